@@ -1,0 +1,63 @@
+"""Rasters to valid Shapely polygons, and points to the polygons that hold them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rasterpoly.api.distributed import vectorize_dask
+    from rasterpoly.api.joins import sjoin
+    from rasterpoly.api.points import PolygonIndex, contains_xy, crossings, locate
+    from rasterpoly.api.rasters import shapes, vectorize
+    from rasterpoly.api.streaming import convert, iter_vectorize
+    from rasterpoly.api.textures import convex_parts, outline
+    from rasterpoly.api.validation import cross_validate
+    from rasterpoly.export.files import write
+    from rasterpoly.export.geojson import to_geojson
+    from rasterpoly.export.picture import preview
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "PolygonIndex",
+    "contains_xy",
+    "convert",
+    "convex_parts",
+    "cross_validate",
+    "crossings",
+    "iter_vectorize",
+    "locate",
+    "outline",
+    "preview",
+    "shapes",
+    "sjoin",
+    "to_geojson",
+    "vectorize",
+    "vectorize_dask",
+    "write",
+]
+
+# Names load on first use: Numba, GeoPandas and GDAL together take most of a second to import.
+_NAMES_BY_MODULE = {
+    "api.distributed": ["vectorize_dask"],
+    "api.joins": ["sjoin"],
+    "api.points": ["PolygonIndex", "contains_xy", "crossings", "locate"],
+    "api.rasters": ["shapes", "vectorize"],
+    "api.streaming": ["convert", "iter_vectorize"],
+    "api.textures": ["convex_parts", "outline"],
+    "api.validation": ["cross_validate"],
+    "export.files": ["write"],
+    "export.geojson": ["to_geojson"],
+    "export.picture": ["preview"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"rasterpoly.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'rasterpoly' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Between other libraries' objects and the flat arrays of the pipeline and the crossing test."""

@@ -1,0 +1,84 @@
+"""Flat polygons to Shapely geometries and GeoDataFrames."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from geopandas.array import GeometryArray
+
+from rasterpoly.adapters.raster import Raster
+from rasterpoly.jit import Array
+from rasterpoly.pipeline.engine import Polygons
+
+_COLUMNS = pd.Index(["value", "pixels", "geometry"])
+
+
+class Rows(NamedTuple):
+    geometries: Array
+    keys: Array
+    pixels: Array
+    firsts: Array
+
+
+def build_rows(polygons: Polygons, by_region: bool) -> Rows:
+    """One row per face, or per region."""
+    offsets = (polygons.ring_offsets, polygons.face_offsets)
+    geometries = shapely.from_ragged_array(shapely.GeometryType.POLYGON, polygons.coords, offsets)
+    rows = Rows(geometries, polygons.keys, polygons.pixels, polygons.firsts)
+    if by_region and polygons.region_firsts is not polygons.firsts:
+        return _combine(rows, polygons.region_firsts)
+    return rows
+
+
+def in_scan_order(batches: Sequence[Rows]) -> Rows:
+    if len(batches) == 1:
+        return batches[0]
+    order = np.argsort(np.concatenate([batch.firsts for batch in batches]), kind="stable")
+    return Rows(*(np.concatenate(column).take(order) for column in zip(*batches, strict=True)))
+
+
+def dissolve(faces: Rows) -> Rows:
+    """One row per value. Faces of one value meet only at corners, so no union is needed."""
+    return _combine(faces, pd.factorize(faces.keys)[0])
+
+
+def _combine(parts: Rows, groups: Array) -> Rows:
+    """One row per group, in rising order of group: a MultiPolygon where it has several parts."""
+    if len(groups) == 0:
+        return parts
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    sizes = np.diff(starts, append=len(order))
+    leaders = order[starts]
+    geometries = parts.geometries[leaders]
+    shared = np.repeat(sizes > 1, sizes)
+    if shared.any():
+        row = np.repeat(np.arange(len(starts)), sizes)
+        shapely.multipolygons(parts.geometries[order[shared]], indices=row[shared], out=geometries)
+    pixels = np.add.reduceat(parts.pixels[order], starts)
+    return Rows(geometries, parts.keys[leaders], pixels, parts.firsts[leaders])
+
+
+def to_frame(rows: Rows, raster: Raster) -> GeoDataFrame:
+    columns = [raster.values_of(rows.keys), rows.pixels, GeometryArray(rows.geometries, raster.crs)]
+    return assemble(columns, _COLUMNS, pd.RangeIndex(len(rows.keys)), "geometry")
+
+
+def assemble(columns: Sequence[Any], names: pd.Index, index: pd.Index, geometry: Any) -> GeoDataFrame:
+    """A GeoDataFrame from arrays that need no checking or copying.
+
+    The usual constructor takes longer than vectorizing a small mask does.
+    """
+    from pandas.api.internals import create_dataframe_from_blocks
+
+    blocks = [
+        (column[None] if isinstance(column, np.ndarray) else column, np.array([position]))
+        for position, column in enumerate(columns)
+    ]
+    frame = create_dataframe_from_blocks(blocks, index=index, columns=names.view())
+    frame.__class__ = GeoDataFrame
+    frame._geometry_column_name = geometry
+    return frame

@@ -1,0 +1,121 @@
+"""The one band, or the colours, of a source: what `band=` chooses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.jit import Array
+from rasterpoly.options import Band
+
+_RGB = (0, 1, 2)
+_SCAN_PIXELS = 2**22
+
+
+@dataclass(frozen=True)
+class Layer:
+    source: Bands
+    bands: tuple[int, ...]  # one, or red, green and blue
+    dtype: np.dtype[Any]
+    lookup: Array | None = None  # stands in for a palette's positions
+
+    @property
+    def nodata(self) -> Any:
+        values = [self.source.nodata[band] for band in self.bands]
+        if any(value is None for value in values):
+            return None
+        if self.lookup is not None:
+            return None  # `read` hides it: two positions may share a colour
+        return values[0] if len(values) == 1 else _pack(np.array(values).astype(self.source.dtypes[0]))
+
+    def read(self, top: int, bottom: int) -> tuple[Array, Array | None]:
+        """The values in these rows, and where the source's mask or alpha lets them count."""
+        source = self.source
+        layers, counted = source.reader.read(self.bands, top, bottom)
+        if source.alpha is not None and source.alpha not in self.bands:
+            counted = both(counted, source.reader.read((source.alpha,), top, bottom)[0][0] != 0)
+        if self.lookup is not None:
+            if source.nodata[0] is not None:
+                counted = both(counted, layers[0] != source.nodata[0])
+            return self.lookup.take(layers[0], mode="clip"), counted
+        return layers[0] if len(layers) == 1 else _pack(layers), counted
+
+
+def both(one: Array | None, other: Array) -> Array:
+    return other if one is None else one & other
+
+
+def choose_layer(source: Bands, band: Band) -> Layer:
+    count = len(source.dtypes)
+    if band == "rgb":
+        return _colours(source)
+    if band == "alpha":
+        if source.alpha is not None:
+            return _single(source, source.alpha)
+        if source.palette is not None:
+            return Layer(source, (0,), np.dtype(np.uint8), source.palette[:, 3])
+        raise ValueError(f"{source.name} has no alpha band")
+    if band is not None:
+        if not 1 <= band <= count:
+            raise ValueError(f"{source.name} has {count} band(s), numbered from 1; got band={band}")
+        return _single(source, band - 1)
+    if source.chosen is not None:
+        return _single(source, source.chosen)
+    if count == 1 or (count == 2 and source.alpha == 1):
+        if source.palette is not None and source.palette_is_paint and _uses_only_greys(source, source.palette):
+            return Layer(source, (0,), np.dtype(np.uint8), source.palette[:, 0])
+        return _single(source, 0)
+    if count == 3 or (count == 4 and source.alpha == 3):
+        if _is_grey_picture(source):
+            return _single(source, 0)
+    choices = [f"band=1..{count}", *['"alpha"'] * (source.alpha is not None), *['"rgb"'] * (count >= 3)]
+    listed = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
+    raise ValueError(f"{source.name} has {count} bands; choose one with {listed}")
+
+
+def _single(source: Bands, band: int) -> Layer:
+    dtype = source.dtypes[band]
+    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        hint = "; take its magnitude or real part first" if dtype.kind == "c" else ""
+        raise TypeError(f"{source.name} holds {dtype} data, not booleans, integers or floats{hint}")
+    return Layer(source, (band,), dtype.newbyteorder("="))
+
+
+def _colours(source: Bands) -> Layer:
+    if source.palette is not None:
+        return Layer(source, (0,), np.dtype(np.uint32), _pack(source.palette.T[:3]))
+    if len(source.dtypes) < 3:
+        raise ValueError(f'{source.name} has {len(source.dtypes)} band(s); band="rgb" needs three')
+    if source.dtypes[0].kind != "u" or source.dtypes[0].itemsize > 2:
+        raise TypeError(f'band="rgb" needs uint8 or uint16 colours; {source.name} has {source.dtypes[0]}')
+    return Layer(source, _RGB, np.dtype(f"u{4 * source.dtypes[0].itemsize}"))
+
+
+def _pack(channels: Array) -> Array:
+    """Colours as 0xRRGGBB, or with four digits a channel if they have 16 bits."""
+    red, green, blue = channels.astype(f"u{4 * channels.itemsize}")
+    bits = 8 * channels.itemsize
+    return (red << bits | green) << bits | blue
+
+
+def _scan(source: Bands) -> Iterator[Array]:
+    rows = max(1, _SCAN_PIXELS // max(1, source.width))
+    for top in range(0, source.height, rows):
+        yield source.reader.read(tuple(range(len(source.dtypes))), top, min(top + rows, source.height))[0]
+
+
+def _is_grey_picture(source: Bands) -> bool:
+    """With an alpha band it must be opaque too, or the alpha might be the picture."""
+    for layers in _scan(source):
+        if not all(np.array_equal(layers[0], layers[band], equal_nan=True) for band in _RGB[1:]):
+            return False
+        if len(layers) == 4 and not (layers[3].all() and (layers[3] == layers[3].max()).all()):
+            return False
+    return True
+
+
+def _uses_only_greys(source: Bands, palette: Array) -> bool:
+    is_grey = (palette[:, :3] == palette[:, :1]).all(axis=1)
+    return bool(is_grey.all() or all(is_grey.take(layers[0], mode="clip").all() for layers in _scan(source)))

@@ -1,0 +1,54 @@
+"""NumPy arrays, masked arrays and anything that slices like them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.jit import Array
+
+
+@dataclass(frozen=True)
+class ArrayReader:
+    layers: Any  # (band, row, column); may be lazy
+
+    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+        window = self.layers[bands[0] : bands[-1] + 1, top:bottom]
+        window = window.compute() if hasattr(window, "compute") else window
+        hidden = getattr(window, "mask", None) if type(window) is not np.ndarray else None
+        if isinstance(hidden, np.ndarray) and hidden.ndim:
+            return np.asarray(window), ~hidden.any(axis=0)
+        return np.asarray(window), np.zeros(window.shape[1:], bool) if hidden is np.True_ else None
+
+
+def from_array(source: Any, name: str = "the array") -> Bands:
+    array = source if hasattr(source, "chunks") else np.asanyarray(source)
+    if isinstance(array, np.matrix):
+        array = np.asarray(array)
+    if array.dtype == object and array.ndim == 0:
+        raise TypeError(
+            "the source must be a path, a rasterio dataset or band, an array, a DataArray or a "
+            f"Pillow image; got {type(source).__name__}"
+        )
+    if array.ndim not in (2, 3):
+        raise ValueError(f"{name} has shape {array.shape}; a raster has 2 dimensions, or 3 with bands")
+    bands_last = array.ndim == 3 and (array.shape[2] in (3, 4) or array.shape[2] == 1 < array.shape[0])
+    layers = array[None] if array.ndim == 2 else array.transpose(2, 0, 1) if bands_last else array
+    return from_layers(layers, name, is_picture=bands_last and layers.shape[0] > 1)
+
+
+def from_layers(layers: Any, name: str, is_picture: bool, nodata: Any = None, **more: Any) -> Bands:
+    count, height, width = layers.shape
+    chunks = getattr(layers, "chunks", None)
+    return Bands(
+        name=name,
+        reader=ArrayReader(layers),
+        height=height,
+        width=width,
+        dtypes=(layers.dtype,) * count,
+        nodata=(nodata,) * count,
+        is_picture=is_picture,
+        block_rows=max(1, int(np.max(chunks[1]))) if chunks else 1,
+        **{"alpha": 3 if is_picture and count == 4 else None, **more},
+    )

@@ -1,0 +1,37 @@
+"""Pillow images."""
+
+from typing import Any
+
+import numpy as np
+
+from rasterpoly.adapters.sources.arrays import from_layers
+from rasterpoly.adapters.sources.bands import Bands
+
+_PLAIN_MODES = {"1", "L", "LA", "P", "I", "F", "RGB", "RGBA", "I;16", "I;16B", "I;16L", "I;16N"}
+
+
+def from_image(image: Any) -> Bands:
+    name = str(getattr(image, "filename", "") or "the image")
+    try:
+        image.load()
+    except (OSError, SyntaxError) as error:
+        raise OSError(f"cannot read {name}: {error}") from error
+    key = image.info.get("transparency")
+    if image.mode not in _PLAIN_MODES or (image.mode == "RGB" and key is not None):
+        image, key = image.convert("RGBA" if image.has_transparency_data else "RGB"), None
+    pixels = np.asarray(image)
+    layers = pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)
+    palette = None
+    if image.mode == "P":
+        palette = np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
+        if image.has_transparency_data:
+            layers, key = np.stack([pixels, np.asarray(image.convert("RGBA"))[..., 3]]), None
+    return from_layers(
+        layers,
+        name,
+        is_picture=len(layers) >= 3,
+        nodata=key,
+        alpha=len(layers) - 1 if len(layers) in (2, 4) else None,
+        palette=palette,
+        palette_is_paint=True,
+    )

@@ -1,0 +1,109 @@
+"""One raster's trip through the pipeline: the plan, the windows, and the work on each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rasterpoly.adapters.raster import Raster, open_raster
+from rasterpoly.limits import MAX_SIDE, require_memory
+from rasterpoly.options import Options, check_count
+from rasterpoly.pipeline.clean.holes import Holes
+from rasterpoly.pipeline.clean.passes import Ruling, Step, clean
+from rasterpoly.pipeline.clean.specks import Specks
+from rasterpoly.pipeline.engine import Plan, Polygons
+from rasterpoly.pipeline.sheet import Sheet
+from rasterpoly.pipeline.simplify.rule import Rule
+from rasterpoly.pipeline.trace import Pixels, trace
+from rasterpoly.threads import thread_count
+
+Window = tuple[int, int]  # top and bottom row
+
+WINDOW_PIXELS = 2**22  # large enough that few regions cross seams, small enough for the caches
+_LEAST_SHARED_PIXELS = 2**17  # below this, starting a thread costs more than it saves
+_MOST_WINDOW_PIXELS = 2**26
+
+
+@dataclass(frozen=True)
+class Job:
+    raster: Raster
+    plan: Plan
+    windows: list[Window]
+    threads: int
+
+    def trace(self, window: Window) -> Sheet:
+        return self.trace_pixels(self.raster.read(*window), window[0])
+
+    def trace_pixels(self, pixels: Pixels, top: int) -> Sheet:
+        return trace(pixels, top, self.plan.diagonal)
+
+    def clean(self, sheet: Sheet, rulings: Sequence[Ruling | None]) -> Sheet:
+        """Apply as many of the cleaning steps as there are rulings for."""
+        for step, ruling in zip(self.plan.cleaning, rulings, strict=False):
+            sheet = clean(step, sheet, ruling, self.plan.width)
+        return sheet
+
+
+def prepare(source: Any, options: Options, window: int | None = None, streamed: bool = False) -> Job:
+    raster = open_raster(source, options, streamed)
+    height, width = raster.source.height, raster.source.width
+    threads = thread_count(options.threads)
+    if window is None:
+        rows = _window_rows(height, width, raster.source.block_rows, threads)
+    else:
+        check_count("window", window, least=1)
+        rows = min(int(window), max(height, 1))
+    window_bytes = min(rows * threads, height) * width * 2 * raster.layer.dtype.itemsize
+    require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
+    windows = [(top, min(top + rows, height)) for top in range(0, height if width else 0, rows)]
+    a, b, c, d, e, f = map(float, raster.transform[:6])
+    plan = Plan(
+        height,
+        width,
+        options.connectivity == 8,
+        _cleaning(options, abs(a * e - b * d)),
+        _rule(options, a, b, d, e),
+        (a, b, c, d, e, f),
+    )
+    return Job(raster, plan, windows, threads)
+
+
+def no_polygons() -> Polygons:
+    none, offsets = np.zeros(0, np.int64), np.zeros(1, np.int64)
+    return Polygons(np.zeros((0, 2)), offsets, offsets, none.astype(np.uint64), none, none, none)
+
+
+def _window_rows(height: int, width: int, block_rows: int, threads: int) -> int:
+    """Whole blocks, in as few windows as keep every thread equally busy."""
+    pixels = height * width
+    sharers = max(1, min(threads, pixels // _LEAST_SHARED_PIXELS))
+    count = sharers * math.ceil(max(pixels, 1) / (sharers * WINDOW_PIXELS))
+    if block_rows * width > _MOST_WINDOW_PIXELS:
+        return math.ceil(block_rows / math.ceil(block_rows * width / _MOST_WINDOW_PIXELS))
+    return max(1, math.ceil(height / count / block_rows)) * block_rows
+
+
+def _cleaning(options: Options, pixel_area: float) -> tuple[Step, ...]:
+    # The last factor keeps an area of exactly n pixels from rounding up to more than n.
+    scale = (1 - 1e-12) / pixel_area if options.units == "map" else 1.0
+    diagonal = options.connectivity == 8
+    steps: list[Step] = []
+    if options.min_area * scale > 1:
+        steps.append(Specks(float(options.min_area * scale), diagonal))
+    if options.fill_holes:
+        fills_all = isinstance(options.fill_holes, bool | np.bool_)
+        steps.append(Holes(math.inf if fills_all else float(options.fill_holes * scale), diagonal))
+    return tuple(steps)
+
+
+def _rule(options: Options, a: float, b: float, d: float, e: float) -> Rule:
+    unit, shear, aspect = 1.0, 0.0, 1.0
+    if options.units == "map":
+        unit = math.hypot(a, d)
+        shear, aspect = (a * b + d * e) / unit**2, abs(a * e - b * d) / unit**2
+    lossless = options.simplify == "lossless"
+    tolerance = 0.0 if lossless else float(options.simplify) / unit
+    tolerance = min(tolerance, 2.0 * MAX_SIDE * math.hypot(1, shear, aspect))
+    return Rule(tolerance, lossless, math.radians(options.min_turn), int(options.smooth), shear, aspect)

@@ -1,0 +1,202 @@
+"""Vectorizing in memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+
+from rasterpoly.adapters.mappings import to_mappings
+from rasterpoly.adapters.raster import IDENTITY
+from rasterpoly.api.job import Job, no_polygons, prepare
+from rasterpoly.api.progress import with_progress
+from rasterpoly.limits import STREAM_INSTEAD, require_memory
+from rasterpoly.options import FROM_SOURCE, Band, Default, Options
+from rasterpoly.pipeline.clean.passes import Step, clean, rule_on, survey
+from rasterpoly.pipeline.engine import Polygons, join, settle
+from rasterpoly.pipeline.sheet import Sheet
+from rasterpoly.threads import collector_paused, ordered_map
+
+if TYPE_CHECKING:
+    from affine import Affine
+    from geopandas import GeoDataFrame
+
+Built = TypeVar("Built")
+
+# What Shapely and GEOS take, with the flat arrays that they are built from.
+_BYTES_PER_VERTEX, _BYTES_PER_RING = 44, 330
+
+
+def vectorize(
+    source: Any,
+    *,
+    band: Band = None,
+    mask: Any = None,
+    nodata: float | Default | None = FROM_SOURCE,
+    transform: "Affine | None" = None,
+    crs: Any = None,
+    values: Iterable[float] | None = None,
+    threshold: float | None = None,
+    bins: Iterable[float] | None = None,
+    connectivity: int = 4,
+    min_area: float = 0,
+    fill_holes: float | bool = 0,
+    simplify: float | Literal["lossless"] = 0,
+    min_turn: float = 0,
+    smooth: int = 0,
+    units: Literal["pixel", "map"] = "pixel",
+    dissolve: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+) -> "GeoDataFrame":
+    """Turn a raster into valid polygons, one row per region of equal pixels.
+
+    Time and memory follow the number of boundary corners, after one fast pass over the pixels.
+
+    Parameters
+    ----------
+    source
+        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image.
+    band
+        A 1-based number, ``"alpha"``, or ``"rgb"`` for one region per colour.
+    mask
+        True where pixels count. NaN, nodata and the source's own mask are left out too.
+    nodata
+        The value to leave out. ``None`` ignores the source's.
+    transform, crs
+        Replace the source's.
+    values
+        Keep only these values.
+    threshold
+        Vectorize the mask ``source > threshold``.
+    bins
+        Class edges; `value` is then the class number, as `numpy.digitize` gives it.
+    connectivity
+        With 8, pieces that meet at a corner are one row, a MultiPolygon.
+    min_area
+        A smaller region joins its largest neighbour, or is dropped if it has none.
+    fill_holes
+        A smaller patch of left-out pixels joins the region that encloses it. True fills all.
+    simplify
+        The furthest that a boundary may move, or ``"lossless"`` to keep every pixel on its side.
+    min_turn
+        Afterwards, drop vertices where the outline turns by fewer degrees than this.
+    smooth
+        Lastly, rounds of corner cutting.
+    units
+        ``"pixel"`` or ``"map"``, for `simplify`, `min_area` and `fill_holes`.
+    dissolve
+        One row per value.
+    threads
+        One per core by default. The result does not depend on it.
+    progress
+        Show a progress bar.
+
+    Returns
+    -------
+    GeoDataFrame
+        Columns `value`, `pixels` and `geometry`, in order of each region's first pixel.
+
+    Examples
+    --------
+    >>> vectorize([[1, 1, 0], [0, 0, 2]], nodata=0).to_wkt()
+       value  pixels                             geometry
+    0      1       2  POLYGON ((0 0, 2 0, 2 1, 0 1, 0 0))
+    1      2       1  POLYGON ((2 1, 3 1, 3 2, 2 2, 2 1))
+    """
+    arguments = dict(locals())
+    options = Options(**{name: arguments[name] for name in arguments if name != "source"})
+    return frame_of(prepare(source, options), options)
+
+
+def frame_of(job: Job, options: Options) -> "GeoDataFrame":
+    from rasterpoly.adapters import frames
+
+    with collector_paused():
+        build = partial(frames.build_rows, by_region=not options.dissolve)
+        rows = frames.in_scan_order(run(job, build, options.progress))
+        return frames.to_frame(frames.dissolve(rows) if options.dissolve else rows, job.raster)
+
+
+def shapes(
+    source: Any, mask: Any = None, connectivity: int = 4, transform: "Affine" = IDENTITY
+) -> Iterator[tuple[dict[str, Any], float]]:
+    """Yield (GeoJSON-like geometry, value) pairs, in place of `rasterio.features.shapes`.
+
+    As there, nodata is a value like any other, values are floats, and a band brings its own
+    transform. Unlike there, every geometry is valid, so with ``connectivity=8`` some are
+    MultiPolygons; 64-bit integers that a float cannot hold stay integers; and NaN is left out.
+
+    Examples
+    --------
+    >>> list(shapes(np.array([[7]], "uint8")))  # doctest: +NORMALIZE_WHITESPACE
+    [({'type': 'Polygon',
+       'coordinates': [[(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0)]]}, 7.0)]
+    """
+    if isinstance(source, np.ma.MaskedArray) and mask is not None:
+        source = source.data
+    if isinstance(source, np.ndarray) and source.dtype == bool:
+        source = source.astype(np.uint8)
+    given = None if transform is IDENTITY or transform == IDENTITY else transform
+    job = prepare(source, Options(mask=mask, nodata=None, connectivity=connectivity, transform=given))
+    for polygons in run(job, lambda polygons: polygons):
+        keys = polygons.keys
+        if job.plan.diagonal:
+            keys = keys[polygons.firsts == polygons.region_firsts]
+        values = job.raster.values_of(keys)
+        numbers = values.astype(float).tolist()
+        if values.itemsize == 8 and values.dtype.kind in "iu":
+            pairs = zip(numbers, values.tolist(), strict=True)
+            numbers = [number if number == exact else exact for number, exact in pairs]
+        with collector_paused():
+            geometries = to_mappings(polygons)
+        yield from zip(geometries, numbers, strict=True)
+
+
+def run(job: Job, build: Callable[[Polygons], Built], progress: bool = False) -> list[Built]:
+    """The pipeline on every window, with `build` applied to each batch of polygons."""
+    plan, threads, count = job.plan, job.threads, len(job.windows)
+    if count == 0:
+        return [build(no_polygons())]
+    if plan.cleaning:
+        sheets = list(with_progress(ordered_map(job.trace, job.windows, threads), count, "trace", progress))
+        for step in plan.cleaning:
+            sheets = _clean_all(step, sheets, job)
+        settled = ordered_map(partial(settle, plan=plan), _drain(sheets), min(threads, count))
+    else:
+        settled = ordered_map(lambda window: settle(job.trace(window), plan), job.windows, threads)
+
+    batches: list[Polygons | None] = []
+    rests, needed = [], 0
+    for polygons, rest in with_progress(settled, count, "vectorize", progress):
+        batches.append(polygons)
+        needed += _BYTES_PER_VERTEX * len(polygons.coords) + _BYTES_PER_RING * len(polygons.ring_offsets)
+        if rest is not None:
+            rests.append(rest)
+            needed += 2 * _BYTES_PER_VERTEX * len(rest.nodes)
+        require_memory(needed, "the result", STREAM_INSTEAD)
+    del polygons, rest
+
+    def finish(polygons: Polygons | None) -> Built:
+        if polygons is None:  # the regions that cross seams, often the largest, so they go first
+            polygons = settle(join(list(_drain(rests)), plan), plan)[0]
+        return build(polygons)
+
+    if rests:
+        batches.insert(0, None)
+    return list(ordered_map(finish, _drain(batches), min(threads, count)))
+
+
+def _clean_all(step: Step, sheets: Sequence[Sheet], job: Job) -> list[Sheet]:
+    if len(sheets) == 1:
+        return [clean(step, sheets[0], None, job.plan.width)]
+    rulings = rule_on(step, list(ordered_map(partial(survey, step), sheets, job.threads)))
+    pairs = list(zip(sheets, rulings, strict=True))
+    return list(ordered_map(lambda pair: clean(step, *pair, job.plan.width), pairs, job.threads))
+
+
+def _drain(items: list[Built]) -> Iterator[Built]:
+    """Hand the items over, so that each is freed as soon as it has been used."""
+    items.reverse()
+    while items:
+        yield items.pop()

@@ -1,0 +1,93 @@
+"""Vectorizing rasters larger than memory, on one machine."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from geopandas import GeoDataFrame
+
+from rasterpoly.adapters import frames
+from rasterpoly.api.job import Job, no_polygons, prepare
+from rasterpoly.api.progress import with_progress
+from rasterpoly.api.rasters import frame_of
+from rasterpoly.options import Options
+from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
+from rasterpoly.pipeline.engine import Polygons, join, settle
+from rasterpoly.pipeline.sheet import Sheet
+from rasterpoly.threads import collector_paused, ordered_map
+
+# A join copies all that is still open. Waiting until there is this share of new work beside it
+# keeps the total time linear when one region spans the raster.
+_JOIN_SHARE = 0.25
+
+
+def iter_vectorize(source: Any, *, window: int | None = None, **options: Any) -> Iterator[GeoDataFrame]:
+    """Yield the polygons of `vectorize` in batches, as they are finished.
+
+    `window` is the number of rows to read at a time, and the other options are `vectorize`'s.
+    There is always at least one batch. Memory follows the raster's width and the boundaries that
+    are still open; only `dissolve` holds the whole result.
+
+    Examples
+    --------
+    >>> sum(len(batch) for batch in iter_vectorize([[1, 2], [1, 3]], window=1))
+    3
+    """
+    checked = Options(**options)
+    return stream_frames(prepare(source, checked, window, streamed=True), checked)
+
+
+def stream_frames(job: Job, options: Options) -> Iterator[GeoDataFrame]:
+    if options.dissolve:
+        yield frame_of(job, options)
+        return
+    for polygons in stream_polygons(job, options.progress):
+        with collector_paused():
+            frame = frames.to_frame(frames.build_rows(polygons, by_region=True), job.raster)
+        yield frame
+
+
+def stream_polygons(job: Job, progress: bool) -> Iterator[Polygons]:
+    """Batches that are not empty, or one that is."""
+    found = False
+    for polygons in _settle_in_turn(job, progress):
+        if len(polygons.keys):
+            found = True
+            yield polygons
+    if not found:
+        yield no_polygons()
+
+
+def _settle_in_turn(job: Job, progress: bool) -> Iterator[Polygons]:
+    plan, count = job.plan, len(job.windows)
+    rulings: list[list[Ruling]] = [[] for _ in job.windows]
+
+    def sheet_of(number: int) -> Sheet:
+        return job.clean(job.trace(job.windows[number]), rulings[number])
+
+    def each_window(work: Any, label: str) -> Any:
+        results = ordered_map(work, range(count), job.threads, ahead=job.threads)
+        return with_progress(results, count, label, progress)
+
+    def survey_of(step: Any, number: int) -> Survey:
+        return survey(step, sheet_of(number))
+
+    for step in plan.cleaning if count else ():
+        surveys = list(each_window(partial(survey_of, step), "survey"))
+        for earlier, ruling in zip(rulings, rule_on(step, surveys), strict=True):
+            earlier.append(ruling)
+        del surveys
+
+    rests: list[Sheet] = []
+    for polygons, rest in each_window(lambda number: settle(sheet_of(number), plan), "vectorize"):
+        yield polygons
+        if rest is None:
+            continue
+        rests.append(rest)
+        new_nodes = sum(len(sheet.nodes) for sheet in rests[1:])
+        if rest.bottom == plan.height or new_nodes >= _JOIN_SHARE * len(rests[0].nodes):
+            joined, rests = join(rests, plan), []
+            polygons, rest = settle(joined, plan)
+            del joined
+            rests = [] if rest is None else [rest]
+            yield polygons

@@ -1,0 +1,102 @@
+"""The options of `vectorize` and its relatives, checked once."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from numbers import Integral, Real
+from typing import Any, Literal
+
+MAX_SMOOTH = 8  # each round doubles the vertices
+
+
+class Default(Enum):
+    FROM_SOURCE = "<the source's>"
+
+    def __repr__(self) -> str:
+        return self.value
+
+
+FROM_SOURCE = Default.FROM_SOURCE
+Band = int | Literal["alpha", "rgb"] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """See `rasterpoly.vectorize` for the meanings."""
+
+    band: Band = None
+    mask: Any = None
+    nodata: float | Default | None = FROM_SOURCE
+    transform: Any = None
+    crs: Any = None
+    values: Any = None
+    threshold: float | None = None
+    bins: Any = None
+    connectivity: int = 4
+    min_area: float = 0
+    fill_holes: float | bool = 0
+    simplify: float | Literal["lossless"] = 0
+    min_turn: float = 0
+    smooth: int = 0
+    units: Literal["pixel", "map"] = "pixel"
+    dissolve: bool = False
+    threads: int | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("connectivity", self.connectivity, (4, 8))
+        check_choice("units", self.units, ("pixel", "map"))
+        check_amount("min_area", self.min_area)
+        check_amount("fill_holes", self.fill_holes)
+        check_amount("min_turn", self.min_turn, most=180)
+        check_count("smooth", self.smooth, least=0, most=MAX_SMOOTH)
+        if self.simplify != "lossless":
+            check_amount("simplify", self.simplify, alternative=', or "lossless"')
+        if self.band not in (None, "alpha", "rgb") and not isinstance(self.band, Integral):
+            raise ValueError(f'band must be a number, "alpha" or "rgb"; got {self.band!r}')
+        if self.nodata not in (None, FROM_SOURCE) and not _is_number(self.nodata):
+            raise ValueError(f"nodata must be a number or None; got {self.nodata!r}")
+        if self.threshold is not None:
+            if not _is_number(self.threshold) or math.isnan(self.threshold):
+                raise ValueError(f"threshold must be a number; got {self.threshold!r}")
+            if self.bins is not None:
+                raise ValueError("threshold and bins both make classes; pass one of them")
+        for name in ("values", "bins"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _numbers(name, getattr(self, name)))
+        if self.bins is not None:
+            _check_bins(self.bins)
+
+
+def check_choice(name: str, given: Any, choices: tuple[Any, ...]) -> None:
+    if given not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {given!r}")
+
+
+def check_amount(name: str, given: Any, most: float = math.inf, alternative: str = "") -> None:
+    if not _is_number(given) or not 0 <= given <= most:
+        span = "0 or more" if most == math.inf else f"from 0 to {most}"
+        raise ValueError(f"{name} must be a number, {span}{alternative}; got {given!r}")
+
+
+def check_count(name: str, given: Any, least: int, most: float = math.inf) -> None:
+    if not isinstance(given, Integral) or not least <= int(given) <= most:
+        span = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be a whole number, {span}; got {given!r}")
+
+
+def _is_number(given: Any) -> bool:
+    return isinstance(given, Real) or getattr(getattr(given, "dtype", None), "kind", "") == "b"
+
+
+def _numbers(name: str, given: Any) -> tuple[Any, ...]:
+    numbers = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not all(map(_is_number, numbers)):
+        raise ValueError(f"{name} must be a list of numbers; got {given!r}")
+    return numbers
+
+
+def _check_bins(bins: tuple[Any, ...]) -> None:
+    if not bins or any(map(math.isnan, bins)) or list(bins) not in (sorted(bins), sorted(bins)[::-1]):
+        raise ValueError(f"bins must be class edges in rising or falling order; got {list(bins)}")

@@ -1,0 +1,1 @@
+"""Pixels to flat polygons: trace → sort → simplify. Knows only NumPy and Numba."""

@@ -1,0 +1,69 @@
+"""`fill_holes`: a small patch of left-out pixels joins the one region that encloses it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, kernel
+from rasterpoly.pipeline.sheet import NE, OUTSIDE, SE, Sheet, is_junction
+
+
+class Holes(NamedTuple):
+    max_area: float
+    diagonal: bool
+
+    def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
+        return _enclosers(sheet.nodes, sheet.faces, self._patches(sheet, sizes), firsts)
+
+    def doubts(self, sheet: Sheet, sizes: Array, on_seam: Array) -> tuple[Array, Array]:
+        doubtful = self._patches(sheet, sizes) & on_seam
+        return doubtful, _telling_nodes(sheet.nodes, doubtful, sheet.top, sheet.bottom)
+
+    def _patches(self, sheet: Sheet, sizes: Array) -> Array:
+        patches = ~sheet.faces["counts"] & (sizes < self.max_area)
+        patches[OUTSIDE] = False
+        return patches
+
+
+@kernel
+def _enclosers(nodes: Array, faces: Array, patches: Array, firsts: Array) -> Array:
+    """For each face, the face whose value it takes.
+
+    The region above a patch's first pixel is on its outer ring. It is the only one there unless
+    it hands over to another somewhere along the patch. Islands in the patch do not matter.
+    """
+    above = np.full(len(faces), -1, np.int32)
+    for index in range(len(nodes)):
+        around = nodes[index].faces
+        if above[around[SE]] < 0:
+            above[around[SE]] = around[NE]
+    enclosed = patches.copy()
+    for index in range(len(nodes)):
+        around = nodes[index].faces
+        for quadrant in range(4):
+            patch, across = around[quadrant], around[quadrant ^ 2]
+            if enclosed[patch] and across != patch:
+                outer = firsts[above[patch]]
+                one, other = around[(quadrant + 1) & 3], around[(quadrant + 3) & 3]
+                one_is_outer = firsts[across if one == patch else one] == outer
+                enclosed[patch] = one_is_outer == (firsts[across if other == patch else other] == outer)
+    donors = np.empty(len(faces), np.int32)
+    for face in range(len(faces)):
+        donors[face] = above[face] if enclosed[face] else face
+    return donors
+
+
+@kernel
+def _telling_nodes(nodes: Array, patches: Array, top: int, bottom: int) -> Array:
+    """The frame lines, and each patch's first node and junctions: all that `_enclosers` reads."""
+    telling = np.zeros(len(nodes), np.bool_)
+    seen = np.zeros(len(patches), np.bool_)
+    for index in range(len(nodes)):
+        node = nodes[index]
+        is_first = patches[node.faces[SE]] and not seen[node.faces[SE]]
+        seen[node.faces[SE]] = True
+        telling[index] = is_first or node.y == top or node.y == bottom
+        if is_junction(node.edges):
+            for quadrant in range(4):
+                telling[index] |= patches[node.faces[quadrant]]
+    return telling

@@ -1,0 +1,134 @@
+"""`min_area`: each small region joins its largest neighbour.
+
+All specks choose at once, by the regions' sizes as traced; of equals, the earlier in scan order is
+the larger. A group of specks that is still too small chooses again, so the rounds are few.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.pipeline.sheet import NE, NW, OUTSIDE, SE, SW, Sheet, find_root, mark_nodes_of, unite
+
+
+class Specks(NamedTuple):
+    min_area: float
+    diagonal: bool
+
+    def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
+        small = sheet.faces["counts"] & (sizes < self.min_area)
+        pairs = _neighbours(sheet.nodes, sheet.faces, small, self.diagonal)
+        return _merge(pairs, sheet.faces, sizes, firsts, self.min_area)
+
+    def doubts(self, sheet: Sheet, sizes: Array, on_seam: Array) -> tuple[Array, Array]:
+        small = sheet.faces["counts"] & (sizes < self.min_area)
+        pairs = _neighbours(sheet.nodes, sheet.faces, small, self.diagonal)
+        doubtful, consulted = _spread_doubt(pairs, sheet.faces, small, on_seam)
+        evidence = np.zeros(len(sheet.nodes), np.bool_)
+        mark_nodes_of(sheet.nodes, consulted, sheet.top, sheet.bottom, evidence)
+        return doubtful, evidence
+
+
+@kernel
+def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Array:
+    """Rows of (speck, neighbour) regions that count, with repeats."""
+    region = np.empty(len(faces), np.int32)
+    for face in range(len(faces)):
+        region[face] = faces[face].region if faces[face].counts else OUTSIDE
+    pairs = np.empty((len(nodes) + 16, 2), np.int32)
+    count = 0
+    for index in range(len(nodes)):
+        if count + 8 >= len(pairs):
+            pairs = np.concatenate((pairs, np.empty_like(pairs)))
+        around = nodes[index].faces
+        nw, ne, se, sw = region[around[NW]], region[around[NE]], region[around[SE]], region[around[SW]]
+        # Every stretch of border has an end from which it runs east or south.
+        count = _add_pair(pairs, count, small, ne, se)
+        count = _add_pair(pairs, count, small, sw, se)
+        if diagonal:
+            count = _add_pair(pairs, count, small, nw, se)
+            count = _add_pair(pairs, count, small, ne, sw)
+    return pairs[:count]
+
+
+@helper
+def _add_pair(pairs: Array, count: int, small: Array, one: int, other: int) -> int:
+    distinct = (one != other) & (one != OUTSIDE) & (other != OUTSIDE)
+    for speck, neighbour in ((one, other), (other, one)):
+        pairs[count, 0], pairs[count, 1] = speck, neighbour
+        count += distinct & small[speck]
+    return count
+
+
+@kernel
+def _merge(pairs: Array, faces: Array, sizes: Array, firsts: Array, min_area: float) -> Array:
+    """For each face, the face whose value it takes; OUTSIDE if it is dropped."""
+    leader = np.empty(len(faces), np.int32)
+    for face in range(len(faces)):
+        leader[face] = faces[face].region
+    total = sizes.copy()
+    choice = np.zeros(len(faces), np.int32)
+    count = len(pairs)
+    while count:
+        live = 0
+        for index in range(count):
+            group, other = find_root(leader, pairs[index, 0]), find_root(leader, pairs[index, 1])
+            if group != other and total[group] < min_area:
+                pairs[live, 0], pairs[live, 1] = group, other
+                live += 1
+                if choice[group] == OUTSIDE or _outranks(sizes, firsts, other, choice[group]):
+                    choice[group] = other
+        count = live
+        for group in range(len(faces)):
+            chosen = choice[group]
+            is_mutual = choice[chosen] == group
+            if chosen != OUTSIDE and not (is_mutual and _outranks(sizes, firsts, group, chosen)):
+                root = find_root(leader, chosen)
+                if root != group:
+                    leader[group] = root
+                    total[root] += total[group]
+        choice[:] = OUTSIDE
+
+    donors = np.empty(len(faces), np.int32)
+    for face in range(len(faces)):
+        root = find_root(leader, face)
+        donors[face] = root if total[root] >= min_area else OUTSIDE
+    return donors
+
+
+@helper
+def _outranks(sizes: Array, firsts: Array, one: int, other: int) -> bool:
+    if sizes[one] != sizes[other]:
+        return sizes[one] > sizes[other]
+    return firsts[one] < firsts[other]
+
+
+@kernel
+def _spread_doubt(pairs: Array, faces: Array, small: Array, on_seam: Array) -> tuple[Array, Array]:
+    """The specks that a window cannot decide alone, and those with the specks beside them.
+
+    Doubt starts at the seams and spreads from speck to speck. It stops at one that lies beside a
+    large region, since that one joins a large region whatever the others do.
+    """
+    anchored = np.zeros(len(faces), np.bool_)
+    for index in range(len(pairs)):
+        speck, neighbour = pairs[index, 0], pairs[index, 1]
+        anchored[speck] |= not small[neighbour] and not on_seam[speck]
+    cluster = np.empty(len(faces), np.int32)
+    for face in range(len(faces)):
+        cluster[face] = OUTSIDE if small[face] and on_seam[face] else faces[face].region
+    for index in range(len(pairs)):
+        speck, neighbour = pairs[index, 0], pairs[index, 1]
+        if small[neighbour] and not anchored[speck] and not anchored[neighbour]:
+            unite(cluster, speck, neighbour)
+
+    doubtful = np.empty(len(faces), np.bool_)
+    for face in range(len(faces)):
+        doubtful[face] = small[face] and find_root(cluster, face) == OUTSIDE
+    consulted = doubtful.copy()
+    for index in range(len(pairs)):
+        consulted[pairs[index, 0]] |= doubtful[pairs[index, 1]]
+    for face in range(len(faces)):
+        consulted[face] = consulted[faces[face].region]
+    return doubtful, consulted

@@ -1,0 +1,198 @@
+"""The records that pass between stages.
+
+A *node* is a pixel corner where a boundary turns or boundaries meet. A *face* is a 4-connected
+patch of equal pixels. Directions and the quadrants round a node are numbered so that, walking out
+in direction d, face d is on the left and face d + 1 on the right (y runs down)::
+
+             NORTH 0
+          NW 0  │  NE 1
+    WEST 3 ─────┼───── EAST 1
+          SW 3  │  SE 2
+             SOUTH 2
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, kernel
+
+NORTH, EAST, SOUTH, WEST = range(4)
+NW, NE, SE, SW = range(4)
+
+# Bits of a node's `edges`.
+TO_NORTH, TO_EAST, TO_SOUTH, TO_WEST = 1, 2, 4, 8
+UPRIGHT = TO_NORTH | TO_SOUTH
+LEVEL = TO_EAST | TO_WEST
+ALL_EDGES = UPRIGHT | LEVEL
+
+# A node's `fate` in the simplify stage. ROUNDED + k is a corner whose rounding was halved k times.
+UNDECIDED, DROPPED, KEPT, ROUNDED = range(4)
+
+OUTSIDE = 0  # the face beyond a sheet's frame
+
+CORNER = np.dtype([("x", "i4"), ("y", "i4"), ("edges", "u1")], align=True)
+NODE = np.dtype(
+    [("x", "i4"), ("y", "i4"), ("faces", "i4", (4,)), ("edges", "u1"), ("fate", "u1")], align=True
+)
+FACE = np.dtype(
+    [
+        ("key", "u8"),  # the bits of the pixel value; 0 where it does not count
+        ("pixels", "i8"),
+        ("first", "i8"),  # y × width + x of its first pixel; faces are in this order
+        ("region", "i4"),  # the first face of its region: itself, unless joined at corners
+        ("counts", "?"),  # False for left-out pixels, and for faces already handed out
+    ],
+    align=True,
+)
+
+
+class Sheet(NamedTuple):
+    """The boundaries in pixel rows `top` to `bottom`, framed as if they were a whole raster.
+
+    Nodes are in scan order. A sheet may hold only some of them, but always those on its frame's
+    top and bottom lines, which is all that joining it to a neighbour needs.
+    """
+
+    nodes: Array
+    faces: Array
+    top: int
+    bottom: int
+
+
+@helper
+def find_root(parent: Array, item: int) -> int:
+    """Union-find: the representative of `item`'s set."""
+    while parent[item] != item:
+        parent[item] = parent[parent[item]]
+        item = parent[item]
+    return item
+
+
+@helper
+def unite(parent: Array, one: int, other: int) -> None:
+    """Union-find: the earlier representative stays, which keeps faces in scan order."""
+    one, other = find_root(parent, one), find_root(parent, other)
+    parent[max(one, other)] = min(one, other)
+
+
+@helper
+def number_sets(parent: Array) -> int:
+    """Replace each parent with its set's number, in order of first member; return how many."""
+    count = 0
+    for item in range(len(parent)):
+        if parent[item] == item:
+            parent[item] = count
+            count += 1
+        else:
+            parent[item] = parent[parent[item]]
+    return count
+
+
+@helper
+def alike(faces: Array, one: int, other: int) -> bool:
+    """Whether two faces hold the same value, or are both left out."""
+    return (faces[one].key == faces[other].key) & (faces[one].counts == faces[other].counts)
+
+
+@helper
+def is_junction(edges: int) -> bool:
+    """Whether three or four edges meet."""
+    return (edges & UPRIGHT) == UPRIGHT or (edges & LEVEL) == LEVEL
+
+
+@helper
+def first_in_row(nodes: Array, y: int) -> int:
+    """The first node on line `y` or below it."""
+    low, high = 0, len(nodes)
+    while low < high:
+        middle = (low + high) // 2
+        if nodes[middle].y < y:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def regions_near_seams(nodes: Array, faces: Array, upper: int, lower: int) -> Array:
+    """Per face: whether its region has a node on or above line `upper`, or on or below `lower`."""
+    near = np.zeros(len(faces), np.bool_)
+    upper_end, lower_start = first_in_row(nodes, upper + 1), first_in_row(nodes, lower)
+    for start, stop in ((0, upper_end), (lower_start, len(nodes))):
+        for node in range(start, stop):
+            for quadrant in range(4):
+                near[faces[nodes[node].faces[quadrant]].region] = True
+    for face in range(len(faces)):
+        near[face] = near[faces[face].region]
+    return near
+
+
+@kernel
+def mark_nodes_of(nodes: Array, chosen: Array, upper: int, lower: int, marked: Array) -> None:
+    """Mark the nodes that touch a chosen face, or lie on or beyond lines `upper` and `lower`."""
+    for index in range(len(nodes)):
+        node = nodes[index]
+        wanted = (node.y <= upper) | (node.y >= lower)
+        for quadrant in range(4):
+            wanted |= chosen[node.faces[quadrant]]
+        marked[index] |= wanted
+
+
+def excerpt(sheet: Sheet, marked: Array) -> tuple[Sheet, Array]:
+    """The marked nodes with the regions that they touch, and those faces' former numbers."""
+    nodes, faces, origin = _excerpt(sheet.nodes, sheet.faces, marked)
+    return Sheet(nodes, faces, sheet.top, sheet.bottom), origin
+
+
+@kernel
+def _excerpt(nodes: Array, faces: Array, marked: Array) -> tuple[Array, Array, Array]:
+    chosen = np.empty(len(nodes) + 1, np.int32)
+    count = 0
+    for index in range(len(nodes)):
+        chosen[count] = index
+        count += marked[index]
+    kept_nodes = np.empty(count, NODE)
+    touched = np.zeros(len(faces), np.bool_)
+    touched[OUTSIDE] = True
+    for index in range(count):
+        kept_nodes[index] = nodes[chosen[index]]
+        for quadrant in range(4):
+            touched[faces[kept_nodes[index].faces[quadrant]].region] = True
+
+    number = np.empty(len(faces), np.int32)
+    origin = np.empty(len(faces), np.int32)
+    face_count = 0
+    for face in range(len(faces)):
+        number[face], origin[face_count] = face_count, face
+        face_count += touched[faces[face].region]
+    kept_faces = np.empty(face_count, FACE)
+    for face in range(face_count):
+        kept_faces[face] = faces[origin[face]]
+        kept_faces[face].region = number[kept_faces[face].region]
+    renumber_faces(kept_nodes, number)
+    return kept_nodes, kept_faces, origin[:face_count]
+
+
+@helper
+def renumber_faces(nodes: Array, number: Array) -> None:
+    for index in range(len(nodes)):
+        around = nodes[index].faces
+        for quadrant in range(4):
+            around[quadrant] = number[around[quadrant]]
+
+
+@kernel
+def join_at_corners(nodes: Array, faces: Array) -> None:
+    """Connectivity 8: put equal faces that meet at a corner in one region."""
+    parent = np.empty(len(faces), np.int32)
+    for face in range(len(faces)):
+        parent[face] = faces[face].region
+    for index in range(len(nodes)):
+        if nodes[index].edges == ALL_EDGES:
+            around = nodes[index].faces
+            for one, other in ((around[NW], around[SE]), (around[NE], around[SW])):
+                if faces[one].counts and alike(faces, one, other):
+                    unite(parent, one, other)
+    for face in range(len(faces)):
+        faces[face].region = find_root(parent, face)

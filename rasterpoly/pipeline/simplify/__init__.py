@@ -1,0 +1,1 @@
+"""Simplify: decide, once for each shared arc, which of its corners stay."""

@@ -1,0 +1,133 @@
+"""Choose an arc's vertices within a tolerance: split at the worst corner, then thin out."""
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper
+from rasterpoly.pipeline.sheet import DROPPED, KEPT, UNDECIDED
+from rasterpoly.pipeline.simplify.guard import Arc, is_safe
+from rasterpoly.pipeline.simplify.measure import farthest, offset, squared_distance, turn
+from rasterpoly.pipeline.simplify.rule import Rule
+from rasterpoly.pipeline.simplify.walk import ends_arc, follow, onward
+
+_LOPSIDED_DEPTH = 32  # below this depth splits keep to the middle half, so time is n log n
+STACK_SIZE = 256
+_MAX_PASSES = 64
+
+
+@helper
+def split(arc: Arc, rule: Rule, last: int, stack: Array) -> None:
+    """Douglas–Peucker, which also splits where a shortcut is not safe."""
+    for place in range(1, last):
+        arc.fates[place] = DROPPED
+    if arc.path[0] == arc.path[last]:
+        _open_loop(arc, rule, last)
+    first = 0
+    while first < last:
+        end = first + 1
+        while arc.fates[end] == DROPPED:
+            end += 1
+        stack[0, 0], stack[0, 1] = end, 0
+        height = 1
+        while height:
+            end, depth = stack[height - 1, 0], stack[height - 1, 1]
+            worst, distance = farthest(arc, rule, first, end, np.int64(0))
+            if end - first == 1 or _accepts(arc, rule, first, end, last, distance, rule.tolerance):
+                first = end
+                height -= 1
+                continue
+            if depth > _LOPSIDED_DEPTH:
+                worst, _ = farthest(arc, rule, first, end, (end - first) // 4)
+            arc.fates[worst] = UNDECIDED
+            stack[height - 1, 1] = depth + 1
+            stack[height, 0], stack[height, 1] = worst, depth + 1
+            height += 1
+
+
+@helper
+def _open_loop(arc: Arc, rule: Rule, last: int) -> None:
+    """Keep the two corners that make the widest triangle with a loop's start."""
+    start = none = np.int64(0)
+    far, _ = farthest(arc, rule, start, last, none)
+    before, before_distance = farthest(arc, rule, start, far, none)
+    after, after_distance = farthest(arc, rule, far, last, none)
+    arc.fates[far] = UNDECIDED
+    arc.fates[before if before_distance >= after_distance else after] = UNDECIDED
+
+
+@helper
+def thin(arc: Arc, rule: Rule, last: int, tolerance: float, min_turn: float) -> None:
+    """Drop vertices that turn less than `min_turn`, where their neighbours can be joined.
+
+    A vertex is UNDECIDED until it has been tried between its present neighbours. One pass never
+    drops two in a row, so each pass is linear, and long runs halve evenly.
+    """
+    spare = -3 if arc.path[0] == arc.path[last] else 0  # a loop needs three vertices
+    for place in range(last):
+        spare += arc.fates[place] != DROPPED
+    for _ in range(_MAX_PASSES):
+        spare_before = spare
+        before = np.int64(0)
+        corner = next_vertex(arc, before, last)
+        while corner < last and spare > 0:
+            after = next_vertex(arc, corner, last)
+            if arc.fates[corner] == UNDECIDED:
+                arc.fates[corner] = KEPT
+                if min_turn > np.pi or turn(arc, rule, before, corner, after) < min_turn:
+                    distance = farthest(arc, rule, before, after, np.int64(0))[1]
+                    if _accepts(arc, rule, before, after, last, distance, tolerance):
+                        arc.fates[corner] = DROPPED
+                        arc.fates[before] = arc.fates[after] = UNDECIDED
+                        spare -= 1
+                        corner, after = after, next_vertex(arc, after, last)
+            before, corner = corner, after
+        if spare == spare_before:
+            return
+
+
+@helper
+def next_vertex(arc: Arc, place: int, last: int) -> int:
+    """The next corner that has not been dropped."""
+    place += 1
+    while place < last and arc.fates[place] == DROPPED:
+        place += 1
+    return place
+
+
+@helper
+def _accepts(
+    arc: Arc, rule: Rule, first: int, end: int, last: int, distance: float, tolerance: float
+) -> bool:
+    if distance > tolerance * tolerance:
+        return False
+    if end - first == last and _yields_to_twin(arc, rule, last, tolerance):
+        return False
+    return is_safe(arc, first, end)
+
+
+@helper
+def _yields_to_twin(arc: Arc, rule: Rule, last: int, tolerance: float) -> bool:
+    """Whether another arc with the same two ends has first claim to the segment between them.
+
+    The claim goes to an arc that is that segment already, else to the first, by the direction in
+    which it leaves, of those that lie within the tolerance. `min_turn` comes afterwards, when any
+    of them may have taken it.
+    """
+    start = np.int64(arc.path[0])
+    end_u, end_v = offset(arc, rule, np.int64(0), arc.xs[last], arc.ys[last])
+    passed_own = False
+    for direction in range(4):
+        heading = direction
+        node = follow(arc.nodes, arc.links, start, heading)
+        if node == arc.path[1]:
+            passed_own = True
+            continue
+        has_claim = not passed_own or tolerance > rule.tolerance
+        while has_claim and node >= 0 and not ends_arc(arc.nodes, node):
+            u, v = offset(arc, rule, np.int64(0), arc.nodes[node].x, arc.nodes[node].y)
+            if squared_distance(u, v, end_u, end_v) > tolerance * tolerance:
+                break
+            heading = onward(arc.nodes[node].edges, heading)
+            node = follow(arc.nodes, arc.links, node, heading)
+        if node == arc.path[last]:
+            return True
+    return False

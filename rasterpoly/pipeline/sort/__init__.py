@@ -1,0 +1,1 @@
+"""Sort: link corners into rings and polygons, and join sheets along their seams."""

@@ -1,0 +1,125 @@
+"""Join sheets that lie one below the other."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from rasterpoly.jit import Array, kernel
+from rasterpoly.pipeline.sheet import (
+    FACE,
+    LEVEL,
+    NE,
+    NODE,
+    NW,
+    OUTSIDE,
+    SE,
+    SW,
+    TO_EAST,
+    TO_NORTH,
+    TO_SOUTH,
+    TO_WEST,
+    UNDECIDED,
+    Sheet,
+    alike,
+    find_root,
+    first_in_row,
+    join_at_corners,
+    number_sets,
+    renumber_faces,
+    unite,
+)
+
+MAX_NODES = 2**31 - 2  # nodes and faces are numbered in 32 bits
+
+
+def join_sheets(sheets: Sequence[Sheet], diagonal: bool) -> tuple[Sheet, list[Array]]:
+    """One sheet from several, and for each of those the new numbers of its faces."""
+    capacity = sum(len(sheet.nodes) for sheet in sheets)
+    if capacity > MAX_NODES:
+        raise MemoryError(f"the open boundaries have over {MAX_NODES:,} corners, which is the limit")
+    offsets = [0, *accumulate(len(sheet.faces) for sheet in sheets)]
+    all_faces = np.concatenate([sheet.faces for sheet in sheets], dtype=FACE)
+    parent = np.arange(len(all_faces), dtype=np.int32)
+    parent[offsets[:-1]] = OUTSIDE
+    nodes = np.empty(capacity, NODE)
+    count = 0
+    for sheet, offset in zip(sheets, offsets, strict=False):
+        all_faces["region"][offset : offset + len(sheet.faces)] += offset
+        count = _append(nodes, count, sheet.nodes, offset, all_faces, parent)
+    nodes = nodes[:count]
+    faces = _merge_faces(nodes, all_faces, parent)
+    if diagonal:
+        join_at_corners(nodes, faces)
+    joined = Sheet(nodes, faces, sheets[0].top, sheets[-1].bottom)
+    return joined, np.split(parent, offsets[1:-1])
+
+
+@kernel
+def _append(nodes: Array, count: int, more: Array, offset: int, faces: Array, parent: Array) -> int:
+    """Add a sheet's nodes, replacing the two frame lines at the seam with the real boundary."""
+    start = 0
+    if count:
+        line = np.int64(more[0].y)
+        start = first_in_row(more, line + 1)
+        frame_start = first_in_row(nodes[:count], line)
+        seam = _stitch(nodes[frame_start:count], more[:start], offset, faces, parent)
+        for index in range(len(seam)):
+            nodes[frame_start + index] = seam[index]
+        count = frame_start + len(seam)
+    for index in range(start, len(more)):
+        nodes[count] = more[index]
+        for quadrant in range(4):
+            nodes[count].faces[quadrant] += offset
+        count += 1
+    return count
+
+
+@kernel
+def _stitch(upper: Array, lower: Array, offset: int, faces: Array, parent: Array) -> Array:
+    """Sweep the frame nodes on both sides of a seam, uniting equal faces that meet across it."""
+    seam = np.empty(len(upper) + len(lower), NODE)
+    count = up = down = 0
+    ne = se = OUTSIDE
+    while up < len(upper):  # both lines end at the raster's right edge
+        x = min(upper[up].x, lower[down].x)
+        nw, sw = ne, se
+        edges = 0 if alike(faces, nw, sw) else TO_WEST
+        if upper[up].x == x:
+            ne = upper[up].faces[NE]
+            edges |= TO_NORTH
+            up += 1
+        if lower[down].x == x:
+            se = lower[down].faces[SE] + offset
+            edges |= TO_SOUTH
+            down += 1
+        if alike(faces, ne, se):
+            unite(parent, ne, se)
+        else:
+            edges |= TO_EAST
+        if edges & LEVEL:
+            node = seam[count]
+            node.x, node.y, node.edges, node.fate = x, upper[0].y, edges, UNDECIDED
+            node.faces[NW], node.faces[NE], node.faces[SE], node.faces[SW] = nw, ne, se, sw
+            count += 1
+    return seam[:count]
+
+
+@kernel
+def _merge_faces(nodes: Array, pieces: Array, parent: Array) -> Array:
+    """Sum the united pieces into faces. `parent` becomes each piece's new number."""
+    faces = np.zeros(number_sets(parent), FACE)
+    for piece in range(len(pieces) - 1, -1, -1):
+        face = parent[piece]
+        pixels = faces[face].pixels + pieces[piece].pixels
+        faces[face] = pieces[piece]
+        faces[face].pixels = pixels
+    region = np.empty(len(faces), np.int32)
+    for face in range(len(faces)):
+        region[face] = face
+    for piece in range(len(pieces)):
+        unite(region, parent[piece], parent[pieces[piece].region])
+    for face in range(len(faces)):
+        faces[face].region = find_root(region, face)
+    renumber_faces(nodes, parent)
+    return faces

@@ -1,0 +1,66 @@
+"""Running work on threads. Pools live for one call, so forking the process is safe."""
+
+import gc
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from numbers import Integral
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None = None) -> int:
+    """The number asked for, or one per core that this process may use."""
+    if threads is None:
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+    if not isinstance(threads, Integral) or threads < 1:
+        raise ValueError(f"threads must be a whole number, 1 or more; got {threads!r}")
+    return int(threads)
+
+
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int | None = None
+) -> Iterator[Result]:
+    """Like `map`, but on threads, and at most `ahead` items in front of the consumer."""
+    if threads == 1 or (isinstance(items, Sequence) and len(items) <= 1):
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="rasterpoly")
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if ahead is not None and len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_slices(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
+    """Share `range(count)` among the cores, giving each at least `least` items."""
+    if count < 2 * least:
+        return [work(slice(0, count))]
+    shares = min(count // least, thread_count())
+    slices = [slice(count * i // shares, count * (i + 1) // shares) for i in range(shares)]
+    return list(ordered_map(work, slices, shares))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Stop the cycle collector from rescanning a fast-growing heap of objects with no cycles."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import shapely
+from scipy import ndimage
+
+from rasterpoly import vectorize
+from tests.checker import burn, check_exact, checked, IDENTITY
+from tests.common import drawn, random_raster, seeds
+
+
+def cleaned(pixels, **options):
+    """The cleaned pixels, with 0 for nodata, after checking that the frame is their exact trace."""
+    frame = checked(pixels, nodata=0, windows=(1, 2, 5, 11), **options)
+    rows = burn(frame, pixels.shape)
+    result = np.append(frame["value"], 0)[rows].astype(pixels.dtype)
+    check_exact(frame, result, rows >= 0, IDENTITY)
+    return result, frame
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("1 1 1 1 2 3 3 3", "1 1 1 1 1 3 3 3"),
+        ("0 0 0 0 0 2 3 3 3", "0 0 0 0 0 3 3 3 3"),  # nodata is no neighbour
+        ("1 1 1 0 2 0", "1 1 1 0 0 0"),  # no neighbour: dropped
+        ("0 1 2 2 0", "0 2 2 2 0"),  # specks that are large enough together
+        ("0 1 2 0", "0 0 0 0"),
+        ("1 1 1 2 3 4", "1 1 1 1 1 1"),
+    ],
+)
+def test_min_area(before, after):
+    assert np.array_equal(cleaned(drawn(before), min_area=3)[0], drawn(after))
+
+
+@pytest.mark.parametrize(
+    ("before", "limit", "after"),
+    [
+        ("1 1 1 1 / 1 0 0 1 / 1 1 1 1", 3, "1 1 1 1 / 1 1 1 1 / 1 1 1 1"),
+        ("1 1 1 1 / 1 0 0 1 / 1 1 1 1", 2, None),  # not smaller
+        ("1 1 2 / 1 0 2 / 1 1 2", True, None),  # two regions
+        ("1 0 1 / 1 1 1", True, None),  # open to the edge
+        ("1 1 0 / 1 0 1 / 1 1 1", True, "1 1 0 / 1 1 1 / 1 1 1"),
+        ("1 1 1 / 1 2 1 / 1 1 1", True, None),  # a class is not a hole
+        (
+            "1 1 1 1 1 / 1 0 0 0 1 / 1 0 2 0 1 / 1 0 0 0 1 / 1 1 1 1 1",
+            True,
+            "1 1 1 1 1 / 1 1 1 1 1 / 1 1 2 1 1 / 1 1 1 1 1 / 1 1 1 1 1",
+        ),
+    ],
+)
+def test_fill_holes(before, limit, after):
+    assert np.array_equal(cleaned(drawn(before), fill_holes=limit)[0], drawn(after or before))
+
+
+@pytest.mark.parametrize("seed", seeds(150))
+def test_specks_join_their_largest_neighbour(seed):
+    rng = np.random.default_rng(seed)
+    pixels, least, connectivity = random_raster(rng), rng.choice([2, 3, 6, 20, 200]), rng.choice([4, 8])
+    result, frame = cleaned(pixels, min_area=least, connectivity=connectivity)
+    assert (frame["pixels"] >= least).all()
+
+    structure = ndimage.generate_binary_structure(2, connectivity // 4)
+    islands = ndimage.label(pixels, structure)[0]
+    assert np.array_equal(result > 0, (np.bincount(islands.ravel())[islands] >= least) & (pixels > 0))
+    traced = vectorize(pixels, nodata=0, connectivity=connectivity)
+    rows, sizes = burn(traced, pixels.shape), traced["pixels"].to_numpy()
+    for row, size in enumerate(sizes):
+        region = rows == row
+        others = np.setdiff1d(rows[ndimage.binary_dilation(region, structure)], [row, -1])
+        donor = row if size >= least or not len(others) else others[sizes[others].argmax()]
+        if sizes[donor] >= least:
+            assert (result[region] == traced["value"][donor]).all()
+
+
+@pytest.mark.parametrize("seed", seeds(120))
+def test_enclosed_patches_are_filled(seed):
+    rng = np.random.default_rng(seed)
+    pixels, limit, connectivity = random_raster(rng), [2, 5, True][seed % 3], rng.choice([4, 8])
+    traced = vectorize(pixels, nodata=0, connectivity=connectivity)
+    expected = pixels.copy()
+    patches = vectorize(pixels == 0)
+    rows = burn(patches, pixels.shape)
+    for row, patch in enumerate(patches.geometry):
+        enclosers = shapely.covers(traced.boundary.to_numpy(), patch.exterior)
+        if enclosers.any() and (limit is True or patch.area < limit):
+            expected[rows == row] = traced["value"][enclosers].item()
+    assert np.array_equal(cleaned(pixels, fill_holes=limit, connectivity=connectivity)[0], expected)
