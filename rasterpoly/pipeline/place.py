@@ -56,7 +56,8 @@ def _fill(
         for position in range(start, stop):
             node = nodes[path[position]]
             if node.fate < ROUNDED:
-                _put(coords, slot, np.float64(node.x), np.float64(node.y), transform)
+                x, y = np.float64(node.x + node.slide_x), np.float64(node.y + node.slide_y)
+                _put(coords, slot, x, y, transform)
                 slot += stride
                 continue
             before = nodes[path[position - 1 if position > start else stop - 1]]

@@ -33,7 +33,16 @@ OUTSIDE = 0  # the face beyond a sheet's frame
 
 CORNER = np.dtype([("x", "i4"), ("y", "i4"), ("edges", "u1")], align=True)
 NODE = np.dtype(
-    [("x", "i4"), ("y", "i4"), ("faces", "i4", (4,)), ("edges", "u1"), ("fate", "u1")], align=True
+    [
+        ("x", "i4"),
+        ("y", "i4"),
+        ("faces", "i4", (4,)),
+        ("edges", "u1"),
+        ("fate", "u1"),
+        ("slide_x", "i1"),  # how far lossless simplifying moved the vertex along its edge
+        ("slide_y", "i1"),
+    ],
+    align=True,
 )
 FACE = np.dtype(
     [
@@ -58,6 +67,16 @@ class Sheet(NamedTuple):
     faces: Array
     top: int
     bottom: int
+
+
+@helper
+def set_node(
+    nodes: Array, index: int, x: int, y: int, edges: int, nw: int, ne: int, se: int, sw: int
+) -> None:
+    node = nodes[index]
+    node.x, node.y, node.edges = x, y, edges
+    node.faces[NW], node.faces[NE], node.faces[SE], node.faces[SW] = nw, ne, se, sw
+    node.fate, node.slide_x, node.slide_y = UNDECIDED, 0, 0
 
 
 @helper

@@ -24,12 +24,12 @@ from rasterpoly.pipeline.sheet import (
     TO_NORTH,
     TO_SOUTH,
     TO_WEST,
-    UNDECIDED,
     UPRIGHT,
     Sheet,
     join_at_corners,
     number_sets,
     renumber_faces,
+    set_node,
     unite,
 )
 
@@ -161,10 +161,7 @@ def label_faces(corners: Array, width: int) -> tuple[Array, Array]:
         column = np.uint64(x & 63)
         still_open = np.uint64(edges & TO_SOUTH != 0) << column
         open_columns[x >> 6] = open_columns[x >> 6] & ~(_ONE << column) | still_open
-
-        node = nodes[index]
-        node.x, node.y, node.edges, node.fate = x, y, edges, UNDECIDED
-        node.faces[NW], node.faces[NE], node.faces[SE], node.faces[SW] = nw, ne, se, sw
+        set_node(nodes, index, x, y, edges, nw, ne, se, sw)
 
     number = parent[:labels]
     faces = np.zeros(number_sets(number), FACE)

@@ -4,7 +4,7 @@ import shapely
 from scipy import ndimage
 
 from rasterpoly import vectorize
-from tests.checker import burn, check_exact, checked, IDENTITY
+from tests.checker import IDENTITY, burn, check_exact, checked
 from tests.common import drawn, random_raster, seeds
 
 

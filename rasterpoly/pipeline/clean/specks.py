@@ -9,7 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.jit import Array, helper, kernel
-from rasterpoly.pipeline.sheet import NE, NW, OUTSIDE, SE, SW, Sheet, find_root, mark_nodes_of, unite
+from rasterpoly.pipeline.sheet import (
+    NE,
+    NW,
+    OUTSIDE,
+    SE,
+    SW,
+    Sheet,
+    find_root,
+    mark_nodes_of,
+    unite,
+)
 
 
 class Specks(NamedTuple):

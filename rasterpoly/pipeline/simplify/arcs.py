@@ -9,7 +9,7 @@ import numpy as np
 from rasterpoly.jit import Array, helper, kernel
 from rasterpoly.pipeline.sheet import DROPPED, EAST, KEPT, SOUTH, UNDECIDED, Sheet
 from rasterpoly.pipeline.simplify.guard import Arc
-from rasterpoly.pipeline.simplify.lossless import keep_lossless
+from rasterpoly.pipeline.simplify.lossless import MAX_SLIDE, keep_lossless
 from rasterpoly.pipeline.simplify.rounding import round_corners
 from rasterpoly.pipeline.simplify.rule import MAX_TURN_SHIFT, Rule
 from rasterpoly.pipeline.simplify.shortcuts import STACK_SIZE, next_vertex, split, thin
@@ -91,7 +91,8 @@ def _lies_between(arc: Arc, last: int, upper: int, lower: int) -> bool:
 @helper
 def _decide(arc: Arc, rule: Rule, last: int, is_free_loop: bool, stack: Array) -> None:
     if rule.lossless:
-        keep_lossless(arc, last)
+        # The guards of the later steps need every vertex on a traced corner.
+        keep_lossless(arc, last, 0 if rule.min_turn or rule.smooth else MAX_SLIDE, stack)
     elif rule.tolerance:
         split(arc, rule, last, stack)
         _thin_all_round(arc, rule, last, is_free_loop, rule.tolerance, np.float64(_ANY_TURN))

@@ -11,15 +11,12 @@ from rasterpoly.pipeline.sheet import (
     LEVEL,
     NE,
     NODE,
-    NW,
     OUTSIDE,
     SE,
-    SW,
     TO_EAST,
     TO_NORTH,
     TO_SOUTH,
     TO_WEST,
-    UNDECIDED,
     Sheet,
     alike,
     find_root,
@@ -27,6 +24,7 @@ from rasterpoly.pipeline.sheet import (
     join_at_corners,
     number_sets,
     renumber_faces,
+    set_node,
     unite,
 )
 
@@ -98,9 +96,7 @@ def _stitch(upper: Array, lower: Array, offset: int, faces: Array, parent: Array
         else:
             edges |= TO_EAST
         if edges & LEVEL:
-            node = seam[count]
-            node.x, node.y, node.edges, node.fate = x, upper[0].y, edges, UNDECIDED
-            node.faces[NW], node.faces[NE], node.faces[SE], node.faces[SW] = nw, ne, se, sw
+            set_node(seam, count, x, upper[0].y, edges, nw, ne, se, sw)
             count += 1
     return seam[:count]
 
