@@ -12,7 +12,7 @@ from rasterpoly.pipeline.sheet import Sheet, excerpt, mark_nodes_of, regions_nea
 from rasterpoly.pipeline.simplify.arcs import simplify_arcs
 from rasterpoly.pipeline.simplify.context import nodes_near_open_arcs
 from rasterpoly.pipeline.simplify.rule import Rule
-from rasterpoly.pipeline.sort.links import link_nodes
+from rasterpoly.pipeline.simplify.links import link_nodes
 from rasterpoly.pipeline.sort.rings import sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
 
@@ -48,24 +48,24 @@ def settle(sheet: Sheet, plan: Plan) -> tuple[Polygons, Sheet | None]:
     nodes, faces, reach = sheet.nodes, sheet.faces, plan.rule.reach
     upper = sheet.top + reach if sheet.top > 0 else -1
     lower = sheet.bottom - reach if sheet.bottom < plan.height else plan.height + 1
-    links = link_nodes(nodes, plan.width)
+    is_whole = sheet.top == 0 and sheet.bottom == plan.height
+    needed = np.zeros(len(nodes), np.bool_)
     if plan.rule.active:
+        links = link_nodes(nodes, plan.width)
         simplify_arcs(sheet, links, plan.rule, upper, lower)
+        if not is_whole:
+            needed = nodes_near_open_arcs(sheet, links, plan.width, reach, upper, lower)
+        del links
 
     finished, rest = faces["counts"].copy(), None
-    if sheet.top > 0 or sheet.bottom < plan.height:
+    if not is_whole:
         waiting = finished & regions_near_seams(nodes, faces, upper, lower)
         finished &= ~waiting
-        if plan.rule.active:
-            needed = nodes_near_open_arcs(sheet, links, plan.width, reach, upper, lower)
-        else:
-            needed = np.zeros(len(nodes), np.bool_)
         mark_nodes_of(nodes, waiting, upper, lower, needed)
         rest, origin = excerpt(sheet, needed)
         rest.faces["counts"] = waiting[origin]
 
-    rings = sort_rings(nodes, links, finished)
-    del links  # the coordinates are the largest array of all
+    rings = sort_rings(nodes, finished, plan.width)
     coords, ring_offsets = place_rings(nodes, rings, plan.rule.smooth, plan.transform)
     keys, pixels, firsts = (faces[name][rings.faces] for name in ("key", "pixels", "first"))
     region_firsts = faces["first"][faces["region"][rings.faces]] if plan.diagonal else firsts

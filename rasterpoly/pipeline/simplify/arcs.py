@@ -14,7 +14,7 @@ from rasterpoly.pipeline.simplify.rounding import round_corners
 from rasterpoly.pipeline.simplify.rule import MAX_TURN_SHIFT, Rule
 from rasterpoly.pipeline.simplify.shortcuts import STACK_SIZE, next_vertex, split, thin
 from rasterpoly.pipeline.simplify.walk import ends_arc, follow, onward
-from rasterpoly.pipeline.sort.links import step
+from rasterpoly.pipeline.simplify.links import step
 
 _ANY_TURN = 4.0  # more than π
 

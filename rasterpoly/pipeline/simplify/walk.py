@@ -5,7 +5,7 @@ import numpy as np
 from rasterpoly.jit import Array, helper
 from rasterpoly.pipeline.bits import trailing_zeros
 from rasterpoly.pipeline.sheet import NE, NW, OUTSIDE, SE, SW, is_junction
-from rasterpoly.pipeline.sort.links import NOWHERE, opposite, step
+from rasterpoly.pipeline.simplify.links import NOWHERE, opposite, step
 
 
 @helper

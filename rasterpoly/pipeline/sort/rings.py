@@ -1,120 +1,173 @@
-"""Walk each face's boundary into rings, and order them into polygons."""
+"""Put each face's corners in ring order, in one sweep.
+
+Walking round a ring jumps about in memory, so we never do. A ring *visits* a node by one edge and
+leaves by another, with its face on the right. Seen in scan order, it starts a *fragment* wherever
+both edges lead to later nodes. The fragment grows two *chains* from there: a head that runs with
+the ring and a tail that runs against it. A head ends where it meets a tail::
+
+    start ●──▶──┐         ●──▶──┐ start
+          │     └────▶────┘     │          ●  fragment starts
+     tail ▲          meet       ▼ head
+          └──────────◀──────────┘ meet
+
+Each visit notes its chain and its rank in it. Only the few fragments are then followed round.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from rasterpoly.jit import Array, helper, kernel
-from rasterpoly.pipeline.sheet import (
-    ALL_EDGES,
-    DROPPED,
-    EAST,
-    SOUTH,
-    TO_EAST,
-    TO_SOUTH,
-)
-from rasterpoly.pipeline.sort.links import step
+from rasterpoly.pipeline.sheet import ALL_EDGES, DROPPED, EAST, NE, NORTH, NW, SE, SOUTH, SW, WEST
 
-RING = np.dtype([("start", "i8"), ("stop", "i8"), ("face", "i4")], align=True)
-_OPENS_DOWNWARD = TO_EAST | TO_SOUTH
+VISIT = np.dtype([("node", "i4"), ("chain", "i4"), ("rank", "i4")])
+_TAIL = 1  # fragment f has chains 2f and 2f + 1
+_DONE = -1
+
+_TURN = np.dtype([("enter", "u1"), ("leave", "u1"), ("starts", "?"), ("meets", "?")])
+_CROSS_NW_SE, _CROSS_NE_SW = 16, 17
 
 
-def _next_direction(edges: int, heading: int) -> int:
-    """Keep the face on the right: turn right if possible, else go straight, else turn left."""
-    choices = [(heading + turn) % 4 for turn in (1, 0, 3)]
-    return next((choice for choice in choices if edges >> choice & 1), heading)
+def _turn_table() -> tuple[Array, Array]:
+    """For each set of edges, the visits that a node has; then the two ways to cross over.
 
-
-_NEXT_DIRECTION = np.array(
-    [_next_direction(edges, heading) for edges in range(16) for heading in range(4)], np.uint8
-)
-
-
-class Rings(NamedTuple):
-    """Rings as runs of node numbers; each face's shell comes first, then its holes."""
-
-    path: Array
-    rings: Array  # of RING, face by face
-    face_offsets: Array  # into `rings`
-    faces: Array  # the numbers of the faces, rising
-
-
-def sort_rings(nodes: Array, links: Array, wanted: Array) -> Rings:
-    """The rings of the wanted faces, without the nodes that the simplify stage dropped."""
-    path, rings = _walk_all(nodes, links, wanted)
-    return Rings(path, *_group_by_face(rings, len(wanted)))
-
-
-@kernel
-def _walk_all(nodes: Array, links: Array, wanted: Array) -> tuple[Array, Array]:
-    visits = 0
-    for index in range(len(nodes)):
-        around = nodes[index].faces
-        for direction in range(4):
-            visits += (nodes[index].edges >> direction) & wanted[around[(direction + 1) & 3]]
-    path = np.empty(visits + 1, np.int32)
-    rings = np.empty(visits // 4, RING)
-    left_by = np.zeros(len(nodes), np.uint8)
-    length = count = 0
-    for start in range(len(nodes)):
-        # A ring's first node in scan order opens east and south. Shells leave it eastward.
-        if nodes[start].edges & _OPENS_DOWNWARD != _OPENS_DOWNWARD:
-            continue
-        for direction in (EAST, SOUTH):
-            face = nodes[start].faces[direction + 1]
-            if wanted[face] and not left_by[start] >> direction & 1:
-                ring = rings[count]
-                ring.start, ring.face = length, face
-                length = _walk(nodes, links, start, direction, left_by, path, length)
-                ring.stop = length
-                count += 1
-    return path, rings[:count]
-
-
-@helper
-def _walk(
-    nodes: Array, links: Array, start: int, heading: int, left_by: Array, path: Array, length: int
-) -> int:
-    """Append one ring to `path`.
-
-    Where a face touches itself at a corner, the walk crosses over to the other pixel. That makes
-    a hole which touches its shell, as the OGC rules ask, and not a shell that touches itself::
+    Where a face touches itself at a corner, its rings cross over to the other pixel. That makes a
+    hole which touches its shell, as the OGC rules ask, and not a shell that touches itself::
 
         # # .
         # . #   ← here
         # # #
     """
-    face = nodes[start].faces[(heading + 1) & 3]
-    index = start
-    while True:
-        left_by[index] |= 1 << heading
-        path[length] = index
-        length += nodes[index].fate != DROPPED
-        index = step(links, index, heading)
-        if index == start:
-            return length
-        node = nodes[index]
-        if node.edges == ALL_EDGES and node.faces[heading] == face:
-            heading = (heading + 3) & 3
-        else:
-            heading = _NEXT_DIRECTION[4 * node.edges + heading]
+    kinds = []
+    for edges in range(ALL_EDGES + 1):
+        present = [direction for direction in range(4) if edges >> direction & 1]
+        kinds.append(list(zip(present[1:] + present[:1], present, strict=True)))
+    kinds.append([(NORTH, EAST), (SOUTH, WEST), (EAST, NORTH), (WEST, SOUTH)])
+    kinds.append([(EAST, SOUTH), (WEST, NORTH), (NORTH, WEST), (SOUTH, EAST)])
+    table = np.zeros((len(kinds), 4), _TURN)
+    for kind, turns in enumerate(kinds):
+        for slot, turn in enumerate(turns):
+            table[kind, slot] = (*turn, set(turn) == {EAST, SOUTH}, set(turn) == {NORTH, WEST})
+    return table, np.array([len(turns) for turns in kinds], np.uint8)
+
+
+_TURNS, _TURN_COUNTS = _turn_table()
+
+
+class Rings(NamedTuple):
+    """Closed rings, face by face, each face's shell before its holes."""
+
+    visits: Array  # see `slot_of`
+    chain_starts: Array
+    ring_offsets: Array
+    face_offsets: Array
+    faces: Array  # their numbers, rising
+
+
+def sort_rings(nodes: Array, wanted: Array, width: int) -> Rings:
+    """The rings of the wanted faces, without the nodes that the simplify stage dropped."""
+    visits, lengths, followers, owners = _sweep(nodes, wanted, width, _TURNS, _TURN_COUNTS)
+    return Rings(visits, *_lay_out(lengths, followers, owners, len(wanted)))
+
+
+@helper
+def slot_of(visits: Array, index: int, chain_starts: Array) -> int:
+    """Where a visit stands among all the rings' vertices."""
+    chain, rank = visits[index].chain, visits[index].rank
+    return chain_starts[chain] + (-rank if chain & _TAIL else rank)
 
 
 @kernel
-def _group_by_face(rings: Array, face_count: int) -> tuple[Array, Array, Array]:
-    slot = np.zeros(face_count, np.int64)
-    for index in range(len(rings)):
-        slot[rings[index].face] += 1
+def _sweep(
+    nodes: Array, wanted: Array, width: int, turns: Array, turn_counts: Array
+) -> tuple[Array, Array, Array, Array]:
+    capacity = 1
+    for index in range(len(nodes)):
+        capacity += turn_counts[nodes[index].edges]
+    visits = np.empty(capacity, VISIT)  # pages that are never written cost nothing
+    lengths = np.empty(capacity + 2, np.int32)
+    followers = np.empty(capacity // 2 + 2, np.int32)
+    owners = np.empty(capacity // 2 + 2, np.int32)
+    # The chains on a node's four edges, and on each column's open edge, in both directions.
+    entering, leaving = np.zeros(4, np.int32), np.zeros(4, np.int32)
+    columns = np.zeros((width + 1, 2), np.int32)
+    count = fragments = 0
+    for index in range(len(nodes)):
+        node = nodes[index]
+        entering[WEST], leaving[WEST] = leaving[EAST], entering[EAST]
+        entering[NORTH], leaving[NORTH] = columns[node.x, 0], columns[node.x, 1]
+        kind = node.edges
+        if kind == ALL_EDGES:
+            if node.faces[NW] == node.faces[SE]:
+                kind = _CROSS_NW_SE
+            elif node.faces[NE] == node.faces[SW]:
+                kind = _CROSS_NE_SW
+        stays = node.fate != DROPPED
+        for slot in range(turn_counts[kind]):
+            turn = turns[kind, slot]
+            face = node.faces[(turn.leave + 1) & 3]
+            if not wanted[face]:
+                continue
+            head, tail = entering[turn.enter], leaving[turn.leave]
+            chain = head if turn.enter == NORTH or turn.enter == WEST else tail
+            if turn.starts:
+                chain = 2 * fragments
+                lengths[chain] = lengths[chain + _TAIL] = 0
+                owners[fragments] = face
+                fragments += 1
+            elif turn.meets:
+                followers[head >> 1] = tail >> 1
+            leaving[turn.leave], entering[turn.enter] = chain, chain + turn.starts
+            visit = visits[count]
+            visit.node, visit.chain, visit.rank = index, chain, lengths[chain]
+            lengths[chain] += stays
+            count += stays
+        columns[node.x, 0], columns[node.x, 1] = leaving[SOUTH], entering[SOUTH]
+    return visits[:count], lengths, followers[:fragments], owners[:fragments]
+
+
+@kernel
+def _lay_out(
+    lengths: Array, followers: Array, owners: Array, face_count: int
+) -> tuple[Array, Array, Array, Array]:
+    """Follow the fragments round their rings, then make room for the rings face by face."""
+    chain_starts = np.empty(2 * len(owners), np.int64)
+    ring_of = np.empty(len(owners), np.int32)
+    ring_sizes = np.empty(len(owners), np.int64)
+    ring_owners = np.empty(len(owners), np.int32)
+    next_ring = np.zeros(face_count, np.int32)
+    rings = 0
+    for first in range(len(owners)):  # in scan order, so a face's shell comes first
+        if followers[first] == _DONE:
+            continue
+        fragment, size = first, 0
+        while followers[fragment] != _DONE:
+            follower = followers[fragment]
+            chain_starts[2 * fragment] = size
+            size += lengths[2 * fragment] + lengths[2 * follower + _TAIL]
+            chain_starts[2 * follower + _TAIL] = size - 1
+            ring_of[fragment], followers[fragment] = rings, _DONE
+            fragment = follower
+        ring_sizes[rings], ring_owners[rings] = size + 1, owners[first]
+        next_ring[owners[first]] += 1
+        rings += 1
+
     faces = np.empty(face_count, np.int64)
-    offsets = np.zeros(face_count + 1, np.int64)
-    count = 0
+    face_offsets = np.zeros(face_count + 1, np.int64)
+    found = 0
     for face in range(face_count):
-        if slot[face]:
-            faces[count], offsets[count + 1] = face, offsets[count] + slot[face]
-            slot[face] = offsets[count]
-            count += 1
-    grouped = np.empty(len(rings), RING)
-    for index in range(len(rings)):
-        grouped[slot[rings[index].face]] = rings[index]
-        slot[rings[index].face] += 1
-    return grouped, offsets[: count + 1], faces[:count]
+        faces[found], face_offsets[found + 1] = face, face_offsets[found] + next_ring[face]
+        has_rings, next_ring[face] = next_ring[face] > 0, face_offsets[found]
+        found += has_rings
+    ring_offsets = np.zeros(rings + 1, np.int64)
+    position = ring_owners  # each entry is read before it is replaced
+    for ring in range(rings):
+        face = ring_owners[ring]
+        position[ring] = next_ring[face]
+        next_ring[face] += 1
+        ring_offsets[position[ring] + 1] = ring_sizes[ring]
+    for ring in range(rings):
+        ring_offsets[ring + 1] += ring_offsets[ring]
+    for chain in range(len(chain_starts)):
+        chain_starts[chain] += ring_offsets[position[ring_of[chain >> 1]]]
+    return chain_starts, ring_offsets, face_offsets[: found + 1], faces[:found]
