@@ -11,8 +11,10 @@ from geopandas.array import GeometryArray
 
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.jit import Array
+from rasterpoly.limits import STREAM_INSTEAD, require_memory
 from rasterpoly.pipeline.engine import Polygons
 
+_BYTES_PER_VERTEX, _BYTES_PER_RING = 32, 400  # what GEOS and Shapely take, with some to spare
 _COLUMNS = pd.Index(["value", "pixels", "geometry"])
 
 
@@ -26,6 +28,8 @@ class Rows(NamedTuple):
 def build_rows(polygons: Polygons, by_region: bool) -> Rows:
     """One row per face, or per region."""
     offsets = (polygons.ring_offsets, polygons.face_offsets)
+    needed = _BYTES_PER_VERTEX * len(polygons.coords) + _BYTES_PER_RING * len(polygons.ring_offsets)
+    require_memory(needed, "the result", STREAM_INSTEAD)
     geometries = shapely.from_ragged_array(shapely.GeometryType.POLYGON, polygons.coords, offsets)
     rows = Rows(geometries, polygons.keys, polygons.pixels, polygons.firsts)
     if by_region and polygons.region_firsts is not polygons.firsts:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rasterpoly.adapters.raster import Raster, open_raster
+from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.limits import MAX_SIDE, require_memory
 from rasterpoly.options import Options, check_count
 from rasterpoly.pipeline.clean.holes import Holes
@@ -21,9 +22,10 @@ from rasterpoly.threads import thread_count
 
 Window = tuple[int, int]  # top and bottom row
 
-WINDOW_PIXELS = 2**22  # large enough that few regions cross seams, small enough for the caches
-_LEAST_SHARED_PIXELS = 2**17  # below this, starting a thread costs more than it saves
-_MOST_WINDOW_PIXELS = 2**26
+_WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**22, 2**26
+_WINDOWS_PER_THREAD = 6
+_LEAST_ROWS = 80
+_LEAST_SHARED_PIXELS = 2**19  # below this, threads cost more than they save
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,6 @@ class Job:
 def prepare(source: Any, options: Options, window: int | None = None, streamed: bool = False) -> Job:
     raster = open_raster(source, options, streamed)
     height, width = raster.source.height, raster.source.width
-    threads = thread_count(options.threads)
-    if window is None:
-        rows = _window_rows(height, width, raster.source.block_rows, threads)
-    else:
-        check_count("window", window, least=1)
-        rows = min(int(window), max(height, 1))
-    window_bytes = min(rows * threads, height) * width * 2 * raster.layer.dtype.itemsize
-    require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
-    windows = [(top, min(top + rows, height)) for top in range(0, height if width else 0, rows)]
     a, b, c, d, e, f = map(float, raster.transform[:6])
     plan = Plan(
         height,
@@ -67,6 +60,15 @@ def prepare(source: Any, options: Options, window: int | None = None, streamed: 
         _rule(options, a, b, d, e),
         (a, b, c, d, e, f),
     )
+    threads = thread_count(options.threads)
+    if window is None:
+        rows = _window_rows(raster.source, threads, plan.rule.reach)
+    else:
+        check_count("window", window, least=1)
+        rows = min(int(window), max(height, 1))
+    window_bytes = min(rows * threads, height) * width * 2 * raster.layer.dtype.itemsize
+    require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
+    windows = [(top, min(top + rows, height)) for top in range(0, height if width else 0, rows)]
     return Job(raster, plan, windows, threads)
 
 
@@ -75,14 +77,17 @@ def no_polygons() -> Polygons:
     return Polygons(np.zeros((0, 2)), offsets, offsets, none.astype(np.uint64), none, none, none)
 
 
-def _window_rows(height: int, width: int, block_rows: int, threads: int) -> int:
-    """Whole blocks, in as few windows as keep every thread equally busy."""
-    pixels = height * width
-    sharers = max(1, min(threads, pixels // _LEAST_SHARED_PIXELS))
-    count = sharers * math.ceil(max(pixels, 1) / (sharers * WINDOW_PIXELS))
+def _window_rows(source: Bands, threads: int, reach: int) -> int:
+    """Whole blocks: enough windows to keep the threads busy, but few regions crossing seams."""
+    height, width, block_rows = source.height, max(source.width, 1), source.block_rows
     if block_rows * width > _MOST_WINDOW_PIXELS:
         return math.ceil(block_rows / math.ceil(block_rows * width / _MOST_WINDOW_PIXELS))
-    return max(1, math.ceil(height / count / block_rows)) * block_rows
+    rows = height
+    if threads > 1 and height * width >= _LEAST_SHARED_PIXELS:
+        count = max(1, min(_WINDOWS_PER_THREAD, height // (threads * (_LEAST_ROWS + 16 * reach))))
+        rows = max(_LEAST_ROWS, math.ceil(height / (count * threads)))
+    rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
+    return max(1, math.ceil(rows / block_rows)) * block_rows
 
 
 def _cleaning(options: Options, pixel_area: float) -> tuple[Step, ...]:

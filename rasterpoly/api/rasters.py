@@ -1,30 +1,20 @@
 """Vectorizing in memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from rasterpoly.adapters.mappings import to_mappings
 from rasterpoly.adapters.raster import IDENTITY
-from rasterpoly.api.job import Job, no_polygons, prepare
-from rasterpoly.api.progress import with_progress
-from rasterpoly.limits import STREAM_INSTEAD, require_memory
+from rasterpoly.api.in_memory import run_in_memory
+from rasterpoly.api.job import Job, prepare
 from rasterpoly.options import FROM_SOURCE, Band, Default, Options
-from rasterpoly.pipeline.clean.passes import Step, clean, rule_on, survey
-from rasterpoly.pipeline.engine import Polygons, join, settle
-from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.threads import collector_paused, ordered_map
+from rasterpoly.threads import collector_paused
 
 if TYPE_CHECKING:
     from affine import Affine
     from geopandas import GeoDataFrame
-
-Built = TypeVar("Built")
-
-# What Shapely and GEOS take, with the flat arrays that they are built from.
-_BYTES_PER_VERTEX, _BYTES_PER_RING = 44, 330
 
 
 def vectorize(
@@ -113,8 +103,8 @@ def frame_of(job: Job, options: Options) -> "GeoDataFrame":
     from rasterpoly.adapters import frames
 
     with collector_paused():
-        build = partial(frames.build_rows, by_region=not options.dissolve)
-        rows = frames.in_scan_order(run(job, build, options.progress))
+        batches = run_in_memory(job, options.progress)
+        rows = frames.in_scan_order([frames.build_rows(each, not options.dissolve) for each in batches])
         return frames.to_frame(frames.dissolve(rows) if options.dissolve else rows, job.raster)
 
 
@@ -139,7 +129,7 @@ def shapes(
         source = source.astype(np.uint8)
     given = None if transform is IDENTITY or transform == IDENTITY else transform
     job = prepare(source, Options(mask=mask, nodata=None, connectivity=connectivity, transform=given))
-    for polygons in run(job, lambda polygons: polygons):
+    for polygons in run_in_memory(job):
         keys = polygons.keys
         if job.plan.diagonal:
             keys = keys[polygons.firsts == polygons.region_firsts]
@@ -151,52 +141,3 @@ def shapes(
         with collector_paused():
             geometries = to_mappings(polygons)
         yield from zip(geometries, numbers, strict=True)
-
-
-def run(job: Job, build: Callable[[Polygons], Built], progress: bool = False) -> list[Built]:
-    """The pipeline on every window, with `build` applied to each batch of polygons."""
-    plan, threads, count = job.plan, job.threads, len(job.windows)
-    if count == 0:
-        return [build(no_polygons())]
-    if plan.cleaning:
-        sheets = list(with_progress(ordered_map(job.trace, job.windows, threads), count, "trace", progress))
-        for step in plan.cleaning:
-            sheets = _clean_all(step, sheets, job)
-        settled = ordered_map(partial(settle, plan=plan), _drain(sheets), min(threads, count))
-    else:
-        settled = ordered_map(lambda window: settle(job.trace(window), plan), job.windows, threads)
-
-    batches: list[Polygons | None] = []
-    rests, needed = [], 0
-    for polygons, rest in with_progress(settled, count, "vectorize", progress):
-        batches.append(polygons)
-        needed += _BYTES_PER_VERTEX * len(polygons.coords) + _BYTES_PER_RING * len(polygons.ring_offsets)
-        if rest is not None:
-            rests.append(rest)
-            needed += 2 * _BYTES_PER_VERTEX * len(rest.nodes)
-        require_memory(needed, "the result", STREAM_INSTEAD)
-    del polygons, rest
-
-    def finish(polygons: Polygons | None) -> Built:
-        if polygons is None:  # the regions that cross seams, often the largest, so they go first
-            polygons = settle(join(list(_drain(rests)), plan), plan)[0]
-        return build(polygons)
-
-    if rests:
-        batches.insert(0, None)
-    return list(ordered_map(finish, _drain(batches), min(threads, count)))
-
-
-def _clean_all(step: Step, sheets: Sequence[Sheet], job: Job) -> list[Sheet]:
-    if len(sheets) == 1:
-        return [clean(step, sheets[0], None, job.plan.width)]
-    rulings = rule_on(step, list(ordered_map(partial(survey, step), sheets, job.threads)))
-    pairs = list(zip(sheets, rulings, strict=True))
-    return list(ordered_map(lambda pair: clean(step, *pair, job.plan.width), pairs, job.threads))
-
-
-def _drain(items: list[Built]) -> Iterator[Built]:
-    """Hand the items over, so that each is freed as soon as it has been used."""
-    items.reverse()
-    while items:
-        yield items.pop()

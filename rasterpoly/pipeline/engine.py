@@ -11,8 +11,8 @@ from rasterpoly.pipeline.place import Transform, place_rings
 from rasterpoly.pipeline.sheet import Sheet, excerpt, mark_nodes_of, regions_near_seams
 from rasterpoly.pipeline.simplify.arcs import simplify_arcs
 from rasterpoly.pipeline.simplify.context import nodes_near_open_arcs
-from rasterpoly.pipeline.simplify.rule import Rule
 from rasterpoly.pipeline.simplify.links import link_nodes
+from rasterpoly.pipeline.simplify.rule import Rule
 from rasterpoly.pipeline.sort.rings import sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
 

@@ -9,12 +9,12 @@ import numpy as np
 from rasterpoly.jit import Array, helper, kernel
 from rasterpoly.pipeline.sheet import DROPPED, EAST, KEPT, SOUTH, UNDECIDED, Sheet
 from rasterpoly.pipeline.simplify.guard import Arc
+from rasterpoly.pipeline.simplify.links import step
 from rasterpoly.pipeline.simplify.lossless import MAX_SLIDE, keep_lossless
 from rasterpoly.pipeline.simplify.rounding import round_corners
 from rasterpoly.pipeline.simplify.rule import MAX_TURN_SHIFT, Rule
 from rasterpoly.pipeline.simplify.shortcuts import STACK_SIZE, next_vertex, split, thin
 from rasterpoly.pipeline.simplify.walk import ends_arc, follow, onward
-from rasterpoly.pipeline.simplify.links import step
 
 _ANY_TURN = 4.0  # more than π
 
