@@ -16,9 +16,9 @@ _SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wr
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, or that allocates."""
     try:
-        return cast(Function, numba.njit(cache=True, **_SETTINGS)(function))
+        return cast(Function, numba.njit(cache=True, _nrt=True, **_SETTINGS)(function))
     except RuntimeError:  # no cache folder is writable
-        return cast(Function, numba.njit(**_SETTINGS)(function))
+        return cast(Function, numba.njit(_nrt=True, **_SETTINGS)(function))
 
 
 def helper(function: Function) -> Function:

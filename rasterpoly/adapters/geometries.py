@@ -1,0 +1,120 @@
+"""Shapely geometries to flat arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from rasterpoly.crossing.grid import Edges
+from rasterpoly.jit import Array, frozen
+from rasterpoly.threads import collector_paused, map_slices
+
+MISSING, POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(-1, 8)
+_BLOCK = 2**15
+
+
+class Layout(NamedTuple):
+    """How `shapely.get_coordinates` of some geometries divides into parts, and those into paths."""
+
+    path_sizes: Array  # points in each ring or line
+    part_sizes: Array  # paths in each part
+    sizes: Array  # parts in each geometry
+
+
+def as_geometries(given: Any) -> Array:
+    """An object array from a geometry, list, array, GeoSeries or GeoDataFrame."""
+    if isinstance(given, shapely.Geometry) or given is None:
+        array = np.empty((), object)
+        array[()] = given
+        return array
+    return np.asarray(getattr(given, "geometry", given), object)
+
+
+def layout_of(geometries: Array) -> Layout:
+    """Of anything but collections. Shapely copies each part or ring that it hands out, so only
+    geometries with several are taken apart."""
+    with collector_paused():
+        sizes = shapely.get_num_geometries(geometries) * ~shapely.is_empty(geometries)
+        parts = _expand(geometries, sizes, shapely.get_type_id(geometries) > POLYGON, shapely.get_parts)
+        part_sizes = shapely.get_num_interior_rings(parts) + ~shapely.is_empty(parts)
+        paths = _expand(parts, part_sizes, part_sizes > 1, shapely.get_rings)
+        return Layout(shapely.get_num_coordinates(paths), part_sizes, sizes)
+
+
+def _expand(wholes: Array, counts: Array, compound: Array, take_apart: Any) -> Array:
+    compound = compound & (counts > 0)
+    if not compound.any():
+        return wholes if counts.all() else wholes[counts > 0]
+    pieces = np.repeat(wholes, counts)
+    pieces[np.repeat(compound, counts)] = take_apart(wholes[compound])
+    return pieces
+
+
+def offsets_of(sizes: Array) -> Array:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def edges_of(polygons: Array) -> Edges:
+    """The rings of a flat array of polygons. One that is not finite matches nothing, like None."""
+    kinds = shapely.get_type_id(polygons)
+    points = shapely.get_coordinates(polygons)
+    if len(polygons) == 1 and kinds[0] == POLYGON and not shapely.get_num_interior_rings(polygons[0]):
+        offsets, owners = np.array([0, len(points)]), np.zeros(1, np.int64)
+    else:
+        if (other := find_other_than_polygons(polygons, kinds)) is not None:
+            raise TypeError(f"geometry {other} is a {polygons[other].geom_type}; expected a Polygon or MultiPolygon")
+        layout = layout_of(polygons)
+        offsets = offsets_of(layout.path_sizes)
+        owners = np.repeat(np.repeat(np.arange(len(polygons)), layout.sizes), layout.part_sizes)
+    if not np.isfinite(points).all():
+        broken = np.repeat(owners, np.diff(offsets))[~np.isfinite(points).all(axis=1)]
+        return edges_of(np.where(np.isin(np.arange(len(polygons)), broken), np.array(None), polygons))
+    return Edges(points, offsets, owners)
+
+
+def find_other_than_polygons(geometries: Array, kinds: Array) -> int | None:
+    """The position of the first geometry that is neither polygonal, empty nor missing."""
+    others = np.flatnonzero((kinds != POLYGON) & (kinds != MULTIPOLYGON) & (kinds != MISSING))
+    others = others[~shapely.is_empty(geometries[others])]
+    return int(others[0]) if len(others) else None
+
+
+def point_coordinates(points: Array) -> tuple[Array, Array] | None:
+    """x and y of a flat array of points, NaN where empty or missing; None if some are not points."""
+    xs, ys = np.empty(len(points)), np.empty(len(points))
+
+    def read(share: slice) -> bool:
+        for start in range(share.start, share.stop, _BLOCK):
+            block = slice(start, min(start + _BLOCK, share.stop))
+            # One pass over the objects gives both coordinates, and shows what is no point.
+            xs[block], ys[block], east, north = shapely.bounds(points[block]).T
+            odd = points[block][(xs[block] != east) | (ys[block] != north)]
+            if len(odd) and ((shapely.get_type_id(odd) > POINT) & ~shapely.is_empty(odd)).any():
+                return False
+        return True
+
+    return (xs, ys) if all(map_slices(read, len(points), _BLOCK)) else None
+
+
+def as_xy(x: Any, y: Any) -> tuple[Array, Array]:
+    """Float arrays of one shape, from x and y, or from points or pairs alone."""
+    if y is not None:
+        xs, ys = np.asarray(x, float), np.asarray(y, float)
+        return (xs, ys) if xs.shape == ys.shape else tuple(np.broadcast_arrays(xs, ys))
+    given = as_geometries(x) if isinstance(x, shapely.Geometry) or hasattr(x, "geometry") else np.asarray(x)
+    if given.dtype == object:
+        found = point_coordinates(given.ravel())
+        if found is None:
+            raise TypeError("without y, x must be Points or (x, y) pairs; got other geometries")
+        return found[0].reshape(given.shape), found[1].reshape(given.shape)
+    if given.size == 0 and given.ndim == 1:
+        given = given.reshape(0, 2)
+    if given.ndim == 0 or given.shape[-1] not in (2, 3):
+        raise ValueError(f"without y, x must be Points or (x, y) pairs; got shape {given.shape}")
+    return as_xy(given[..., 0], given[..., 1])
+
+
+def flat(array: Array) -> Array:
+    return frozen(array.ravel())

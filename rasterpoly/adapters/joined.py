@@ -1,0 +1,114 @@
+"""Two frames and their matching rows to the frame that `geopandas.sjoin` returns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from geopandas import GeoDataFrame
+from geopandas.array import GeometryArray
+
+from rasterpoly.adapters.frames import assemble
+from rasterpoly.jit import Array
+from rasterpoly.threads import ordered_map, thread_count
+
+_FRAGMENTED = 90  # pandas warns on adding a column to a frame of over 100 separate arrays
+
+
+class Side(NamedTuple):
+    frame: GeoDataFrame
+    rows: Array  # positions; −1 where the other side has no match
+    suffix: str | None
+
+
+def join_frames(left: Side, right: Side, right_leads: bool, shared: Sequence[Any]) -> GeoDataFrame:
+    """The leading side gives the index and the geometry. `shared` columns stand once."""
+    lead = right if right_leads else left
+    kept = [
+        [
+            position
+            for position, label in enumerate(side.frame.columns)
+            if (side is lead or label != side.frame.active_geometry_name) and (side is left or label not in shared)
+        ]
+        for side in (left, right)
+    ]
+    labels = _labels(left, right, kept)
+    tasks = [
+        (values, side, side is not lead and len(side.rows) > 0 and side.rows.min() < 0)
+        for side, positions in zip((left, right), kept, strict=True)
+        for values in [_index_values(side.frame.index) + _column_values(side.frame, positions)]
+    ]
+    jobs = [(column, side.rows, fill) for columns, side, fill in tasks for column in columns]
+    threads = thread_count() if len(lead.rows) > 50_000 else 1
+    columns = list(ordered_map(lambda job: _take(*job), jobs, threads))
+
+    names = labels[0] + labels[1]
+    start = len(labels[0]) if right_leads else 0
+    levels = slice(start, start + lead.frame.index.nlevels)
+    index_names = [None if old is None else new for old, new in zip(lead.frame.index.names, names[levels], strict=True)]
+    if len(index_names) == 1:
+        index = pd.Index(columns[start], dtype=columns[start].dtype, name=index_names[0], copy=False, tupleize_cols=False)
+    else:
+        index = pd.MultiIndex.from_arrays(columns[levels], names=index_names)
+    del names[levels], columns[levels]
+    joined = assemble(columns, pd.Index(names), index, lead.frame.active_geometry_name)
+    if left.frame.attrs and left.frame.attrs == right.frame.attrs:
+        joined.attrs = left.frame.attrs
+    return joined.copy() if sum(isinstance(column, np.ndarray) for column in columns) > _FRAGMENTED else joined
+
+
+def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Any]]:
+    """Each side's index levels and columns, by their names in the result."""
+    sides = (left, right)
+    columns = [side.frame.columns.tolist() for side in sides]
+    columns = [[labels[position] for position in positions] for labels, positions in zip(columns, kept, strict=True)]
+    labels = []
+    for side, own in zip(sides, columns, strict=True):
+        levels = list(side.frame.index.names)
+        for level, name in enumerate(levels):
+            if name is None:
+                levels[level] = f"index_{side.suffix}{level if len(levels) > 1 else ''}"
+            if levels[level] in (columns[0] + columns[1] if name is None else own):
+                raise ValueError(f"{levels[level]!r} cannot be a column name in the frames being joined")
+        labels.append(levels + own)
+    clashes = set(labels[0]) & set(labels[1])
+    if clashes and not left.suffix and not right.suffix:
+        raise ValueError(f"both frames have the columns {sorted(map(str, clashes))}, and there is no suffix")
+    return [
+        [
+            f"{label}_{side.suffix}"
+            if label in clashes and side.suffix is not None and label != side.frame.active_geometry_name
+            else label
+            for label in own
+        ]
+        for side, own in zip(sides, labels, strict=True)
+    ]
+
+
+def _index_values(index: pd.Index) -> list[Any]:
+    if isinstance(index, pd.RangeIndex):
+        return [range(index.start, index.stop, index.step)]
+    levels = pd.DataFrame(index=index.set_names(list(range(index.nlevels)))).reset_index()
+    return _column_values(levels, range(index.nlevels))
+
+
+def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Any]:
+    if not positions:
+        return []
+    columns = [column for _, column in frame.items()]
+    return [
+        columns[position].to_numpy() if isinstance(columns[position].dtype, np.dtype) else columns[position].array
+        for position in positions
+    ]
+
+
+def _take(values: Any, rows: Array, fill: bool) -> Any:
+    if isinstance(values, range):
+        if not fill:
+            return rows.copy() if (values.start, values.step) == (0, 1) else values.start + values.step * rows
+        values = np.arange(values.start, values.stop, values.step)
+    if isinstance(values, GeometryArray) and not fill:
+        return GeometryArray(np.asarray(values).take(rows), values.crs)
+    if isinstance(values, np.ndarray):
+        return pd.api.extensions.take(values, rows, allow_fill=True) if fill else values.take(rows)
+    return values.take(rows, allow_fill=fill)

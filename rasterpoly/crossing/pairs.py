@@ -1,0 +1,27 @@
+"""Ordering the pairs of rows that a join matched."""
+
+import numpy as np
+
+from rasterpoly.jit import Array, kernel
+
+
+@kernel
+def arrange_pairs(lead: Array, other: Array, lead_count: int, keep_unmatched: bool) -> tuple[Array, Array]:
+    """A stable counting sort by `lead`; a leading row with no match may be paired with −1."""
+    slots = np.zeros(lead_count, np.int64)
+    for row in lead:
+        slots[row] += 1
+    total = len(lead)
+    if keep_unmatched:
+        for row in range(lead_count):
+            total += slots[row] == 0
+    lead_rows, other_rows = np.empty(total, np.int64), np.full(total, -1, np.int64)
+    start = 0
+    for row in range(lead_count):
+        stop = start + max(slots[row], keep_unmatched)
+        lead_rows[start:stop] = row
+        slots[row], start = start, stop
+    for pair in range(len(lead)):
+        other_rows[slots[lead[pair]]] = other[pair]
+        slots[lead[pair]] += 1
+    return lead_rows, other_rows
