@@ -30,6 +30,12 @@ def helper(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def inlined(function: Function) -> Function:
+    """A `helper` in an inner loop, where passing its arguments would cost more than its work."""
+    compiler = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_SETTINGS)
+    return cast(Function, compiler(function))
+
+
 def frozen(array: Array, dtype: Any = None) -> Array:
     """A contiguous, aligned, read-only view, so that every input shares one compiled kernel."""
     array = np.ascontiguousarray(array, dtype)

@@ -98,5 +98,9 @@ def _numbers(name: str, given: Any) -> tuple[Any, ...]:
 
 
 def _check_bins(bins: tuple[Any, ...]) -> None:
-    if not bins or any(map(math.isnan, bins)) or list(bins) not in (sorted(bins), sorted(bins)[::-1]):
+    if (
+        not bins
+        or any(map(math.isnan, bins))
+        or list(bins) not in (sorted(bins), sorted(bins)[::-1])
+    ):
         raise ValueError(f"bins must be class edges in rising or falling order; got {list(bins)}")

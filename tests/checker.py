@@ -46,7 +46,10 @@ def check_coverage(frame, shape, transform, is_full):
     """Promise 2."""
     geometries = frame.geometry.to_numpy()
     starts, ends = _segments(geometries)
-    forward, backward = pd.MultiIndex.from_arrays([*starts.T, *ends.T]), pd.MultiIndex.from_arrays([*ends.T, *starts.T])
+    forward, backward = (
+        pd.MultiIndex.from_arrays([*starts.T, *ends.T]),
+        pd.MultiIndex.from_arrays([*ends.T, *starts.T]),
+    )
     assert forward.is_unique
     if len(starts) < _SMALL:
         assert shapely.coverage_is_valid(geometries)
@@ -77,7 +80,9 @@ def burn(frame, shape, transform=IDENTITY):
     """Each pixel's row in the frame, or −1, by GDAL's rasterizer."""
     rows = np.full(shape, -1, "int32")
     if len(frame):
-        features.rasterize(zip(frame.geometry, range(len(frame)), strict=True), out=rows, transform=transform)
+        features.rasterize(
+            zip(frame.geometry, range(len(frame)), strict=True), out=rows, transform=transform
+        )
     return rows
 
 
@@ -94,11 +99,15 @@ def _row_list(frame):
 
 
 def _segments(geometries):
-    coords, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(geometries)), return_index=True)
+    coords, ring = shapely.get_coordinates(
+        shapely.get_rings(shapely.get_parts(geometries)), return_index=True
+    )
     joined = ring[1:] == ring[:-1]
     return coords[:-1][joined], coords[1:][joined]
 
 
 def _to_pixels(coords, transform):
     a, b, c, d, e, f = (~transform)[:6]
-    return np.array([a * coords[:, 0] + b * coords[:, 1] + c, d * coords[:, 0] + e * coords[:, 1] + f])
+    return np.array(
+        [a * coords[:, 0] + b * coords[:, 1] + c, d * coords[:, 0] + e * coords[:, 1] + f]
+    )

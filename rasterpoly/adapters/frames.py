@@ -1,6 +1,6 @@
 """Flat polygons to Shapely geometries and GeoDataFrames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,13 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
+from pandas.api.internals import create_dataframe_from_blocks
 
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.jit import Array
 from rasterpoly.limits import STREAM_INSTEAD, require_memory
 from rasterpoly.pipeline.engine import Polygons
+from rasterpoly.threads import collector_paused
 
 _BYTES_PER_VERTEX, _BYTES_PER_RING = 32, 400  # what GEOS and Shapely take, with some to spare
 _COLUMNS = pd.Index(["value", "pixels", "geometry"])
@@ -44,9 +46,18 @@ def in_scan_order(batches: Sequence[Rows]) -> Rows:
     return Rows(*(np.concatenate(column).take(order) for column in zip(*batches, strict=True)))
 
 
-def dissolve(faces: Rows) -> Rows:
-    """One row per value. Faces of one value meet only at corners, so no union is needed."""
-    return _combine(faces, pd.factorize(faces.keys)[0])
+def collect(batches: Iterable[Polygons], raster: Raster, dissolved: bool = False) -> GeoDataFrame:
+    """The batches as one frame, in scan order."""
+    with collector_paused():
+        rows = in_scan_order([build_rows(each, by_region=not dissolved) for each in batches])
+        if dissolved:  # faces of one value meet only at corners, so no union is needed
+            rows = _combine(rows, pd.factorize(rows.keys)[0])
+        columns = [
+            raster.values_of(rows.keys),
+            rows.pixels,
+            GeometryArray(rows.geometries, raster.crs),
+        ]
+        return assemble(columns, _COLUMNS, pd.RangeIndex(len(rows.keys)), "geometry")
 
 
 def _combine(parts: Rows, groups: Array) -> Rows:
@@ -66,18 +77,13 @@ def _combine(parts: Rows, groups: Array) -> Rows:
     return Rows(geometries, parts.keys[leaders], pixels, parts.firsts[leaders])
 
 
-def to_frame(rows: Rows, raster: Raster) -> GeoDataFrame:
-    columns = [raster.values_of(rows.keys), rows.pixels, GeometryArray(rows.geometries, raster.crs)]
-    return assemble(columns, _COLUMNS, pd.RangeIndex(len(rows.keys)), "geometry")
-
-
-def assemble(columns: Sequence[Any], names: pd.Index, index: pd.Index, geometry: Any) -> GeoDataFrame:
+def assemble(
+    columns: Sequence[Any], names: pd.Index, index: pd.Index, geometry: Any
+) -> GeoDataFrame:
     """A GeoDataFrame from arrays that need no checking or copying.
 
     The usual constructor takes longer than vectorizing a small mask does.
     """
-    from pandas.api.internals import create_dataframe_from_blocks
-
     blocks = [
         (column[None] if isinstance(column, np.ndarray) else column, np.array([position]))
         for position, column in enumerate(columns)

@@ -35,7 +35,9 @@ def layout_of(geometries: Array) -> Layout:
     geometries with several are taken apart."""
     with collector_paused():
         sizes = shapely.get_num_geometries(geometries) * ~shapely.is_empty(geometries)
-        parts = _expand(geometries, sizes, shapely.get_type_id(geometries) > POLYGON, shapely.get_parts)
+        parts = _expand(
+            geometries, sizes, shapely.get_type_id(geometries) > POLYGON, shapely.get_parts
+        )
         part_sizes = shapely.get_num_interior_rings(parts) + ~shapely.is_empty(parts)
         paths = _expand(parts, part_sizes, part_sizes > 1, shapely.get_rings)
         return Layout(shapely.get_num_coordinates(paths), part_sizes, sizes)
@@ -60,17 +62,25 @@ def edges_of(polygons: Array) -> Edges:
     """The rings of a flat array of polygons. One that is not finite matches nothing, like None."""
     kinds = shapely.get_type_id(polygons)
     points = shapely.get_coordinates(polygons)
-    if len(polygons) == 1 and kinds[0] == POLYGON and not shapely.get_num_interior_rings(polygons[0]):
+    if (
+        len(polygons) == 1
+        and kinds[0] == POLYGON
+        and not shapely.get_num_interior_rings(polygons[0])
+    ):
         offsets, owners = np.array([0, len(points)]), np.zeros(1, np.int64)
     else:
         if (other := find_other_than_polygons(polygons, kinds)) is not None:
-            raise TypeError(f"geometry {other} is a {polygons[other].geom_type}; expected a Polygon or MultiPolygon")
+            raise TypeError(
+                f"geometry {other} is a {polygons[other].geom_type}; expected a Polygon or MultiPolygon"
+            )
         layout = layout_of(polygons)
         offsets = offsets_of(layout.path_sizes)
         owners = np.repeat(np.repeat(np.arange(len(polygons)), layout.sizes), layout.part_sizes)
     if not np.isfinite(points).all():
         broken = np.repeat(owners, np.diff(offsets))[~np.isfinite(points).all(axis=1)]
-        return edges_of(np.where(np.isin(np.arange(len(polygons)), broken), np.array(None), polygons))
+        return edges_of(
+            np.where(np.isin(np.arange(len(polygons)), broken), np.array(None), polygons)
+        )
     return Edges(points, offsets, owners)
 
 
@@ -103,7 +113,11 @@ def as_xy(x: Any, y: Any) -> tuple[Array, Array]:
     if y is not None:
         xs, ys = np.asarray(x, float), np.asarray(y, float)
         return (xs, ys) if xs.shape == ys.shape else tuple(np.broadcast_arrays(xs, ys))
-    given = as_geometries(x) if isinstance(x, shapely.Geometry) or hasattr(x, "geometry") else np.asarray(x)
+    given = (
+        as_geometries(x)
+        if isinstance(x, shapely.Geometry) or hasattr(x, "geometry")
+        else np.asarray(x)
+    )
     if given.dtype == object:
         found = point_coordinates(given.ravel())
         if found is None:

@@ -28,7 +28,8 @@ def join_frames(left: Side, right: Side, right_leads: bool, shared: Sequence[Any
         [
             position
             for position, label in enumerate(side.frame.columns)
-            if (side is lead or label != side.frame.active_geometry_name) and (side is left or label not in shared)
+            if (side is lead or label != side.frame.active_geometry_name)
+            and (side is left or label not in shared)
         ]
         for side in (left, right)
     ]
@@ -45,23 +46,39 @@ def join_frames(left: Side, right: Side, right_leads: bool, shared: Sequence[Any
     names = labels[0] + labels[1]
     start = len(labels[0]) if right_leads else 0
     levels = slice(start, start + lead.frame.index.nlevels)
-    index_names = [None if old is None else new for old, new in zip(lead.frame.index.names, names[levels], strict=True)]
+    index_names = [
+        None if old is None else new
+        for old, new in zip(lead.frame.index.names, names[levels], strict=True)
+    ]
     if len(index_names) == 1:
-        index = pd.Index(columns[start], dtype=columns[start].dtype, name=index_names[0], copy=False, tupleize_cols=False)
+        index = pd.Index(
+            columns[start],
+            dtype=columns[start].dtype,
+            name=index_names[0],
+            copy=False,
+            tupleize_cols=False,
+        )
     else:
         index = pd.MultiIndex.from_arrays(columns[levels], names=index_names)
     del names[levels], columns[levels]
     joined = assemble(columns, pd.Index(names), index, lead.frame.active_geometry_name)
     if left.frame.attrs and left.frame.attrs == right.frame.attrs:
         joined.attrs = left.frame.attrs
-    return joined.copy() if sum(isinstance(column, np.ndarray) for column in columns) > _FRAGMENTED else joined
+    return (
+        joined.copy()
+        if sum(isinstance(column, np.ndarray) for column in columns) > _FRAGMENTED
+        else joined
+    )
 
 
 def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Any]]:
     """Each side's index levels and columns, by their names in the result."""
     sides = (left, right)
     columns = [side.frame.columns.tolist() for side in sides]
-    columns = [[labels[position] for position in positions] for labels, positions in zip(columns, kept, strict=True)]
+    columns = [
+        [labels[position] for position in positions]
+        for labels, positions in zip(columns, kept, strict=True)
+    ]
     labels = []
     for side, own in zip(sides, columns, strict=True):
         levels = list(side.frame.index.names)
@@ -69,15 +86,21 @@ def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Any]]:
             if name is None:
                 levels[level] = f"index_{side.suffix}{level if len(levels) > 1 else ''}"
             if levels[level] in (columns[0] + columns[1] if name is None else own):
-                raise ValueError(f"{levels[level]!r} cannot be a column name in the frames being joined")
+                raise ValueError(
+                    f"{levels[level]!r} cannot be a column name in the frames being joined"
+                )
         labels.append(levels + own)
     clashes = set(labels[0]) & set(labels[1])
     if clashes and not left.suffix and not right.suffix:
-        raise ValueError(f"both frames have the columns {sorted(map(str, clashes))}, and there is no suffix")
+        raise ValueError(
+            f"both frames have the columns {sorted(map(str, clashes))}, and there is no suffix"
+        )
     return [
         [
             f"{label}_{side.suffix}"
-            if label in clashes and side.suffix is not None and label != side.frame.active_geometry_name
+            if label in clashes
+            and side.suffix is not None
+            and label != side.frame.active_geometry_name
             else label
             for label in own
         ]
@@ -97,7 +120,9 @@ def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Any]:
         return []
     columns = [column for _, column in frame.items()]
     return [
-        columns[position].to_numpy() if isinstance(columns[position].dtype, np.dtype) else columns[position].array
+        columns[position].to_numpy()
+        if isinstance(columns[position].dtype, np.dtype)
+        else columns[position].array
         for position in positions
     ]
 
@@ -105,7 +130,11 @@ def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Any]:
 def _take(values: Any, rows: Array, fill: bool) -> Any:
     if isinstance(values, range):
         if not fill:
-            return rows.copy() if (values.start, values.step) == (0, 1) else values.start + values.step * rows
+            return (
+                rows.copy()
+                if (values.start, values.step) == (0, 1)
+                else values.start + values.step * rows
+            )
         values = np.arange(values.start, values.stop, values.step)
     if isinstance(values, GeometryArray) and not fill:
         return GeometryArray(np.asarray(values).take(rows), values.crs)

@@ -28,7 +28,9 @@ class Layer:
             return None
         if self.lookup is not None:
             return None  # `read` hides it: two positions may share a colour
-        return values[0] if len(values) == 1 else _pack(np.array(values).astype(self.source.dtypes[0]))
+        return (
+            values[0] if len(values) == 1 else _pack(np.array(values).astype(self.source.dtypes[0]))
+        )
 
     def read(self, top: int, bottom: int) -> tuple[Array, Array | None]:
         """The values in these rows, and where the source's mask or alpha lets them count."""
@@ -64,13 +66,21 @@ def choose_layer(source: Bands, band: Band) -> Layer:
     if source.chosen is not None:
         return _single(source, source.chosen)
     if count == 1 or (count == 2 and source.alpha == 1):
-        if source.palette is not None and source.palette_is_paint and _uses_only_greys(source, source.palette):
+        if (
+            source.palette is not None
+            and source.palette_is_paint
+            and _uses_only_greys(source, source.palette)
+        ):
             return Layer(source, (0,), np.dtype(np.uint8), source.palette[:, 0])
         return _single(source, 0)
     if count == 3 or (count == 4 and source.alpha == 3):
         if _is_grey_picture(source):
             return _single(source, 0)
-    choices = [f"band=1..{count}", *['"alpha"'] * (source.alpha is not None), *['"rgb"'] * (count >= 3)]
+    choices = [
+        f"band=1..{count}",
+        *['"alpha"'] * (source.alpha is not None),
+        *['"rgb"'] * (count >= 3),
+    ]
     listed = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
     raise ValueError(f"{source.name} has {count} bands; choose one with {listed}")
 
@@ -89,7 +99,9 @@ def _colours(source: Bands) -> Layer:
     if len(source.dtypes) < 3:
         raise ValueError(f'{source.name} has {len(source.dtypes)} band(s); band="rgb" needs three')
     if source.dtypes[0].kind != "u" or source.dtypes[0].itemsize > 2:
-        raise TypeError(f'band="rgb" needs uint8 or uint16 colours; {source.name} has {source.dtypes[0]}')
+        raise TypeError(
+            f'band="rgb" needs uint8 or uint16 colours; {source.name} has {source.dtypes[0]}'
+        )
     return Layer(source, _RGB, np.dtype(f"u{4 * source.dtypes[0].itemsize}"))
 
 
@@ -103,7 +115,9 @@ def _pack(channels: Array) -> Array:
 def _scan(source: Bands) -> Iterator[Array]:
     rows = max(1, _SCAN_PIXELS // max(1, source.width))
     for top in range(0, source.height, rows):
-        yield source.reader.read(tuple(range(len(source.dtypes))), top, min(top + rows, source.height))[0]
+        yield source.reader.read(
+            tuple(range(len(source.dtypes))), top, min(top + rows, source.height)
+        )[0]
 
 
 def _is_grey_picture(source: Bands) -> bool:
@@ -118,4 +132,6 @@ def _is_grey_picture(source: Bands) -> bool:
 
 def _uses_only_greys(source: Bands, palette: Array) -> bool:
     is_grey = (palette[:, :3] == palette[:, :1]).all(axis=1)
-    return bool(is_grey.all() or all(is_grey.take(layers[0], mode="clip").all() for layers in _scan(source)))
+    return bool(
+        is_grey.all() or all(is_grey.take(layers[0], mode="clip").all() for layers in _scan(source))
+    )

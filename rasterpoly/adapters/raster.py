@@ -38,9 +38,9 @@ class Raster:
         pixels, counted = self.layer.read(top, bottom)
         if self.mask is not None:
             counted = both(counted, _true_pixels(*self.mask.read(top, bottom)))
-        return self.classify(pixels, counted)
+        return self._classify(pixels, counted)
 
-    def classify(self, pixels: Array, counted: Array | None) -> Pixels:
+    def _classify(self, pixels: Array, counted: Array | None) -> Pixels:
         pixels, nodata = pixels.astype(self.layer.dtype, copy=False), self.nodata
         if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
             counted = both(counted, ~np.isnan(pixels))
@@ -89,7 +89,7 @@ def open_raster(source: Any, options: Options, streamed: bool = False) -> Raster
         values=wanted,
         dtype=dtype,
         transform=transform,
-        crs=bands.crs if options.crs is None else _checked_crs(options.crs),
+        crs=bands.crs if options.crs is None else checked_crs(options.crs),
     )
 
 
@@ -151,7 +151,9 @@ def _open_mask(mask: Any, source: Bands) -> Layer:
 
 def _checked_transform(source: Bands, given: Any) -> Affine:
     if given is None and source.unplaced:
-        raise ValueError(f"{source.name} {source.unplaced}; warp it to a grid first, or pass transform=")
+        raise ValueError(
+            f"{source.name} {source.unplaced}; warp it to a grid first, or pass transform="
+        )
     transform = given if given is not None else source.transform
     if transform is None:
         return IDENTITY
@@ -161,14 +163,20 @@ def _checked_transform(source: Bands, given: Any) -> Affine:
             "For a GDAL geotransform, pass Affine.from_gdal(*numbers)"
         )
     a, b, c, d, e, f = numbers = transform[:6]
-    if not all(map(math.isfinite, numbers)) or not abs(a * e - b * d) > 1e-9 * math.hypot(a, d) * math.hypot(b, e):
-        raise ValueError(f"the transform {tuple(numbers)} is singular or not finite: pixels have no area")
+    if not all(map(math.isfinite, numbers)) or not abs(a * e - b * d) > 1e-9 * math.hypot(
+        a, d
+    ) * math.hypot(b, e):
+        raise ValueError(
+            f"the transform {tuple(numbers)} is singular or not finite: pixels have no area"
+        )
     if max(abs(c) / math.hypot(a, b), abs(f) / math.hypot(d, e)) > 2**44:
-        raise ValueError(f"the transform {tuple(numbers)} has pixels too small to tell apart so far from 0")
+        raise ValueError(
+            f"the transform {tuple(numbers)} has pixels too small to tell apart so far from 0"
+        )
     return transform
 
 
-def _checked_crs(given: Any) -> Any:
+def checked_crs(given: Any) -> Any:
     import pyproj
 
     try:

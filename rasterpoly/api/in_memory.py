@@ -22,7 +22,11 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
     plan, count = job.plan, len(job.windows)
     if count <= 1:
         no_rulings = [None] * len(plan.cleaning)
-        yield settle(job.clean(job.trace(job.windows[0]), no_rulings), plan)[0] if count else no_polygons()
+        yield (
+            settle(job.clean(job.trace(job.windows[0]), no_rulings), plan)[0]
+            if count
+            else no_polygons()
+        )
         return
 
     windows: Iterable[Any] = job.windows
@@ -44,7 +48,9 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
         del rest
         return polygons, settle(join(seams.take(), plan), plan)[0]
 
-    for batches in with_progress(ordered_map(finish, windows, job.threads), count, "vectorize", progress):
+    for batches in with_progress(
+        ordered_map(finish, windows, job.threads), count, "vectorize", progress
+    ):
         yield from batches
 
 

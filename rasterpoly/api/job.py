@@ -17,7 +17,7 @@ from rasterpoly.pipeline.clean.specks import Specks
 from rasterpoly.pipeline.engine import Plan, Polygons
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.pipeline.simplify.rule import Rule
-from rasterpoly.pipeline.trace import Pixels, trace
+from rasterpoly.pipeline.trace import trace
 from rasterpoly.threads import thread_count
 
 Window = tuple[int, int]  # top and bottom row
@@ -36,10 +36,7 @@ class Job:
     threads: int
 
     def trace(self, window: Window) -> Sheet:
-        return self.trace_pixels(self.raster.read(*window), window[0])
-
-    def trace_pixels(self, pixels: Pixels, top: int) -> Sheet:
-        return trace(pixels, top, self.plan.diagonal)
+        return trace(self.raster.read(*window), window[0], self.plan.diagonal)
 
     def clean(self, sheet: Sheet, rulings: Sequence[Ruling | None]) -> Sheet:
         """Apply as many of the cleaning steps as there are rulings for."""
@@ -48,7 +45,9 @@ class Job:
         return sheet
 
 
-def prepare(source: Any, options: Options, window: int | None = None, streamed: bool = False) -> Job:
+def prepare(
+    source: Any, options: Options, window: int | None = None, streamed: bool = False
+) -> Job:
     raster = open_raster(source, options, streamed)
     height, width = raster.source.height, raster.source.width
     a, b, c, d, e, f = map(float, raster.transform[:6])
@@ -111,4 +110,6 @@ def _rule(options: Options, a: float, b: float, d: float, e: float) -> Rule:
     lossless = options.simplify == "lossless"
     tolerance = 0.0 if lossless else float(options.simplify) / unit
     tolerance = min(tolerance, 2.0 * MAX_SIDE * math.hypot(1, shear, aspect))
-    return Rule(tolerance, lossless, math.radians(options.min_turn), int(options.smooth), shear, aspect)
+    return Rule(
+        tolerance, lossless, math.radians(options.min_turn), int(options.smooth), shear, aspect
+    )

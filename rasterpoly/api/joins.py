@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import geopandas
+import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
@@ -15,14 +16,19 @@ from rasterpoly.adapters.geometries import (
 )
 from rasterpoly.adapters.joined import Side, join_frames
 from rasterpoly.api.points import PolygonIndex
-from rasterpoly.crossing.pairs import arrange_pairs
+from rasterpoly.crossing.pairs import arrange_pairs, boxes_near_points
 from rasterpoly.jit import Array
 from rasterpoly.options import check_choice
 
 # What each predicate asks of the point, when the points are on the left and when on the right.
 _EITHER_WAY = {"intersects": "intersects", "touches": "touches"}
 POINTS_LEFT = _EITHER_WAY | {"within": "within", "covered_by": "intersects"}
-_POINTS_RIGHT = _EITHER_WAY | {"contains": "within", "contains_properly": "within", "covers": "intersects"}
+_POINTS_RIGHT = _EITHER_WAY | {
+    "contains": "within",
+    "contains_properly": "within",
+    "covers": "intersects",
+}
+_FEW_POINTS_PER_POLYGON = 8  # below this, many polygons hold none, and need no indexing
 
 
 def sjoin(
@@ -71,26 +77,52 @@ def join_with_index(
 ) -> GeoDataFrame:
     """`sjoin`, using the index of the right frame's polygons if there is one already."""
     check_frames(left, right)
-    shared = [] if on_attribute is None else list(on_attribute) if isinstance(on_attribute, list | tuple) else [on_attribute]
+    shared = (
+        []
+        if on_attribute is None
+        else list(on_attribute)
+        if isinstance(on_attribute, list | tuple)
+        else [on_attribute]
+    )
     for name in shared:
         if any(name not in frame or name == frame.active_geometry_name for frame in (left, right)):
-            raise ValueError(f"on_attribute {name!r} must be a column of both frames, and not their geometry")
+            raise ValueError(
+                f"on_attribute {name!r} must be a column of both frames, and not their geometry"
+            )
     pairs = None
     if distance is None and left.columns.nlevels == right.columns.nlevels == 1:
         pairs = _match(as_geometries(left), as_geometries(right), predicate, right_index)
     if pairs is None:
-        return geopandas.sjoin(left, right, how, predicate, lsuffix, rsuffix, distance, on_attribute)
+        return geopandas.sjoin(
+            left, right, how, predicate, lsuffix, rsuffix, distance, on_attribute
+        )
 
+    return frame_of_pairs(left, right, pairs, how, lsuffix, rsuffix, shared)
+
+
+def frame_of_pairs(
+    left: GeoDataFrame,
+    right: GeoDataFrame,
+    pairs: Array,
+    how: str,
+    lsuffix: str,
+    rsuffix: str,
+    shared: list[Any],
+) -> GeoDataFrame:
     left_rows, right_rows = pairs
     for name in shared:
-        same = pd.array(left[name].array.take(left_rows) == right[name].array.take(right_rows), "boolean")
+        same = pd.array(
+            left[name].array.take(left_rows) == right[name].array.take(right_rows), "boolean"
+        )
         same = same.to_numpy(bool, na_value=False)
         left_rows, right_rows = left_rows[same], right_rows[same]
     if how == "right":
         right_rows, left_rows = arrange_pairs(right_rows, left_rows, len(right), True)
     elif how == "left" or (left_rows[1:] < left_rows[:-1]).any():
         left_rows, right_rows = arrange_pairs(left_rows, right_rows, len(left), how == "left")
-    return join_frames(Side(left, left_rows, lsuffix), Side(right, right_rows, rsuffix), how == "right", shared)
+    return join_frames(
+        Side(left, left_rows, lsuffix), Side(right, right_rows, rsuffix), how == "right", shared
+    )
 
 
 def check_frames(left: Any, right: Any) -> None:
@@ -100,20 +132,43 @@ def check_frames(left: Any, right: Any) -> None:
     one, other = left.crs, right.crs
     if one and other and one is not other and not one.equals(other, ignore_axis_order=True):
         names = [":".join(crs.to_authority() or [crs.name]) for crs in (one, other)]
-        raise ValueError(f"the left frame is in {names[0]} and the right in {names[1]}; reproject one with to_crs")
+        raise ValueError(
+            f"the left frame is in {names[0]} and the right in {names[1]}; reproject one with to_crs"
+        )
 
 
 def are_polygons(geometries: Array) -> bool:
     samples = geometries[:8], geometries  # the first few spare us a pass over many points
-    return all(find_other_than_polygons(some, shapely.get_type_id(some)) is None for some in samples)
+    return all(
+        find_other_than_polygons(some, shapely.get_type_id(some)) is None for some in samples
+    )
 
 
 def _match(left: Array, right: Array, predicate: str, right_index: PolygonIndex | None) -> Any:
     """The left and right positions of the matches, or None if this is not ours to answer."""
-    for points, polygons, asks, index in ((left, right, POINTS_LEFT, right_index), (right, left, _POINTS_RIGHT, None)):
-        if predicate in asks and (index is not None or are_polygons(polygons)) and (xy := point_coordinates(points)):
-            if index is None:
-                index = PolygonIndex(polygons, expected_points=len(points))
-            pairs = index.query(*xy, predicate=asks[predicate])
+    for points, polygons, asks, index in (
+        (left, right, POINTS_LEFT, right_index),
+        (right, left, _POINTS_RIGHT, None),
+    ):
+        if (
+            predicate in asks
+            and (index is not None or are_polygons(polygons))
+            and (xy := point_coordinates(points))
+        ):
+            pairs = (
+                _query_once(polygons, *xy, asks[predicate])
+                if index is None
+                else index.query(*xy, predicate=asks[predicate])
+            )
             return pairs if asks is POINTS_LEFT else pairs[::-1]
     return None
+
+
+def _query_once(polygons: Array, xs: Array, ys: Array, predicate: str) -> Array:
+    if len(xs) > _FEW_POINTS_PER_POLYGON * len(polygons):
+        return PolygonIndex(polygons, expected_points=len(xs)).query(xs, ys, predicate=predicate)
+    order = np.argsort(xs)
+    near = np.flatnonzero(boxes_near_points(shapely.bounds(polygons), xs[order], ys[order]))
+    pairs = PolygonIndex(polygons[near], expected_points=len(xs)).query(xs, ys, predicate=predicate)
+    pairs[1] = near[pairs[1]]
+    return pairs

@@ -17,7 +17,11 @@ from rasterpoly.threads import map_slices
 _LEAST_PER_THREAD = 50_000
 _THE_ONLY_POLYGON = frozen(np.empty(0, np.int64))
 # The least and the most that `locate` may say for a point to match.
-_PREDICATES = {"intersects": (BOUNDARY, INSIDE), "within": (INSIDE, INSIDE), "touches": (BOUNDARY, BOUNDARY)}
+_PREDICATES = {
+    "intersects": (BOUNDARY, INSIDE),
+    "within": (INSIDE, INSIDE),
+    "touches": (BOUNDARY, BOUNDARY),
+}
 
 
 def locate(geometry: Any, x: Any, y: Any = None) -> Any:
@@ -74,7 +78,11 @@ def _point_by_point(ask: Callable[..., None], dtype: Any, geometry: Any, x: Any,
     grid = build_grid(edges_of(polygons), xs.size, one_row=ask is queries.count_in)
     out = np.empty(xs.shape, dtype)
     xs, ys, answers = flat(xs), flat(ys), out.reshape(-1)
-    map_slices(lambda share: ask(grid, own[share], xs[share], ys[share], answers[share]), len(xs), _LEAST_PER_THREAD)
+    map_slices(
+        lambda share: ask(grid, own[share], xs[share], ys[share], answers[share]),
+        len(xs),
+        _LEAST_PER_THREAD,
+    )
     return out[()]
 
 
@@ -120,7 +128,11 @@ class PolygonIndex:
         xs, ys = as_xy(x, y)
         out = np.empty(xs.shape, np.intp)
         xs, ys, found = flat(xs), flat(ys), out.reshape(-1)
-        map_slices(lambda share: queries.first_match(self._grid, xs[share], ys[share], found[share]), len(xs), _LEAST_PER_THREAD)
+        map_slices(
+            lambda share: queries.first_match(self._grid, xs[share], ys[share], found[share]),
+            len(xs),
+            _LEAST_PER_THREAD,
+        )
         return out[()]
 
     def query(self, x: Any, y: Any = None, *, predicate: str = "intersects") -> Array:
@@ -137,7 +149,12 @@ class PolygonIndex:
                 require_memory(3 * 8 * room, "the matching pairs", "query fewer points at a time")
                 pairs = np.empty((2, room), np.int32 if len(xs) < 2**31 else np.int64)
                 count, done = queries.all_matches(
-                    self._grid, xs[: share.stop], ys[: share.stop], *_PREDICATES[predicate], done, *pairs
+                    self._grid,
+                    xs[: share.stop],
+                    ys[: share.stop],
+                    *_PREDICATES[predicate],
+                    done,
+                    *pairs,
                 )
                 found.append(pairs[:, :count])
                 room *= 2

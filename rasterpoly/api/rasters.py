@@ -8,7 +8,7 @@ import numpy as np
 from rasterpoly.adapters.mappings import to_mappings
 from rasterpoly.adapters.raster import IDENTITY
 from rasterpoly.api.in_memory import run_in_memory
-from rasterpoly.api.job import Job, prepare
+from rasterpoly.api.job import prepare
 from rasterpoly.options import FROM_SOURCE, Band, Default, Options
 from rasterpoly.threads import collector_paused
 
@@ -96,16 +96,10 @@ def vectorize(
     """
     arguments = dict(locals())
     options = Options(**{name: arguments[name] for name in arguments if name != "source"})
-    return frame_of(prepare(source, options), options)
+    from rasterpoly.adapters.frames import collect  # `shapes` does without GeoPandas
 
-
-def frame_of(job: Job, options: Options) -> "GeoDataFrame":
-    from rasterpoly.adapters import frames
-
-    with collector_paused():
-        batches = run_in_memory(job, options.progress)
-        rows = frames.in_scan_order([frames.build_rows(each, not options.dissolve) for each in batches])
-        return frames.to_frame(frames.dissolve(rows) if options.dissolve else rows, job.raster)
+    job = prepare(source, options)
+    return collect(run_in_memory(job, progress), job.raster, dissolve)
 
 
 def shapes(
@@ -128,7 +122,9 @@ def shapes(
     if isinstance(source, np.ndarray) and source.dtype == bool:
         source = source.astype(np.uint8)
     given = None if transform is IDENTITY or transform == IDENTITY else transform
-    job = prepare(source, Options(mask=mask, nodata=None, connectivity=connectivity, transform=given))
+    job = prepare(
+        source, Options(mask=mask, nodata=None, connectivity=connectivity, transform=given)
+    )
     for polygons in run_in_memory(job):
         keys = polygons.keys
         if job.plan.diagonal:

@@ -1,6 +1,7 @@
 """Vectorizing rasters larger than memory, on one machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -9,19 +10,23 @@ from geopandas import GeoDataFrame
 from rasterpoly.adapters import frames
 from rasterpoly.api.job import Job, no_polygons, prepare
 from rasterpoly.api.progress import with_progress
-from rasterpoly.api.rasters import frame_of
+from rasterpoly.export.files import Output
+from rasterpoly.export.staging import PathLike
+from rasterpoly.export.tables import Features
 from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
 from rasterpoly.pipeline.engine import Polygons, join, settle
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.threads import collector_paused, ordered_map
+from rasterpoly.threads import ordered_map
 
 # A join copies all that is still open. Waiting until there is this share of new work beside it
 # keeps the total time linear when one region spans the raster.
 _JOIN_SHARE = 0.25
 
 
-def iter_vectorize(source: Any, *, window: int | None = None, **options: Any) -> Iterator[GeoDataFrame]:
+def iter_vectorize(
+    source: Any, *, window: int | None = None, **options: Any
+) -> Iterator[GeoDataFrame]:
     """Yield the polygons of `vectorize` in batches, as they are finished.
 
     `window` is the number of rows to read at a time, and the other options are `vectorize`'s.
@@ -37,14 +42,52 @@ def iter_vectorize(source: Any, *, window: int | None = None, **options: Any) ->
     return stream_frames(prepare(source, checked, window, streamed=True), checked)
 
 
+def convert(
+    source: Any,
+    path: PathLike,
+    *,
+    overwrite: bool = False,
+    window: int | None = None,
+    precision: int | None = None,
+    rfc7946: bool = True,
+    **options: Any,
+) -> int:
+    """Vectorize straight to a file, in the memory that `iter_vectorize` needs.
+
+    Takes the options of `vectorize` and of `write`. Returns the number of rows written.
+    """
+    output, checked = Output(path, overwrite, precision, rfc7946), Options(**options)
+    job = prepare(source, checked, window, streamed=True)
+    return write_stream(stream_frames(job, checked), job, checked, output)
+
+
+def write_stream(
+    batches: Iterable[GeoDataFrame], job: Job, options: Options, output: Output
+) -> int:
+    rows = 0
+
+    def counted() -> Iterator[GeoDataFrame]:
+        nonlocal rows
+        for batch in batches:
+            rows += len(batch)
+            yield batch
+
+    kinds = ["MultiPolygon", "Polygon"] if options.dissolve or job.plan.diagonal else ["Polygon"]
+    with closing(counted()) as stream:  # type: ignore[type-var]
+        output.write(Features(frame_from(no_polygons(), job), stream, kinds))
+    return rows
+
+
+def frame_from(polygons: Polygons, job: Job) -> GeoDataFrame:
+    return frames.collect([polygons], job.raster)
+
+
 def stream_frames(job: Job, options: Options) -> Iterator[GeoDataFrame]:
+    batches = stream_polygons(job, options.progress)
     if options.dissolve:
-        yield frame_of(job, options)
-        return
-    for polygons in stream_polygons(job, options.progress):
-        with collector_paused():
-            frame = frames.to_frame(frames.build_rows(polygons, by_region=True), job.raster)
-        yield frame
+        yield frames.collect(batches, job.raster, dissolved=True)
+    else:
+        yield from (frame_from(polygons, job) for polygons in batches)
 
 
 def stream_polygons(job: Job, progress: bool) -> Iterator[Polygons]:

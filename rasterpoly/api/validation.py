@@ -9,14 +9,19 @@ import shapely
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.geometries import as_geometries, as_xy, edges_of
+from rasterpoly.adapters.raster import open_raster
 from rasterpoly.api import points as ours
 from rasterpoly.api.joins import check_frames
 from rasterpoly.crossing.grid import Edges
 from rasterpoly.jit import Array
-from rasterpoly.options import check_count
+from rasterpoly.options import Options, check_count
+
+_MOST_EXAMPLES = 100_000
 
 
-def cross_validate(polygons: Any, points: Any = None, *, n: int = 100_000, seed: int = 0) -> GeoDataFrame:
+def cross_validate(
+    polygons: Any, points: Any = None, *, n: int = 100_000, seed: int = 0
+) -> GeoDataFrame:
     """Ask both us and Shapely whether polygons contain points, one row per pair.
 
     Each point is tested against every polygon whose bounding box holds it, or else against the one
@@ -36,7 +41,12 @@ def cross_validate(polygons: Any, points: Any = None, *, n: int = 100_000, seed:
     """
     check_count("n", n, least=0)
     crs, geometries = getattr(polygons, "crs", None), as_geometries(polygons).ravel()
-    check_frames(*(GeoDataFrame(geometry=[], crs=getattr(given, "crs", None)) for given in (points, polygons)))
+    check_frames(
+        *(
+            GeoDataFrame(geometry=[], crs=getattr(given, "crs", None))
+            for given in (points, polygons)
+        )
+    )
     edges = edges_of(geometries)
     xs, ys = hard_points(edges, n, seed) if points is None else map(np.ravel, as_xy(points, None))
     located = shapely.points(xs, ys)
@@ -62,13 +72,44 @@ def cross_validate(polygons: Any, points: Any = None, *, n: int = 100_000, seed:
     return GeoDataFrame(columns, index=pd.Index(point, name="point"), geometry="geometry", crs=crs)
 
 
+def misplaced_pixels(
+    polygons: GeoDataFrame, source: Any, options: Options
+) -> tuple[int, int, GeoDataFrame]:
+    """Look up every pixel's centre. Returns how many there are, how many land in a polygon of
+    another value (or in any, if left out), and the first of those."""
+    raster = open_raster(source, options)
+    height, width = raster.source.height, raster.source.width
+    index = ours.PolygonIndex(polygons, expected_points=height * width)
+    values = polygons["value"].to_numpy()
+    keys = np.append(values.view(f"u{values.itemsize}"), np.zeros(1, np.uint8))
+    a, b, c, d, e, f = raster.transform[:6]
+    misplaced, examples, rows = 0, [], max(1, 2**22 // width)
+    for top in range(0, height, rows):
+        pixels = raster.read(top, min(top + rows, height))
+        counted = pixels.keys != pixels.left_out_key if pixels.counted is None else pixels.counted
+        row, column = np.arange(len(counted))[:, None] + top + 0.5, np.arange(width) + 0.5
+        xs, ys = a * column + (b * row + c), d * column + (e * row + f)
+        found = index.lookup(xs, ys)
+        wrong = ((found >= 0) != counted) | (counted & (keys[found] != pixels.keys))
+        misplaced += int(wrong.sum())
+        if sum(map(len, examples)) < _MOST_EXAMPLES:
+            examples.append(np.column_stack([xs[wrong], ys[wrong], found[wrong]])[:_MOST_EXAMPLES])
+    xs, ys, found = np.concatenate(examples).T
+    frame = GeoDataFrame(
+        {"polygon": found.astype(int)}, geometry=shapely.points(xs, ys), crs=polygons.crs
+    )
+    return height * width, misplaced, frame
+
+
 def hard_points(edges: Edges, count: int, seed: int) -> tuple[Array, Array]:
     """Half at random, and half where a crossing test goes wrong if it ever does."""
     if not len(edges.points):
         return np.empty(0), np.empty(0)
     rng = np.random.default_rng(seed)
     anywhere = rng.uniform(edges.points.min(axis=0), edges.points.max(axis=0), (count, 2))
-    starts = rng.choice(np.delete(np.arange(len(edges.points)), edges.ring_offsets[1:] - 1), count // 2)
+    starts = rng.choice(
+        np.delete(np.arange(len(edges.points)), edges.ring_offsets[1:] - 1), count // 2
+    )
     start, end = edges.points[starts], edges.points[starts + 1]
     along = rng.choice([0, 0.5, np.nan], (len(starts), 1))
     hard = start + np.where(np.isnan(along), rng.random(along.shape), along) * (end - start)
@@ -98,7 +139,8 @@ def _contains_exactly(edges: Edges, polygon: int, x: float, y: float) -> bool:
         sides = np.sign(points[:, 0] - x)
         for edge in np.flatnonzero(sides[:-1] * sides[1:] <= 0):
             (x1, y1), (x2, y2) = sorted(
-                (Fraction(px) - Fraction(x), Fraction(py) - Fraction(y)) for px, py in points[edge : edge + 2]
+                (Fraction(px) - Fraction(x), Fraction(py) - Fraction(y))
+                for px, py in points[edge : edge + 2]
             )
             turn = x2 * y1 - x1 * y2
             if turn == 0 and y1 * y2 <= 0:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper
+from rasterpoly.jit import Array, helper, inlined
 
 
 class Axis(NamedTuple):
@@ -26,10 +26,12 @@ def make_axis(knots: list[float], cells: float) -> Axis:
     widths = [knots[index + 1] - knots[index] for index in range(stretches)]
     if not all(1e-290 < width < math.inf for width in widths):
         return Axis(np.array([knots[0], knots[-1]]), np.zeros(1), 1, 1)
-    return Axis(np.array(knots), np.array([each / width for width in widths]), each, each * stretches)
+    return Axis(
+        np.array(knots), np.array([each / width for width in widths]), each, each * stretches
+    )
 
 
-@helper
+@inlined
 def cell_along(axis: Axis, value: float) -> int:
     stretch, span = 0, len(axis.scales)
     while span > 1:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.crossing.axis import Axis, cell_along, cell_span, make_axis
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, helper, inlined, kernel
 
 EMPTY = -1  # a cell's word; 0 and up: the one polygon that covers it; below: ~(its list's start)
 END = -1  # closes a list of groups: polygon, 2 × edges + parity, then the edges
@@ -54,12 +54,16 @@ def build_grid(edges: Edges, queries: int, one_row: bool = False) -> Grid:
     if count > MAX_POINTS:
         raise ValueError(f"the polygons have {count:,} vertices; the limit is {MAX_POINTS:,}")
     west, south, east, north = _bounds(edges.points)
-    cells = min(math.sqrt(count * queries), 2 * queries, _MAX_CELLS)
+    cells = min(math.sqrt(max(count, queries / 2000) * queries), 2 * queries, _MAX_CELLS)
     x_knots, y_knots = [west, east], [south, north]
     aspect = (east - west) / (north - south) if north > south else math.inf
     if not 0 < aspect < math.inf:  # no area, or too much for a float
         cells = aspect = 1
-    elif count > _SAMPLE and queries > 200 and (uneven := _quantiles(edges.points, cells, aspect, east - west)):
+    elif (
+        count > _SAMPLE
+        and count * queries > 2**24
+        and (uneven := _quantiles(edges.points, cells, aspect, east - west))
+    ):
         x_knots, y_knots = [west, *uneven[0], east], [south, *uneven[1], north]
         x_knots, y_knots, aspect = sorted(set(x_knots)), sorted(set(y_knots)), 1
 
@@ -79,11 +83,15 @@ def build_grid(edges: Edges, queries: int, one_row: bool = False) -> Grid:
             x_knots, y_knots = [west, east], [south, north]
 
     starts, entries = _list_edges(edges, columns, rows, places)
-    words, lists = _sweep_columns(starts, entries, columns.size, rows.size, covered, len(edges.ring_owners))
+    words, lists = _sweep_columns(
+        starts, entries, columns.size, rows.size, covered, len(edges.ring_owners)
+    )
     return Grid(edges.points, columns, rows, words, lists)
 
 
-def _quantiles(points: Array, cells: float, aspect: float, width: float) -> list[list[float]] | None:
+def _quantiles(
+    points: Array, cells: float, aspect: float, width: float
+) -> list[list[float]] | None:
     """Knots that share the vertices out evenly, if an even grid would crowd them into few cells."""
     sample = points[np.random.default_rng(0).integers(len(points), size=_SAMPLE)]
     column, row = np.floor((sample - sample[0]) / width * math.sqrt(cells * aspect)).T
@@ -117,7 +125,12 @@ def _place_points(edges: Edges, columns: Axis, rows: Axis, places: Array) -> tup
             row = places[point, 1] = cell_along(rows, edges.points[point, 1])
             if point > edges.ring_offsets[ring]:
                 touched += 1 + abs(column - places[point - 1, 0]) + abs(row - places[point - 1, 1])
-            west, east, south, north = min(west, column), max(east, column), min(south, row), max(north, row)
+            west, east, south, north = (
+                min(west, column),
+                max(east, column),
+                min(south, row),
+                max(north, row),
+            )
         covered += max(east - west + 1, 0) * max(north - south + 1, 0)
     return touched, covered
 
@@ -134,28 +147,42 @@ def _list_edges(edges: Edges, columns: Axis, rows: Axis, places: Array) -> tuple
     return starts, entries
 
 
-@helper
-def _file_edges(edges: Edges, columns: Axis, rows: Axis, places: Array, slots: Array, entries: Array) -> None:
+@inlined
+def _file_edges(
+    edges: Edges, columns: Axis, rows: Axis, places: Array, slots: Array, entries: Array
+) -> None:
     """Advance the slot of every cell that an edge may touch; fill it too, unless only counting."""
     for ring in range(len(edges.ring_owners)):
         owner = edges.ring_owners[ring]
         for edge in range(edges.ring_offsets[ring], edges.ring_offsets[ring + 1] - 1):
             column1, row1 = places[edge, 0], places[edge, 1]
             column2, row2 = places[edge + 1, 0], places[edge + 1, 1]
+            if (column1 == column2) & (row1 == row2):  # most edges, and much the quickest
+                _file(slots, entries, column1 * rows.size + row1, edge << FLAG_BITS, 2 * owner)
+                continue
             for column in range(min(column1, column2), max(column1, column2) + 1):
                 low, high = min(row1, row2), max(row1, row2)
                 if column1 != column2 and low != high:
                     south, north = _heights_in_column(edges.points, edge, columns, column)
-                    low, high = max(low, cell_along(rows, south)), min(high, cell_along(rows, north))
+                    low, high = (
+                        max(low, cell_along(rows, south)),
+                        min(high, cell_along(rows, north)),
+                    )
                 from_left = min(column1, column2) < column
                 for row in range(low, high + 1):
-                    cell = column * rows.size + row
-                    if len(entries):
-                        flags = ((column1 == column) & (row1 > row)) * HIGH_START
-                        flags |= ((column2 == column) & (row2 > row)) * HIGH_END
-                        entries[slots[cell]].edge = edge << FLAG_BITS | flags
-                        entries[slots[cell]].polygon = 2 * owner + (from_left & (row == low))
-                    slots[cell] += 1
+                    flags = ((column1 == column) & (row1 > row)) * HIGH_START
+                    flags |= ((column2 == column) & (row2 > row)) * HIGH_END
+                    polygon = 2 * owner + (from_left & (row == low))
+                    _file(
+                        slots, entries, column * rows.size + row, edge << FLAG_BITS | flags, polygon
+                    )
+
+
+@inlined
+def _file(slots: Array, entries: Array, cell: int, edge: int, polygon: int) -> None:
+    if len(entries):
+        entries[slots[cell]].edge, entries[slots[cell]].polygon = edge, polygon
+    slots[cell] += 1
 
 
 @helper
@@ -197,8 +224,10 @@ def _sweep_columns(
     return words, trimmed
 
 
-@helper
-def _write_list(lists: Array, size: int, entries: Array, odd: Array, odd_below: Array) -> tuple[int, int]:
+@inlined
+def _write_list(
+    lists: Array, size: int, entries: Array, odd: Array, odd_below: Array
+) -> tuple[int, int]:
     """Merge a cell's edges with the odd polygons, both in rising order of polygon."""
     entry = carried = count = 0
     while entry < len(entries) or carried < len(odd):

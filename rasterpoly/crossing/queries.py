@@ -5,7 +5,7 @@ import numpy as np
 from rasterpoly.crossing.axis import cell_along
 from rasterpoly.crossing.grid import EMPTY, END, FLAG_BITS, HIGH_END, HIGH_START, Grid
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE, OUTSIDE, meet_ray
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, helper, inlined, kernel
 
 _BLOCK = 512  # cells are fetched for this many points first, so that the cache misses overlap
 
@@ -26,12 +26,12 @@ def _fetch_cells(grid: Grid, xs: Array, ys: Array, start: int, words: Array) -> 
     return stop
 
 
-@helper
+@inlined
 def _next_group(grid: Grid, group: int) -> int:
     return group + 2 + (grid.lists[group + 1] >> 1)
 
 
-@helper
+@inlined
 def _cast_ray(grid: Grid, group: int, x: float, y: float) -> tuple[int, bool]:
     """A number with the parity of the crossing number, and whether the point is on an edge."""
     count, on_edge = grid.lists[group + 1] & 1, False
@@ -41,18 +41,22 @@ def _cast_ray(grid: Grid, group: int, x: float, y: float) -> tuple[int, bool]:
         x1, y1 = grid.points[edge, 0], grid.points[edge, 1]
         x2, y2 = grid.points[edge + 1, 0], grid.points[edge + 1, 1]
         crosses, touches = meet_ray(x1, y1, x2, y2, x, y)
-        count += crosses + ((listed & HIGH_START != 0) & (x > x1)) + ((listed & HIGH_END != 0) & (x > x2))
+        count += (
+            crosses
+            + ((listed & HIGH_START != 0) & (x > x1))
+            + ((listed & HIGH_END != 0) & (x > x2))
+        )
         on_edge |= touches
     return count, on_edge
 
 
-@helper
+@inlined
 def _location(grid: Grid, group: int, x: float, y: float) -> int:
     count, on_edge = _cast_ray(grid, group, x, y)
     return BOUNDARY if on_edge else OUTSIDE + 2 * (count & 1)
 
 
-@helper
+@inlined
 def _find_group(grid: Grid, word: int, polygon: int) -> int:
     """Where a polygon's group starts in a cell's list, or END."""
     group = ~word
@@ -79,7 +83,10 @@ def count_in(grid: Grid, polygons: Array, xs: Array, ys: Array, out: Array) -> N
     """Each point's crossing number in its own polygon, from a grid of one row."""
     for point in range(len(xs)):
         x, y = xs[point], ys[point]
-        word, polygon = grid.cells[cell_along(grid.columns, x)], polygons[point] if len(polygons) else 0
+        word, polygon = (
+            grid.cells[cell_along(grid.columns, x)],
+            polygons[point] if len(polygons) else 0,
+        )
         out[point] = 0
         if word < EMPTY and np.isfinite(x) and np.isfinite(y):
             group = _find_group(grid, word, polygon)
@@ -96,14 +103,24 @@ def first_match(grid: Grid, xs: Array, ys: Array, out: Array) -> None:
             out[point] = words[point - start]
             if out[point] < EMPTY:
                 group = ~out[point]
-                while grid.lists[group] != END and _location(grid, group, xs[point], ys[point]) == OUTSIDE:
+                while (
+                    grid.lists[group] != END
+                    and _location(grid, group, xs[point], ys[point]) == OUTSIDE
+                ):
                     group = _next_group(grid, group)
                 out[point] = grid.lists[group]
 
 
 @kernel
 def all_matches(
-    grid: Grid, xs: Array, ys: Array, least: int, most: int, resume: int, points: Array, polygons: Array
+    grid: Grid,
+    xs: Array,
+    ys: Array,
+    least: int,
+    most: int,
+    resume: int,
+    points: Array,
+    polygons: Array,
 ) -> tuple[int, int]:
     """Fill in the pairs whose location is from `least` to `most`, starting at point `resume`.
 

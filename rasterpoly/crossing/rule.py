@@ -1,12 +1,12 @@
 """The one crossing rule, which every point query uses."""
 
 from rasterpoly.crossing.orientation import orientation
-from rasterpoly.jit import helper
+from rasterpoly.jit import inlined
 
 INSIDE, BOUNDARY, OUTSIDE = 1, 0, -1
 
 
-@helper
+@inlined
 def meet_ray(x1: float, y1: float, x2: float, y2: float, x: float, y: float) -> tuple[bool, bool]:
     """Whether an edge crosses the upward ray from (x, y), and whether the point is on the edge.
 

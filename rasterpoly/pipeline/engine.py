@@ -69,7 +69,9 @@ def settle(sheet: Sheet, plan: Plan) -> tuple[Polygons, Sheet | None]:
     coords, ring_offsets = place_rings(nodes, rings, plan.rule.smooth, plan.transform)
     keys, pixels, firsts = (faces[name][rings.faces] for name in ("key", "pixels", "first"))
     region_firsts = faces["first"][faces["region"][rings.faces]] if plan.diagonal else firsts
-    polygons = Polygons(coords, ring_offsets, rings.face_offsets, keys, pixels, firsts, region_firsts)
+    polygons = Polygons(
+        coords, ring_offsets, rings.face_offsets, keys, pixels, firsts, region_firsts
+    )
     return polygons, rest
 
 

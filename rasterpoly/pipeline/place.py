@@ -14,7 +14,9 @@ Transform = tuple[float, float, float, float, float, float]  # a to f, as in Aff
 _weights = cache(corner_weights)
 
 
-def place_rings(nodes: Array, rings: Rings, smooth: int, transform: Transform) -> tuple[Array, Array]:
+def place_rings(
+    nodes: Array, rings: Rings, smooth: int, transform: Transform
+) -> tuple[Array, Array]:
     """The rings' coordinates and offsets."""
     offsets = rings.ring_offsets
     if smooth:
@@ -94,7 +96,14 @@ def _close_rings(coords: Array, offsets: Array, reverse: bool) -> None:
     for ring in range(len(offsets) - 1):
         start, end = offsets[ring], offsets[ring + 1] - 1
         coords[end, 0], coords[end, 1] = coords[start, 0], coords[start, 1]
-        for step in range(1, (end - start + 1) // 2 if reverse else 0):
-            for axis in range(2):
-                one, other = coords[start + step, axis], coords[end - step, axis]
-                coords[start + step, axis], coords[end - step, axis] = other, one
+        if reverse:
+            reverse_ring(coords, start, end + 1)
+
+
+@helper
+def reverse_ring(coords: Array, start: int, stop: int) -> None:
+    """Reverse a closed ring in place."""
+    for step in range(1, (stop - start) // 2):
+        for axis in range(coords.shape[1]):
+            one, other = coords[start + step, axis], coords[stop - 1 - step, axis]
+            coords[start + step, axis], coords[stop - 1 - step, axis] = other, one

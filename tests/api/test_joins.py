@@ -33,7 +33,13 @@ def frames():
             "count": pd.array([1, None, 3, 4, 5], "Int64"),
             "notes": [{}, [], None, 1, "text"],
         },
-        geometry=[shapely.box(4, 0, 8, 8), shapely.box(0, 0, 4, 4), None, shapely.box(2, 2, 9, 6), shapely.box(50, 0, 51, 1)],
+        geometry=[
+            shapely.box(4, 0, 8, 8),
+            shapely.box(0, 0, 4, 4),
+            None,
+            shapely.box(2, 2, 9, 6),
+            shapely.box(50, 0, 51, 1),
+        ],
         crs=4326,
     )
     return points, zones
@@ -81,11 +87,19 @@ def test_awkward_frames(frames, how, change):
 
 @pytest.mark.parametrize("how", ["inner", "left", "right"])
 @pytest.mark.parametrize(
-    "options", [{"lsuffix": "a", "rsuffix": "b"}, {"lsuffix": None}, {"on_attribute": "kind"}, {"predicate": "dwithin", "distance": 1}]
+    "options",
+    [
+        {"lsuffix": "a", "rsuffix": "b"},
+        {"lsuffix": None},
+        {"on_attribute": "kind"},
+        {"predicate": "dwithin", "distance": 1},
+    ],
 )
 def test_other_arguments(frames, how, options):
     if "distance" in options:
-        assert_geodataframe_equal(sjoin(*frames, how, **options), geopandas.sjoin(*frames, how, **options))
+        assert_geodataframe_equal(
+            sjoin(*frames, how, **options), geopandas.sjoin(*frames, how, **options)
+        )
     else:
         assert_like_geopandas(*frames, how, **options)
 

@@ -6,7 +6,16 @@ from pathlib import Path
 
 from tests.common import SHARED
 
-SUITES = ["vectorizing", "simplifying", "sweep", "points", "exporting", "textures", "streaming", "startup"]
+SUITES = [
+    "vectorizing",
+    "simplifying",
+    "sweep",
+    "points",
+    "exporting",
+    "textures",
+    "streaming",
+    "startup",
+]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")

@@ -21,7 +21,9 @@ class Sample(NamedTuple):
         return None if self.nodata is None else self.pixels != self.nodata
 
     def vectorize(self, **options):
-        return vectorize(self.pixels, nodata=self.nodata, transform=self.transform, crs=self.crs, **options)
+        return vectorize(
+            self.pixels, nodata=self.nodata, transform=self.transform, crs=self.crs, **options
+        )
 
 
 def rasters_in(folders):

@@ -12,7 +12,9 @@ from shapely.geometry import shape
 def with_rasterio(sample, mask, connectivity=4):
     pairs = list(features.shapes(sample.pixels, mask, connectivity, sample.transform))
     geometries = [shape(geometry) for geometry, _ in pairs]
-    return geopandas.GeoDataFrame({"value": [value for _, value in pairs]}, geometry=geometries, crs=sample.crs)
+    return geopandas.GeoDataFrame(
+        {"value": [value for _, value in pairs]}, geometry=geometries, crs=sample.crs
+    )
 
 
 def with_contourrs(sample, mask, connectivity=4):

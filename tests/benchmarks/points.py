@@ -38,7 +38,8 @@ def shapely_time(polygon, xs, ys):
 def geopandas_time(points, polygons):
     """The faster of its two routes, each on frames that have no index yet."""
     return min(
-        best_time(lambda way=way: geopandas.sjoin(points.copy(), polygons.copy(), predicate=way)) - best_time(points.copy, 0.05)
+        best_time(lambda way=way: geopandas.sjoin(points.copy(), polygons.copy(), predicate=way))
+        - best_time(points.copy, 0.05)
         for way in ("within", "intersects")
     )
 
@@ -49,9 +50,14 @@ def sedona_time(points, polygons):
     database = sedona.db.connect()
     for name, frame in (("points", points), ("polygons", polygons)):
         table = pa.table(frame[["geometry"]].set_crs(None, allow_override=True).to_arrow())
-        database.create_data_frame(pa.Table.from_batches(table.to_batches(65536))).to_memtable().to_view(name)
+        database.create_data_frame(
+            pa.Table.from_batches(table.to_batches(65536))
+        ).to_memtable().to_view(name)
     query = "SELECT count(*) FROM points p JOIN polygons g ON ST_{}(g.geometry, p.geometry)"
-    return min(best_time(lambda way=way: database.sql(query.format(way)).to_arrow_table()) for way in ("Intersects", "Contains"))
+    return min(
+        best_time(lambda way=way: database.sql(query.format(way)).to_arrow_table())
+        for way in ("Intersects", "Contains")
+    )
 
 
 def run(settings):
@@ -69,13 +75,29 @@ def run(settings):
         "largest crop field": crops.geometry[crops["pixels"].idxmax()],
         "ocean, 1:10m": ocean.geometry[0],
     }
-    for count, spreads in ((MANY, ("uniform", "clustered")), (1000, ("uniform",)), (1, ("uniform",))):
-        table = Table(f"`contains_xy`, {count:,} at a time", "polygon", "vertices", "points", "rasterpoly", "Shapely", "ratio")
+    for count, spreads in (
+        (MANY, ("uniform", "clustered")),
+        (1000, ("uniform",)),
+        (1, ("uniform",)),
+    ):
+        table = Table(
+            f"`contains_xy`, {count:,} at a time",
+            "polygon",
+            "vertices",
+            "points",
+            "rasterpoly",
+            "Shapely",
+            "ratio",
+        )
         for name, polygon in singles.items():
             for spread in spreads:
                 xs, ys = scatter(polygon, count, spread).squeeze()
                 ours = ours_time(partial(rasterpoly.contains_xy, polygon, xs, ys), budget=0.3)
-                table.compare([name, f"{shapely.get_num_coordinates(polygon):,}", spread], ours, shapely_time(polygon, xs, ys))
+                table.compare(
+                    [name, f"{shapely.get_num_coordinates(polygon):,}", spread],
+                    ours,
+                    shapely_time(polygon, xs, ys),
+                )
         table.mean()
 
     layers = {"countries": countries, "census tracts": tracts, "69,000 crop fields": crops}
@@ -84,24 +106,69 @@ def run(settings):
         for name, polygons in layers.items():
             for spread in spreads:
                 xy = scatter(polygons.geometry.values, count, spread)
-                yield [name, spread], xy, geopandas.GeoDataFrame({"id": range(count)}, geometry=shapely.points(*xy), crs=polygons.crs), polygons
+                yield (
+                    [name, spread],
+                    xy,
+                    geopandas.GeoDataFrame(
+                        {"id": range(count)}, geometry=shapely.points(*xy), crs=polygons.crs
+                    ),
+                    polygons,
+                )
 
     wide = {f"countries, {every_column.shape[1]} columns": every_column}
-    for title, chosen in (("2,000,000 points", cases(MANY)), ("1,000 points", cases(1000, layers | wide, ["uniform"])), ("2,000,000 points and a wide table", cases(MANY, wide, ["uniform"]))):
+    for title, chosen in (
+        ("2,000,000 points", cases(MANY)),
+        ("1,000 points", cases(1000, layers | wide, ["uniform"])),
+        ("2,000,000 points and a wide table", cases(MANY, wide, ["uniform"])),
+    ):
         table = Table(f"`sjoin`, {title}", "polygons", "points", "rasterpoly", "GeoPandas", "ratio")
         for labels, _, points, polygons in chosen:
-            table.compare(labels, ours_time(partial(rasterpoly.sjoin, points, polygons)), geopandas_time(points, polygons))
+            table.compare(
+                labels,
+                ours_time(partial(rasterpoly.sjoin, points, polygons)),
+                geopandas_time(points, polygons),
+            )
         table.mean()
 
-    table = Table("`PolygonIndex` build and `query`, 2,000,000 points", "polygons", "points", "rasterpoly", "SedonaDB", "ratio")
+    table = Table(
+        "`PolygonIndex` build and `query`, 2,000,000 points",
+        "polygons",
+        "points",
+        "rasterpoly",
+        "SedonaDB",
+        "ratio",
+    )
     for labels, xy, points, polygons in cases(MANY):
-        ours = ours_time(lambda polygons=polygons, xy=xy: rasterpoly.PolygonIndex(polygons).query(*xy))
+        ours = ours_time(
+            lambda polygons=polygons, xy=xy: rasterpoly.PolygonIndex(polygons).query(*xy)
+        )
         table.compare(labels, ours, sedona_time(points, polygons))
     table.mean()
 
-    table = Table("The index", "polygons", "edges", "build", "bytes per edge", "one `lookup`", "disagreements in 2,500,000 points")
+    table = Table(
+        "The index",
+        "polygons",
+        "edges",
+        "build",
+        "bytes per edge",
+        "one `lookup`",
+        "disagreements in 2,500,000 points",
+    )
     for name, polygons in (layers | {"ocean": ocean}).items():
         index, edges = rasterpoly.PolygonIndex(polygons), polygons.count_coordinates().sum()
-        times = [ours_time(call) for call in (partial(rasterpoly.PolygonIndex, polygons), partial(index.lookup, 1.0, 2.0))]
+        times = [
+            ours_time(call)
+            for call in (
+                partial(rasterpoly.PolygonIndex, polygons),
+                partial(index.lookup, 1.0, 2.0),
+            )
+        ]
         assert_agrees_with_shapely(shapely.force_2d(polygons.geometry.to_numpy()), 2_500_000)
-        table.row(name, f"{edges:,}", duration(times[0]), round(index.nbytes / edges), duration(times[1]), 0)
+        table.row(
+            name,
+            f"{edges:,}",
+            duration(times[0]),
+            round(index.nbytes / edges),
+            duration(times[1]),
+            0,
+        )

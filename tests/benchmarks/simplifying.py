@@ -20,42 +20,85 @@ def vertices(geometries):
 def run(settings):
     samples = list(rasters_in(settings.rasters))
     peer_times = {
-        sample.name: min(best_time(partial(PEERS[name], sample, sample.mask)) for name in ("contourrs", "xarray-spatial"))
+        sample.name: min(
+            best_time(partial(PEERS[name], sample, sample.mask))
+            for name in ("contourrs", "xarray-spatial")
+        )
         for sample in samples
     }
     table = Table(
-        "`simplify=1.5`", "raster", "rasterpoly", "fastest peer + `coverage_simplify`", "ratio",
-        "cost over plain", "`\"lossless\"` over plain",
+        "`simplify=1.5`",
+        "raster",
+        "rasterpoly",
+        "fastest peer + `coverage_simplify`",
+        "ratio",
+        "cost over plain",
+        '`"lossless"` over plain',
     )
     for sample in samples:
         coverage = sample.vectorize().geometry.to_numpy()  # the peers' own is not a valid coverage
-        theirs = best_time(partial(shapely.coverage_simplify, coverage, 1.5 * abs(sample.transform.a)))
-        plain, ours, lossless = (ours_time(partial(sample.vectorize, simplify=t)) for t in (0, 1.5, "lossless"))
-        table.compare([sample.name], ours, peer_times[sample.name] + theirs, after=[f"{ours / plain:.1f}×", f"{lossless / plain:.1f}×"])
+        theirs = best_time(
+            partial(shapely.coverage_simplify, coverage, 1.5 * abs(sample.transform.a))
+        )
+        plain, ours, lossless = (
+            ours_time(partial(sample.vectorize, simplify=t)) for t in (0, 1.5, "lossless")
+        )
+        table.compare(
+            [sample.name],
+            ours,
+            peer_times[sample.name] + theirs,
+            after=[f"{ours / plain:.1f}×", f"{lossless / plain:.1f}×"],
+        )
     table.mean()
 
     table = Table("`min_area=10`", "raster", "rasterpoly", "`sieve` + fastest peer", "ratio")
     for sample in samples:
         sieve = partial(features.sieve, sample.pixels, 10, mask=sample.mask)
         sieved = sample._replace(pixels=sieve())
-        after = min(best_time(partial(PEERS[name], sieved, sample.mask)) for name in ("contourrs", "xarray-spatial"))
-        table.compare([sample.name], ours_time(partial(sample.vectorize, min_area=10)), best_time(sieve) + after)
+        after = min(
+            best_time(partial(PEERS[name], sieved, sample.mask))
+            for name in ("contourrs", "xarray-spatial")
+        )
+        table.compare(
+            [sample.name],
+            ours_time(partial(sample.vectorize, min_area=10)),
+            best_time(sieve) + after,
+        )
     table.mean()
 
     tolerances = (0.5, 1, 1.5, 3, 10)
-    table = Table("Vertices kept on masks, over `shapely.simplify`'s", "mask", *(f"t = {t}" for t in tolerances), "`\"lossless\"` over traced")
-    masks = {sample.name: sample.pixels > 0 for sample in samples if len(np.unique(sample.pixels)) == 2}
-    masks |= {f"blobs, σ = {sigma}": blobs(np.random.default_rng(7), (1000, 1000), sigma=sigma) > 0 for sigma in (3, 6, 12)}
+    table = Table(
+        "Vertices kept on masks, over `shapely.simplify`'s",
+        "mask",
+        *(f"t = {t}" for t in tolerances),
+        '`"lossless"` over traced',
+    )
+    masks = {
+        sample.name: sample.pixels > 0 for sample in samples if len(np.unique(sample.pixels)) == 2
+    }
+    masks |= {
+        f"blobs, σ = {sigma}": blobs(np.random.default_rng(7), (1000, 1000), sigma=sigma) > 0
+        for sigma in (3, 6, 12)
+    }
     for name, mask in masks.items():
         traced = vectorize(mask).geometry
-        ratios = [vertices(vectorize(mask, simplify=t).geometry) / vertices(traced.simplify(t)) for t in tolerances]
+        ratios = [
+            vertices(vectorize(mask, simplify=t).geometry) / vertices(traced.simplify(t))
+            for t in tolerances
+        ]
         ratios.append(vertices(vectorize(mask, simplify="lossless").geometry) / vertices(traced))
         table.row(name, *(f"{ratio:.2f}" for ratio in ratios))
 
-    table = Table("Hostile arcs", "input", "vertices", "plain", "t = 1.5", "t = 1000", '`"lossless"`')
+    table = Table(
+        "Hostile arcs", "input", "vertices", "plain", "t = 1.5", "t = 1000", '`"lossless"`'
+    )
     coasts = {f"one coast, {width:,} wide": _coast(width) for width in (60_000, 600_000)}
-    for name, mask in (coasts | {f"spiral of {turns} turns": spiral(turns) > 0 for turns in (250, 800)}).items():
-        times = [ours_time(partial(vectorize, mask, simplify=t)) for t in (0, 1.5, 1000, "lossless")]
+    for name, mask in (
+        coasts | {f"spiral of {turns} turns": spiral(turns) > 0 for turns in (250, 800)}
+    ).items():
+        times = [
+            ours_time(partial(vectorize, mask, simplify=t)) for t in (0, 1.5, 1000, "lossless")
+        ]
         table.row(name, f"{vertices(vectorize(mask).geometry):,}", *map(duration, times))
 
 

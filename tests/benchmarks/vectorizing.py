@@ -32,7 +32,9 @@ def run(settings):
     table.mean()
     compare(Table("A small mask to a GeoDataFrame", *columns), small)
 
-    table = Table("`shapes`", "raster", "rasterpoly", "rasterio", "contourrs", "ratio", "to rasterio")
+    table = Table(
+        "`shapes`", "raster", "rasterpoly", "rasterio", "contourrs", "ratio", "to rasterio"
+    )
     for sample in [small, *samples]:
         arguments = sample.pixels, sample.mask, 4, sample.transform
         ours = ours_time(lambda given=arguments: list(shapes(*given)))

@@ -13,7 +13,9 @@ from rasterpoly.api import points as points_module
 from rasterpoly.api.validation import hard_points
 from tests.common import SHARED, UTM, blobs, needs_shared, random_raster, seeds
 
-OCTAGON = shapely.Polygon([(100, 100), (200, 200), (300, 200), (300, 170), (240, 170), (240, 90), (330, 140), (270, 30)])
+OCTAGON = shapely.Polygon(
+    [(100, 100), (200, 200), (300, 200), (300, 170), (240, 170), (240, 90), (330, 140), (270, 30)]
+)
 
 
 def by_fractions(ring, x, y):
@@ -35,7 +37,9 @@ def awkward_points(polygons, index, count, seed):
     xs, ys = (values.copy() for values in hard_points(edges_of(polygons), count, seed))
     rng = np.random.default_rng(seed)
     for values, axis in ((xs, index._grid.columns), (ys, index._grid.rows)):
-        lines = np.interp(np.arange(axis.size + 1) / axis.cells_each, range(len(axis.knots)), axis.knots)
+        lines = np.interp(
+            np.arange(axis.size + 1) / axis.cells_each, range(len(axis.knots)), axis.knots
+        )
         lines = np.concatenate([lines, np.nextafter(lines, np.inf), np.nextafter(lines, -np.inf)])
         values[rng.integers(count, size=count // 10)] = rng.choice(lines, count // 10)
     return xs, ys
@@ -47,7 +51,10 @@ def assert_agrees_with_shapely(polygons, count, seed=0, **index_options):
     xs, ys = awkward_points(polygons, index, count, seed)
     point, polygon = shapely.STRtree(polygons).query(shapely.points(xs, ys))
     shapely.prepare(polygons)
-    for predicate, oracle in (("within", shapely.contains_xy), ("intersects", shapely.intersects_xy)):
+    for predicate, oracle in (
+        ("within", shapely.contains_xy),
+        ("intersects", shapely.intersects_xy),
+    ):
         hit = oracle(polygons[polygon], xs[point], ys[point])
         expected = np.sort(point[hit] * len(polygons) + polygon[hit])
         found = index.query(xs, ys, predicate=predicate)
@@ -68,14 +75,21 @@ def test_the_octagon():
 def test_any_ring_at_any_scale_matches_rational_arithmetic(seed):
     """Random rings cross themselves, so this pins the even-odd rule too."""
     rng = np.random.default_rng(seed)
-    scale = [1, 0.1, 1e-320, 1e-170, 1e160, 1.7e307][seed % 6]
+    scale = [1.0, 0.1, 1e-320, 1e-170, 1e160, 1.7e307][seed % 6]
     ring = (rng.integers(-5, 6, (9, 2)) if seed % 4 else rng.uniform(-5, 5, (9, 2))) * scale
     if seed % 5 == 0:
         ring[:3] *= 1e-200
     polygon = shapely.Polygon(ring)
     starts = rng.integers(9, size=300)
     xy = ring[starts] * 0.75 + ring[starts - 1] * 0.25
-    xy = np.concatenate([ring, xy, np.nextafter(xy[:99], rng.normal(size=(99, 2))), rng.integers(-6, 7, (99, 2)) * scale])
+    xy = np.concatenate(
+        [
+            ring,
+            xy,
+            np.nextafter(xy[:99], rng.normal(size=(99, 2))),
+            rng.integers(-6, 7, (99, 2)) * scale,
+        ]
+    )
     expected = np.array([by_fractions(ring, x, y) for x, y in xy])
     assert np.array_equal(crossings(polygon, xy), expected[:, 0])
     assert np.array_equal(locate(polygon, xy), expected[:, 1])
@@ -85,7 +99,9 @@ def test_any_ring_at_any_scale_matches_rational_arithmetic(seed):
 @pytest.mark.parametrize("seed", seeds(40))
 def test_our_own_polygons(seed):
     rng = np.random.default_rng(seed)
-    frame = vectorize(random_raster(rng), transform=UTM, connectivity=8, simplify=seed % 3, smooth=seed % 2)
+    frame = vectorize(
+        random_raster(rng), transform=UTM, connectivity=8, simplify=seed % 3, smooth=seed % 2
+    )
     assert_agrees_with_shapely(frame.geometry, 5000, seed, expected_points=10 ** (seed % 8))
 
 
@@ -114,7 +130,15 @@ def test_a_far_outlier_does_not_crowd_one_cell():
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["ne_10m_ocean", "ne_110m_admin_0_countries", "ne_50m_admin_0_countries", "nyc_census_tracts_2010"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ne_10m_ocean",
+        "ne_110m_admin_0_countries",
+        "ne_50m_admin_0_countries",
+        "nyc_census_tracts_2010",
+    ],
+)
 def test_real_polygons(name):
     polygons = geopandas.read_file(SHARED / "polygons" / f"{name}.zip").geometry.to_numpy()
     for seed in seeds(1):
@@ -155,7 +179,13 @@ def test_what_is_not_finite_or_not_there_matches_nothing():
     assert (locate(OCTAGON, 200, odd) == -1).all()
     assert not crossings(OCTAGON, 200, odd).any()
     broken = shapely.Polygon([(0, 0), (np.inf, 0), (np.nan, 900), (0, 900)])
-    nothing = [None, shapely.Polygon(), shapely.MultiPolygon(), shapely.GeometryCollection(), broken]
+    nothing = [
+        None,
+        shapely.Polygon(),
+        shapely.MultiPolygon(),
+        shapely.GeometryCollection(),
+        broken,
+    ]
     assert PolygonIndex([*nothing, OCTAGON]).query([200, *odd], 150).tolist() == [[0], [5]]
     assert [locate(each, 200, 150) for each in nothing] == [-1] * 5
     assert PolygonIndex([]).lookup(0, 0) == -1
@@ -171,12 +201,23 @@ def test_wrong_kinds_are_named():
 
 
 def test_an_index_survives_pickling():
-    assert pickle.loads(pickle.dumps(PolygonIndex([OCTAGON]))).lookup([200, 260], 150).tolist() == [0, -1]
+    assert pickle.loads(pickle.dumps(PolygonIndex([OCTAGON]))).lookup([200, 260], 150).tolist() == [
+        0,
+        -1,
+    ]
 
 
 def test_cross_validate_reports_every_given_point():
     report = cross_validate(OCTAGON, [(200, 150), (260, 150), (260, 80), (260, 20)])
-    assert list(report.columns) == ["polygon", "crossings", "rasterpoly", "shapely", "agree", "exact", "geometry"]
+    assert list(report.columns) == [
+        "polygon",
+        "crossings",
+        "rasterpoly",
+        "shapely",
+        "agree",
+        "exact",
+        "geometry",
+    ]
     assert report["crossings"].tolist() == [1, 2, 3, 4]
     assert report["agree"].all()
     assert report["exact"].isna().all()
@@ -184,7 +225,9 @@ def test_cross_validate_reports_every_given_point():
 
 
 def test_cross_validate_catches_a_wrong_answer(monkeypatch):
-    frame = vectorize(blobs(np.random.default_rng(0), (50, 50), 3), transform=UTM, crs=32612, simplify=1)
+    frame = vectorize(
+        blobs(np.random.default_rng(0), (50, 50), 3), transform=UTM, crs=32612, simplify=1
+    )
     report = cross_validate(frame, n=2000)
     assert (report["agree"].all(), report.crs, report.index.nunique()) == (True, frame.crs, 2000)
 

@@ -55,13 +55,19 @@ def test_fill_holes(before, limit, after):
 @pytest.mark.parametrize("seed", seeds(150))
 def test_specks_join_their_largest_neighbour(seed):
     rng = np.random.default_rng(seed)
-    pixels, least, connectivity = random_raster(rng), rng.choice([2, 3, 6, 20, 200]), rng.choice([4, 8])
+    pixels, least, connectivity = (
+        random_raster(rng),
+        rng.choice([2, 3, 6, 20, 200]),
+        rng.choice([4, 8]),
+    )
     result, frame = cleaned(pixels, min_area=least, connectivity=connectivity)
     assert (frame["pixels"] >= least).all()
 
     structure = ndimage.generate_binary_structure(2, connectivity // 4)
     islands = ndimage.label(pixels, structure)[0]
-    assert np.array_equal(result > 0, (np.bincount(islands.ravel())[islands] >= least) & (pixels > 0))
+    assert np.array_equal(
+        result > 0, (np.bincount(islands.ravel())[islands] >= least) & (pixels > 0)
+    )
     traced = vectorize(pixels, nodata=0, connectivity=connectivity)
     rows, sizes = burn(traced, pixels.shape), traced["pixels"].to_numpy()
     for row, size in enumerate(sizes):

@@ -20,11 +20,16 @@ def vertices(frame):
 def assert_same_topology(simple, traced):
     """The same rows, parts and holes, and the same pairs of neighbours."""
     assert simple[["value", "pixels"]].equals(traced[["value", "pixels"]])
-    holes = [shapely.get_num_interior_rings(shapely.get_parts(f.geometry.to_numpy())) for f in (simple, traced)]
+    holes = [
+        shapely.get_num_interior_rings(shapely.get_parts(f.geometry.to_numpy()))
+        for f in (simple, traced)
+    ]
     assert np.array_equal(*holes)
     for predicate in ("intersects", "contains"):
         shells = [shapely.polygons(rings(frame)) for frame in (simple, traced)]
-        pairs = [set(zip(*shapely.STRtree(each).query(each, predicate), strict=True)) for each in shells]
+        pairs = [
+            set(zip(*shapely.STRtree(each).query(each, predicate), strict=True)) for each in shells
+        ]
         assert pairs[0] == pairs[1]
 
 
@@ -68,7 +73,9 @@ def test_any_mix_of_options_keeps_the_promises(seed):
 def test_lossless_burns_back(seed):
     pixels = random_raster(np.random.default_rng(seed), largest=70)
     simple = checked(pixels, nodata=seed % 3, simplify="lossless")
-    assert np.array_equal(burn(simple, pixels.shape), burn(vectorize(pixels, nodata=seed % 3), pixels.shape))
+    assert np.array_equal(
+        burn(simple, pixels.shape), burn(vectorize(pixels, nodata=seed % 3), pixels.shape)
+    )
 
 
 def test_lossless_keeps_few_vertices_of_smooth_blobs():
@@ -80,7 +87,9 @@ def test_lossless_keeps_few_vertices_of_smooth_blobs():
 @pytest.mark.parametrize("sigma", [2, 8])
 def test_masks_keep_no_more_vertices_than_shapely(sigma, tolerance):
     mask = blobs(np.random.default_rng(2), (400, 400), sigma=sigma) > 0
-    assert vertices(vectorize(mask, simplify=tolerance)) <= 1.1 * vertices(vectorize(mask).simplify(tolerance))
+    assert vertices(vectorize(mask, simplify=tolerance)) <= 1.1 * vertices(
+        vectorize(mask).simplify(tolerance)
+    )
 
 
 def test_a_thin_spur_survives():
@@ -103,7 +112,9 @@ def test_an_island_stays_in_its_bay_and_a_river_stays_open():
 def test_map_units_match_pixel_units_for_square_pixels():
     pixels, transform = blobs(np.random.default_rng(3), (80, 80), 3, 1.5), Affine.scale(30, -30)
     in_map = vectorize(pixels, transform=transform, units="map", simplify=45, min_area=9000)
-    assert in_map.to_wkb().equals(vectorize(pixels, transform=transform, simplify=1.5, min_area=10).to_wkb())
+    assert in_map.to_wkb().equals(
+        vectorize(pixels, transform=transform, simplify=1.5, min_area=10).to_wkb()
+    )
 
 
 def test_min_turn_leaves_only_sharp_turns():
@@ -127,7 +138,9 @@ def test_smooth_is_chaikins_corner_cutting(rounds):
 
 @needs_shared
 @pytest.mark.parametrize("path", REAL_RASTERS, ids=lambda path: path.stem)
-@pytest.mark.parametrize("options", [{"simplify": "lossless"}, {"simplify": 3, "min_area": 4, "smooth": 1}])
+@pytest.mark.parametrize(
+    "options", [{"simplify": "lossless"}, {"simplify": 3, "min_area": 4, "smooth": 1}]
+)
 def test_real_rasters(path, options):
     with rasterio.open(path) as dataset:
         rows, columns = (slice(max(0, side // 2 - 400), side // 2 + 400) for side in dataset.shape)

@@ -21,7 +21,13 @@ from tests.common import (
     spiral,
 )
 
-TRANSFORMS = [Affine.identity(), UTM, Affine(2, 0, 5, 0, 3, 7), Affine(3, 1, 10, 1, -2, 20), Affine(0, 1, 0, 1, 0, 0)]
+TRANSFORMS = [
+    Affine.identity(),
+    UTM,
+    Affine(2, 0, 5, 0, 3, 7),
+    Affine(3, 1, 10, 1, -2, 20),
+    Affine(0, 1, 0, 1, 0, 0),
+]
 
 
 def test_pixels_that_meet_at_a_corner():
@@ -78,7 +84,9 @@ def test_random_rasters_have_scipys_regions(seed):
     mask = rng.random(pixels.shape) < 0.9 if seed % 3 == 0 else None
     counted = (pixels != seed % 4) & (True if mask is None else mask)
     transform = TRANSFORMS[seed % len(TRANSFORMS)]
-    frame = checked(pixels, counted, nodata=seed % 4, mask=mask, connectivity=connectivity, transform=transform)
+    frame = checked(
+        pixels, counted, nodata=seed % 4, mask=mask, connectivity=connectivity, transform=transform
+    )
     structure = ndimage.generate_binary_structure(2, connectivity // 4)
     regions = sum(ndimage.label((pixels == v) & counted, structure)[1] for v in np.unique(pixels))
     assert len(frame) == regions
@@ -107,7 +115,12 @@ def test_sort_agrees_with_an_angle_sort_on_star_shaped_figures(seed):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"connectivity": 8}, {"simplify": 2, "smooth": 1}, {"min_area": 9, "fill_holes": True, "nodata": 0}],
+    [
+        {},
+        {"connectivity": 8},
+        {"simplify": 2, "smooth": 1},
+        {"min_area": 9, "fill_holes": True, "nodata": 0},
+    ],
 )
 def test_threads_change_nothing(options):
     rng = np.random.default_rng(0)
@@ -143,7 +156,10 @@ def test_shapes_yields_rasterios_regions(seed):
 
     ours = list(shapes(*arguments))
     assert regions(ours) == regions(features.shapes(*arguments))
-    assert all(shapely.geometry.shape(geometry).is_valid and type(value) is float for geometry, value in ours)
+    assert all(
+        shapely.geometry.shape(geometry).is_valid and type(value) is float
+        for geometry, value in ours
+    )
 
 
 def test_shapes_keeps_false_and_large_integers():
@@ -180,7 +196,9 @@ class TestGdalConformance:
         assert len(frame) == count
 
     def test_the_letter_b(self):
-        letter = max(self.frame("in_2.grd").query("value == 0").geometry, key=lambda part: part.area)
+        letter = max(
+            self.frame("in_2.grd").query("value == 0").geometry, key=lambda part: part.area
+        )
         assert (letter.area, letter.bounds, len(letter.interiors)) == (450, (6, -40, 31, -3), 2)
         # GDAL keeps no vertex where only a neighbour turns.
         corners = shapely.get_num_coordinates(shapely.get_rings(letter.simplify(0)))

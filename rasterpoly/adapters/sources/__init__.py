@@ -10,7 +10,11 @@ from rasterpoly.adapters.sources.bands import Bands
 
 def open_bands(source: Any) -> Bands:
     """Describe a source without reading its pixels."""
-    if isinstance(source, str | os.PathLike) or _is(source, "rasterio", "Band") or hasattr(source, "read_masks"):
+    if (
+        isinstance(source, str | os.PathLike)
+        or _is(source, "rasterio", "Band")
+        or hasattr(source, "read_masks")
+    ):
         from rasterpoly.adapters.sources.datasets import from_rasterio
 
         return from_rasterio(source)

@@ -32,8 +32,12 @@ def from_array(source: Any, name: str = "the array") -> Bands:
             f"Pillow image; got {type(source).__name__}"
         )
     if array.ndim not in (2, 3):
-        raise ValueError(f"{name} has shape {array.shape}; a raster has 2 dimensions, or 3 with bands")
-    bands_last = array.ndim == 3 and (array.shape[2] in (3, 4) or array.shape[2] == 1 < array.shape[0])
+        raise ValueError(
+            f"{name} has shape {array.shape}; a raster has 2 dimensions, or 3 with bands"
+        )
+    bands_last = array.ndim == 3 and (
+        array.shape[2] in (3, 4) or array.shape[2] == 1 < array.shape[0]
+    )
     layers = array[None] if array.ndim == 2 else array.transpose(2, 0, 1) if bands_last else array
     return from_layers(layers, name, is_picture=bands_last and layers.shape[0] > 1)
 

@@ -32,5 +32,6 @@ class Bands:
     crs: Any = None
     palette: Array | None = None  # RGBA rows, by pixel value
     palette_is_paint: bool = False  # a picture format, whose palette order means nothing
+    bits: int | None = None  # per sample, where fewer than the dtype has
     block_rows: int = 1
     transposed: bool = False  # the source's own axes are (x, y)

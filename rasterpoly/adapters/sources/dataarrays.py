@@ -30,7 +30,9 @@ def from_dataarray(array: Any) -> Bands:
     variable = array.variable.isel({dim: 0 for dim in others if dim not in stacked})
     variable = variable.transpose(*stacked, y_dim, x_dim)
 
-    mapping_name = array.encoding.get("grid_mapping", array.attrs.get("grid_mapping", "spatial_ref"))
+    mapping_name = array.encoding.get(
+        "grid_mapping", array.attrs.get("grid_mapping", "spatial_ref")
+    )
     mapping = array.coords[mapping_name].attrs if mapping_name in array.coords else {}
     stored = None
     if "GeoTransform" in mapping:
@@ -60,7 +62,11 @@ class _Layers:
         self.chunks = variable.chunks and ((1,), *variable.chunks)[-3:]
 
     def __getitem__(self, window: tuple[slice, slice]) -> Any:
-        return self.variable[window].data if self.variable.ndim == 3 else self.variable[window[1]].data[None]
+        return (
+            self.variable[window].data
+            if self.variable.ndim == 3
+            else self.variable[window[1]].data[None]
+        )
 
 
 def _spatial_dims(array: Any) -> tuple[Any, Any]:
@@ -74,7 +80,9 @@ def _spatial_dims(array: Any) -> tuple[Any, Any]:
     return (found["y"], found["x"]) if len(found) == 2 else tuple(array.dims[-2:])
 
 
-def _locate(array: Any, y_dim: Any, x_dim: Any, stored: Affine | None) -> tuple[Affine | None, str | None]:
+def _locate(
+    array: Any, y_dim: Any, x_dim: Any, stored: Affine | None
+) -> tuple[Affine | None, str | None]:
     """The transform that the coordinates describe, or why they describe none."""
     if "xc" in array.coords and "yc" in array.coords:  # rioxarray's names on a rotated grid
         xs, ys = (array.coords[name].transpose(y_dim, x_dim).values for name in ("xc", "yc"))
@@ -113,6 +121,9 @@ def _fits(transform: Affine, xs: Array, ys: Array) -> bool:
         rows, columns = np.ogrid[: centres.shape[0], : centres.shape[1]]
         expected = origin + per_column * (columns + 0.5) + per_row * (rows + 0.5)
         rounding = np.spacing(np.abs(centres).max()) if centres.dtype.kind == "f" else 0
-        if not np.abs(centres - expected).max() <= _SLACK * np.hypot(per_column, per_row) + 2 * rounding:
+        if (
+            not np.abs(centres - expected).max()
+            <= _SLACK * np.hypot(per_column, per_row) + 2 * rounding
+        ):
             return False
     return True

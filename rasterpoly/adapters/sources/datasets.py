@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ if hasattr(os, "register_at_fork"):
 def from_rasterio(source: Any) -> Bands:
     if isinstance(source, rasterio.Band):
         chosen = np.ravel(source.bidx)
-        return replace(from_rasterio(source.ds), chosen=int(chosen[0]) - 1 if len(chosen) == 1 else None)
+        return replace(
+            from_rasterio(source.ds), chosen=int(chosen[0]) - 1 if len(chosen) == 1 else None
+        )
     if not isinstance(source, str | os.PathLike):
         if source.closed:
             raise ValueError(f"{source.name} is closed; pass its path, or keep it open")
@@ -57,7 +60,8 @@ class DatasetReader:
         self.settings = rasterio.env.getenv() if rasterio.env.hasenv() else {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DatasetReader, (self.path, None)
+        path = Path(self.path)  # a worker has a folder of its own
+        return DatasetReader, (str(path.resolve()) if path.exists() else self.path, None)
 
     def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
         indexes = [band + 1 for band in bands]
@@ -110,7 +114,9 @@ def _describe(dataset: Any, reader: DatasetReader) -> Bands:
         reader=reader,
         height=dataset.height,
         width=dataset.width,
-        dtypes=tuple(np.dtype("complex64" if "complex" in name else name) for name in dataset.dtypes),
+        dtypes=tuple(
+            np.dtype("complex64" if "complex" in name else name) for name in dataset.dtypes
+        ),
         nodata=tuple(_nodata(dataset, band) for band in range(dataset.count)),
         alpha=roles.index(ColorInterp.alpha) if ColorInterp.alpha in roles else None,
         is_picture=roles[:3] == (ColorInterp.red, ColorInterp.green, ColorInterp.blue),
@@ -119,6 +125,7 @@ def _describe(dataset: Any, reader: DatasetReader) -> Bands:
         crs=_parse_crs(dataset.crs.to_wkt(version="WKT2_2019")) if dataset.crs else None,
         palette=_palette(dataset) if roles[0] == ColorInterp.palette else None,
         palette_is_paint=dataset.driver in _PICTURE_DRIVERS,
+        bits=int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) or None,
         block_rows=_block_rows(dataset),
     )
 
@@ -140,7 +147,11 @@ def _nodata(dataset: Any, band: int) -> Any:
 
 def _block_rows(dataset: Any) -> int:
     """A mosaic's own blocks are nominal; its first file's are the ones that get decoded."""
-    if dataset.driver == "VRT" and len(dataset.files) > 1 and dataset.files[1].endswith((".tif", ".tiff")):
+    if (
+        dataset.driver == "VRT"
+        and len(dataset.files) > 1
+        and dataset.files[1].endswith((".tif", ".tiff"))
+    ):
         with _open(dataset.files[1]) as tile:
             return int(tile.block_shapes[0][0])
     return int(dataset.block_shapes[0][0])

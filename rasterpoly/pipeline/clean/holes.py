@@ -46,7 +46,9 @@ def _enclosers(nodes: Array, faces: Array, patches: Array, firsts: Array) -> Arr
                 outer = firsts[above[patch]]
                 one, other = around[(quadrant + 1) & 3], around[(quadrant + 3) & 3]
                 one_is_outer = firsts[across if one == patch else one] == outer
-                enclosed[patch] = one_is_outer == (firsts[across if other == patch else other] == outer)
+                enclosed[patch] = one_is_outer == (
+                    firsts[across if other == patch else other] == outer
+                )
     donors = np.empty(len(faces), np.int32)
     for face in range(len(faces)):
         donors[face] = above[face] if enclosed[face] else face

@@ -71,7 +71,9 @@ def rule_on(step: Step, surveys: Sequence[Survey]) -> list[Ruling]:
     for (_, origin, doubtful), number in zip(surveys, numbers, strict=True):
         given = donors[number[doubtful]]
         keys, counts = whole.faces["key"][given], whole.faces["counts"][given]
-        rulings.append(Ruling(origin, sizes[number], firsts[number], origin[doubtful], keys, counts))
+        rulings.append(
+            Ruling(origin, sizes[number], firsts[number], origin[doubtful], keys, counts)
+        )
     return rulings
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, helper, inlined, kernel
 from rasterpoly.pipeline.sheet import (
     NE,
     NW,
@@ -52,7 +52,12 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
         if count + 8 >= len(pairs):
             pairs = np.concatenate((pairs, np.empty_like(pairs)))
         around = nodes[index].faces
-        nw, ne, se, sw = region[around[NW]], region[around[NE]], region[around[SE]], region[around[SW]]
+        nw, ne, se, sw = (
+            region[around[NW]],
+            region[around[NE]],
+            region[around[SE]],
+            region[around[SW]],
+        )
         # Every stretch of border has an end from which it runs east or south.
         count = _add_pair(pairs, count, small, ne, se)
         count = _add_pair(pairs, count, small, sw, se)
@@ -62,7 +67,7 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
     return pairs[:count]
 
 
-@helper
+@inlined
 def _add_pair(pairs: Array, count: int, small: Array, one: int, other: int) -> int:
     distinct = (one != other) & (one != OUTSIDE) & (other != OUTSIDE)
     for speck, neighbour in ((one, other), (other, one)):

@@ -6,11 +6,12 @@ end in scan order, so its result does not depend on the windows.
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
-from rasterpoly.pipeline.sheet import DROPPED, EAST, KEPT, SOUTH, UNDECIDED, Sheet
+from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.pipeline.sheet import DROPPED, EAST, KEPT, UNDECIDED, Sheet
 from rasterpoly.pipeline.simplify.guard import Arc
 from rasterpoly.pipeline.simplify.links import step
 from rasterpoly.pipeline.simplify.lossless import MAX_SLIDE, keep_lossless
+from rasterpoly.pipeline.simplify.measure import heading_from
 from rasterpoly.pipeline.simplify.rounding import round_corners
 from rasterpoly.pipeline.simplify.rule import MAX_TURN_SHIFT, Rule
 from rasterpoly.pipeline.simplify.shortcuts import STACK_SIZE, next_vertex, split, thin
@@ -29,6 +30,7 @@ def simplify_arcs(sheet: Sheet, links: Array, rule: Rule, upper: int, lower: int
         fates=np.empty(size, np.uint8),
         place=np.full(size, -1, np.int32),
         nodes=sheet.nodes,
+        faces=sheet.faces,
         links=links,
         row_start=np.empty(sheet.bottom - sheet.top + 2, np.int64),
         top=sheet.top,
@@ -58,13 +60,13 @@ def _simplify_all(arc: Arc, rule: Rule, upper: int, lower: int, stack: Array) ->
                     _decide(arc, rule, last, is_free_loop, stack)
 
 
-@helper
+@inlined
 def _is_waiting(arc: Arc, node: int) -> bool:
     undecided = arc.nodes[node].fate == UNDECIDED and arc.place[node] < 0
     return undecided and not ends_arc(arc.nodes, node)
 
 
-@helper
+@inlined
 def _read(arc: Arc, start: int, heading: int) -> int:
     """Load the arc that leaves `start` on `heading`; return the place of its last node."""
     index, place = start, 0
@@ -80,7 +82,7 @@ def _read(arc: Arc, start: int, heading: int) -> int:
         place += 1
 
 
-@helper
+@inlined
 def _lies_between(arc: Arc, last: int, upper: int, lower: int) -> bool:
     between = True
     for place in range(last + 1):
@@ -88,7 +90,7 @@ def _lies_between(arc: Arc, last: int, upper: int, lower: int) -> bool:
     return between
 
 
-@helper
+@inlined
 def _decide(arc: Arc, rule: Rule, last: int, is_free_loop: bool, stack: Array) -> None:
     if rule.lossless:
         # The guards of the later steps need every vertex on a traced corner.
@@ -118,8 +120,5 @@ def _thin_all_round(
         for place in range(last):
             arc.nodes[arc.path[place]].fate = arc.fates[place]
         second = next_vertex(arc, np.int64(0), last)
-        start = np.int64(arc.path[second])
-        dx, dy = arc.xs[second + 1] - arc.xs[second], arc.ys[second + 1] - arc.ys[second]
-        heading = (EAST if dx > 0 else EAST + 2) if dx else (SOUTH if dy > 0 else SOUTH - 2)
-        _read(arc, start, heading)
+        _read(arc, np.int64(arc.path[second]), heading_from(arc, second))
         thin(arc, rule, last, tolerance, min_turn)

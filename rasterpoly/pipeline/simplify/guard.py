@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper
+from rasterpoly.jit import Array, helper, inlined
 
 # A shortcut with more near misses than this is refused unexamined, which keeps the time linear.
 _FREE_STEPS = 100_000
@@ -31,12 +31,13 @@ class Arc(NamedTuple):
     fates: Array
     place: Array  # for each node of the sheet, where in `path` it last stood; −1 if never
     nodes: Array
+    faces: Array
     links: Array
     row_start: Array  # the first node on each line, from line `top`
     top: int
 
 
-@helper
+@inlined
 def nodes_between(arc: Arc, y: int, left: float, right: float) -> tuple[int, int]:
     """The range of nodes on line `y` with left ≤ x ≤ right."""
     start, end = arc.row_start[y - arc.top], arc.row_start[y - arc.top + 1]
@@ -53,7 +54,7 @@ def nodes_between(arc: Arc, y: int, left: float, right: float) -> tuple[int, int
     return start, stop
 
 
-@helper
+@inlined
 def place_on(arc: Arc, node: int, first: int, last: int) -> int:
     """Where a node stands in the stretch `first` to `last`, or −1."""
     place = arc.place[node]

@@ -14,7 +14,7 @@ that halves the count.
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper
+from rasterpoly.jit import Array, helper, inlined
 from rasterpoly.pipeline.sheet import DROPPED
 from rasterpoly.pipeline.simplify.guard import Arc
 
@@ -76,9 +76,11 @@ def _find_ends(arc: Arc, corner: int, slide: int, last: int, max_slide: int, end
     return count
 
 
-@helper
+@inlined
 def _heading(arc: Arc, corner: int) -> Vector:
-    return np.sign(arc.xs[corner + 1] - arc.xs[corner]), np.sign(arc.ys[corner + 1] - arc.ys[corner])
+    return np.sign(arc.xs[corner + 1] - arc.xs[corner]), np.sign(
+        arc.ys[corner + 1] - arc.ys[corner]
+    )
 
 
 @helper

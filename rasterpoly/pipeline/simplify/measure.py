@@ -4,19 +4,20 @@ import math
 
 import numpy as np
 
-from rasterpoly.jit import helper
+from rasterpoly.jit import helper, inlined
+from rasterpoly.pipeline.sheet import EAST, NORTH, SOUTH, WEST
 from rasterpoly.pipeline.simplify.guard import Arc
 from rasterpoly.pipeline.simplify.rule import Rule
 
 
-@helper
+@inlined
 def offset(arc: Arc, rule: Rule, origin: int, x: int, y: int) -> tuple[float, float]:
     """The vector from the arc's corner `origin` to a point."""
     dx, dy = np.float64(x - arc.xs[origin]), np.float64(y - arc.ys[origin])
     return dx + rule.shear * dy, rule.aspect * dy
 
 
-@helper
+@inlined
 def squared_distance(u: float, v: float, end_u: float, end_v: float) -> float:
     """From the point (u, v) to the segment between the origin and the end."""
     along, length = u * end_u + v * end_v, end_u * end_u + end_v * end_v
@@ -27,7 +28,7 @@ def squared_distance(u: float, v: float, end_u: float, end_v: float) -> float:
     return (u * end_v - v * end_u) ** 2 / length
 
 
-@helper
+@inlined
 def farthest(arc: Arc, rule: Rule, first: int, last: int, skip: int) -> tuple[int, float]:
     """The corner furthest from a shortcut, and its squared distance, ignoring `skip` at each end.
 
@@ -49,3 +50,23 @@ def turn(arc: Arc, rule: Rule, before: int, corner: int, after: int) -> float:
     in_u, in_v = offset(arc, rule, before, arc.xs[corner], arc.ys[corner])
     out_u, out_v = offset(arc, rule, corner, arc.xs[after], arc.ys[after])
     return math.atan2(abs(in_u * out_v - in_v * out_u), in_u * out_u + in_v * out_v)
+
+
+@inlined
+def heading_from(arc: Arc, corner: int) -> int:
+    dx, dy = arc.xs[corner + 1] - arc.xs[corner], arc.ys[corner + 1] - arc.ys[corner]
+    return (EAST if dx > 0 else WEST) if dx else (SOUTH if dy > 0 else NORTH)
+
+
+@helper
+def outermost(arc: Arc, first: int, last: int) -> int:
+    """On a mask's boundary: the corner that a shortcut would cut off by the most, or −1."""
+    on_left = arc.faces[arc.nodes[arc.path[first]].faces[heading_from(arc, first)]].counts
+    dx, dy = arc.xs[last] - arc.xs[first], arc.ys[last] - arc.ys[first]
+    best, most = -1, 0
+    for place in range(first + 1, last):
+        rightward = dx * (arc.ys[place] - arc.ys[first]) - dy * (arc.xs[place] - arc.xs[first])
+        outward = rightward if on_left else -rightward
+        if outward > most or (outward == most > 0 and place + best < first + last):
+            best, most = place, outward
+    return best

@@ -17,6 +17,7 @@ class Rule(NamedTuple):
     smooth: int = 0
     shear: float = 0.0
     aspect: float = 1.0
+    enclose: bool = False  # for a mask: shortcuts may only add to it
 
     @property
     def active(self) -> bool:
@@ -29,4 +30,6 @@ class Rule(NamedTuple):
             return 0
         shift = self.tolerance + (MAX_TURN_SHIFT if self.min_turn else 0)
         pixels_per_unit = math.hypot(1, math.hypot(1, self.shear) / self.aspect)
-        return math.ceil(min(3 * shift * pixels_per_unit + (MAX_LEG if self.smooth else 0), 2**30)) + 3
+        return (
+            math.ceil(min(3 * shift * pixels_per_unit + (MAX_LEG if self.smooth else 0), 2**30)) + 3
+        )

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper
+from rasterpoly.jit import Array, helper, inlined
 from rasterpoly.pipeline.sheet import DROPPED, KEPT, UNDECIDED
 from rasterpoly.pipeline.simplify.guard import Arc, is_safe
-from rasterpoly.pipeline.simplify.measure import farthest, offset, squared_distance, turn
+from rasterpoly.pipeline.simplify.measure import farthest, offset, outermost, squared_distance, turn
 from rasterpoly.pipeline.simplify.rule import Rule
 from rasterpoly.pipeline.simplify.walk import ends_arc, follow, onward
 
@@ -37,6 +37,8 @@ def split(arc: Arc, rule: Rule, last: int, stack: Array) -> None:
                 continue
             if depth > _LOPSIDED_DEPTH:
                 worst, _ = farthest(arc, rule, first, end, (end - first) // 4)
+            elif rule.enclose and outermost(arc, first, end) >= 0:
+                worst = outermost(arc, first, end)
             arc.fates[worst] = UNDECIDED
             stack[height - 1, 1] = depth + 1
             stack[height, 0], stack[height, 1] = worst, depth + 1
@@ -84,7 +86,7 @@ def thin(arc: Arc, rule: Rule, last: int, tolerance: float, min_turn: float) -> 
             return
 
 
-@helper
+@inlined
 def next_vertex(arc: Arc, place: int, last: int) -> int:
     """The next corner that has not been dropped."""
     place += 1
@@ -93,11 +95,11 @@ def next_vertex(arc: Arc, place: int, last: int) -> int:
     return place
 
 
-@helper
+@inlined
 def _accepts(
     arc: Arc, rule: Rule, first: int, end: int, last: int, distance: float, tolerance: float
 ) -> bool:
-    if distance > tolerance * tolerance:
+    if distance > tolerance * tolerance or (rule.enclose and outermost(arc, first, end) >= 0):
         return False
     if end - first == last and _yields_to_twin(arc, rule, last, tolerance):
         return False

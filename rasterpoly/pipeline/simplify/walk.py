@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper
+from rasterpoly.jit import Array, inlined
 from rasterpoly.pipeline.bits import trailing_zeros
 from rasterpoly.pipeline.sheet import NE, NW, OUTSIDE, SE, SW, is_junction
 from rasterpoly.pipeline.simplify.links import NOWHERE, opposite, step
 
 
-@helper
+@inlined
 def ends_arc(nodes: Array, index: int) -> bool:
     """Junctions and the frame's four corners always stay."""
     around = nodes[index].faces
@@ -16,13 +16,13 @@ def ends_arc(nodes: Array, index: int) -> bool:
     return is_junction(nodes[index].edges) | on_frame
 
 
-@helper
+@inlined
 def onward(edges: int, heading: int) -> int:
     """The way out of a plain corner that was entered on `heading`."""
     return trailing_zeros(np.uint64(edges & ~(1 << opposite(heading))))
 
 
-@helper
+@inlined
 def follow(nodes: Array, links: Array, index: int, direction: int) -> int:
     """Like `step`, but NOWHERE if there is no such edge, or its far end has left the sheet."""
     if not nodes[index].edges >> direction & 1:

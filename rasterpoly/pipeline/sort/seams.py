@@ -35,7 +35,9 @@ def join_sheets(sheets: Sequence[Sheet], diagonal: bool) -> tuple[Sheet, list[Ar
     """One sheet from several, and for each of those the new numbers of its faces."""
     capacity = sum(len(sheet.nodes) for sheet in sheets)
     if capacity > MAX_NODES:
-        raise MemoryError(f"the open boundaries have over {MAX_NODES:,} corners, which is the limit")
+        raise MemoryError(
+            f"the open boundaries have over {MAX_NODES:,} corners, which is the limit"
+        )
     offsets = [0, *accumulate(len(sheet.faces) for sheet in sheets)]
     all_faces = np.concatenate([sheet.faces for sheet in sheets], dtype=FACE)
     parent = np.arange(len(all_faces), dtype=np.int32)

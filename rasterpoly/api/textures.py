@@ -1,0 +1,309 @@
+"""From a sprite to outlines and convex collision shapes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from geopandas.array import GeometryArray
+
+from rasterpoly.adapters import frames
+from rasterpoly.adapters.geometries import as_geometries, edges_of
+from rasterpoly.adapters.texture import Texture, read_texture
+from rasterpoly.api.in_memory import run_in_memory
+from rasterpoly.api.job import prepare
+from rasterpoly.api.points import contains_xy
+from rasterpoly.jit import Array
+from rasterpoly.options import Options, check_amount, check_choice, check_count
+from rasterpoly.shaping.convex import merge_triangles
+
+MAX_BUDGET = 4096
+_FITTED_VERTICES = 3000  # fitting is quadratic, so a longer outline is simplified first
+_ORIGINS = {"top-left": (0, 0, 1), "bottom-left": (0, 1, -1), "center": (0.5, 0.5, -1)}
+
+
+def outline(
+    image: Any,
+    *,
+    threshold: float = 127,
+    background: Any = None,
+    tolerance: float = 16,
+    solid: bool = False,
+    min_area: float = 0,
+    grid: tuple[int, int] | None = None,
+    simplify: float | Literal["lossless"] = 1.0,
+    min_turn: float = 0,
+    max_vertices: int | None = None,
+    enclose: bool = False,
+    origin: Literal["top-left", "bottom-left", "center"] = "top-left",
+    scale: float = 1.0,
+) -> GeoDataFrame:
+    """Outline an image's solid pixels: one valid Polygon per part, largest first, with its holes.
+
+    Parameters
+    ----------
+    image
+        A path, a Pillow image, or an array. A 2-D array is taken as the alpha.
+    threshold
+        A pixel is solid where its alpha, from 0 to 255, is above this.
+    background, tolerance
+        For an image with no transparency: the colour that is flooded in from the border, and how
+        far each channel may differ from it.
+    solid
+        Fill what transparency cannot reach from the border.
+    min_area
+        Leave out parts with fewer pixels.
+    grid
+        The (width, height) of a sprite sheet's frames. Each is outlined on its own, in its own
+        coordinates, and numbered by rows in a `frame` column.
+    simplify, min_turn
+        As in `vectorize`.
+    max_vertices
+        Fit the closest outline with at most this many vertices to each part, its holes included.
+        The fit starts from the exact outline, unless `simplify` is above 1 or `min_turn` is set.
+    enclose
+        Never cut off any of a solid pixel.
+    origin, scale
+        Where (0, 0) is; y runs up unless it is "top-left". And world units per pixel.
+
+    Examples
+    --------
+    >>> outline(np.ones((2, 4), bool), origin="center").to_wkt()
+       pixels                                  geometry
+    0       8  POLYGON ((-2 1, -2 -1, 2 -1, 2 1, -2 1))
+    """
+    arguments = dict(locals())
+    cutter = Cutter(**{name: arguments[name] for name in arguments if name != "image"})
+    texture = read_texture(image, background is not None)
+    return cutter.to_world(cutter.cut(texture), texture)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutter:
+    """`outline`'s options, checked, and its two steps."""
+
+    threshold: float
+    background: Any
+    tolerance: float
+    solid: bool
+    min_area: float
+    grid: tuple[int, int] | None
+    simplify: Any
+    min_turn: float
+    max_vertices: int | None
+    enclose: bool
+    origin: str
+    scale: float
+
+    def __post_init__(self) -> None:
+        Options(simplify=self.simplify, min_turn=self.min_turn, min_area=self.min_area)
+        check_amount("threshold", self.threshold, most=255)
+        check_amount("tolerance", self.tolerance, most=255)
+        check_choice("origin", self.origin, tuple(_ORIGINS))
+        check_amount("scale", self.scale, most=1e100)
+        if self.scale < 1e-100:
+            raise ValueError(f"scale must be above 0; got {self.scale!r}")
+        if self.max_vertices is not None:
+            check_count("max_vertices", self.max_vertices, least=3, most=MAX_BUDGET)
+        if self.grid is not None:
+            if np.shape(self.grid) != (2,):
+                raise ValueError(f"grid must be a frame's (width, height); got {self.grid!r}")
+            for side in self.grid:
+                check_count("each side of grid", side, least=1)
+        if self.enclose and self.simplify == "lossless":
+            raise ValueError(
+                'simplify="lossless" cuts off pixel corners, so it cannot enclose; give a distance'
+            )
+
+    def cut(self, texture: Texture) -> GeoDataFrame:
+        """The parts, in pixels from the top left of their frames."""
+        levels, limit = self._solid_levels(texture)
+        options = Options(threshold=limit, simplify=self.simplify, min_turn=self.min_turn)
+        if self.solid or (
+            self.background is not None and levels.dtype == bool and texture.alpha is None
+        ):
+            options = replace(options, **_FLOOD)
+        found = [
+            self._parts(window, options, texture.name)
+            for window in self._windows(levels, limit, texture)
+        ]
+        geometries, pixels = (np.concatenate(column) for column in zip(*found, strict=True))
+        if (
+            not len(pixels)
+            and texture.alpha is not None
+            and 0
+            < (peak := np.nanmax(texture.alpha, initial=0)) * 255
+            <= self.threshold * texture.opaque
+        ):
+            raise ValueError(
+                f"all that is visible in {texture.name} is fainter than threshold={self.threshold:g}: "
+                f"its alpha reaches only {peak * (255 / texture.opaque):.3g} of 255; lower the threshold"
+            )
+        columns = {"pixels": pixels, "geometry": GeometryArray(geometries)}
+        if self.grid is not None:
+            columns = {
+                "frame": np.repeat(np.arange(len(found)), [len(each[1]) for each in found]),
+                **columns,
+            }
+        return frames.assemble(
+            list(columns.values()), pd.Index(list(columns)), pd.RangeIndex(len(pixels)), "geometry"
+        )
+
+    def to_world(self, parts: GeoDataFrame, texture: Texture) -> GeoDataFrame:
+        if self.origin == "top-left" and self.scale == 1:
+            return parts
+        across, down, sense = _ORIGINS[self.origin]
+        zero = np.multiply(self.grid or texture.size, (across, down))
+        moved = shapely.transform(
+            as_geometries(parts), lambda xy: (xy - zero) * (self.scale, sense * self.scale) + 0.0
+        )
+        return parts.assign(geometry=GeometryArray(shapely.orient_polygons(moved)))
+
+    def _solid_levels(self, texture: Texture) -> tuple[Array, float]:
+        """An array, and the level above which a pixel is solid."""
+        limit = self.threshold * texture.opaque / 255
+        if texture.alpha is not None and texture.alpha.dtype.kind != "f":
+            limit = math.floor(limit)  # a whole number spares NumPy a conversion to floats
+        if self.background is None:
+            if texture.alpha is None:
+                corner = "#" + texture.rgba()[0, 0, :3].tobytes().hex()
+                raise ValueError(
+                    f"{texture.name} has no transparency; pass the colour round the sprite, "
+                    f'such as background="{corner}" (--background)'
+                )
+            return texture.alpha, limit
+        figure = texture.differs_from(self.background, self.tolerance)
+        return (
+            (figure, 0)
+            if texture.alpha is None
+            else (np.where(texture.alpha > limit, 1 + figure, 0), 0)
+        )
+
+    def _windows(self, levels: Array, limit: float, texture: Texture) -> Iterator[Array]:
+        height, width = levels.shape
+        across, down = self.grid or (width or 1, height or 1)
+        margins = levels[height - height % down :], levels[:, width - width % across :]
+        if any(
+            (margin > limit + (self.background is not None and texture.alpha is not None)).any()
+            for margin in margins
+        ):
+            raise ValueError(
+                f"{texture.name} is {width} × {height}, which is no whole number of {across} × {down} frames"
+            )
+        for row, column in np.ndindex(height // down or 1, width // across or 1):
+            window = levels[row * down : (row + 1) * down, column * across : (column + 1) * across]
+            if self.background is not None and texture.alpha is not None:
+                unflooded = _trace(window > 1, Options(**_FLOOD), False).geometries
+                window = _burn(unflooded, window.shape) & (window > 0)
+            yield window
+
+    def _parts(self, window: Array, options: Options, name: str) -> tuple[Array, Array]:
+        is_coarse = self.min_turn or (self.simplify != "lossless" and self.simplify > 1)
+        exact = replace(options, simplify=0, min_turn=0) if self.max_vertices else options
+        rows = _trace(window, exact, self.enclose)
+        order = np.argsort(-rows.pixels, kind="stable")
+        order = order[rows.pixels[order] >= self.min_area]
+        geometries = rows.geometries[order]
+        if self.max_vertices:
+            starts = (
+                _trace(window, options, self.enclose).geometries[order] if is_coarse else geometries
+            )
+            geometries[:] = [
+                self._fit(*pair, self.max_vertices, name)
+                for pair in zip(geometries, starts, strict=True)
+            ]
+        return geometries, rows.pixels[order]
+
+    def _fit(self, traced: Any, start: Any, budget: int, name: str) -> Any:
+        from rasterpoly.shaping.budget import fit_budget
+
+        holes = len(traced.interiors)
+        if _vertex_count(start) <= budget:
+            return start
+        rings = None
+        if budget >= 3 * (holes + 1):
+            corner, far_corner = np.reshape(traced.bounds, (2, 2))
+            mask = _burn(
+                [shapely.transform(traced, lambda xy: xy - corner)],
+                (far_corner - corner).astype(int)[::-1],
+            )
+            start = shapely.transform(start, lambda xy: xy - corner)
+            for distance in (0.5, 1, 2, 4, 16, 64):
+                if _vertex_count(start) > max(_FITTED_VERTICES, 2 * budget):
+                    (start,) = _trace(mask, Options(simplify=distance), self.enclose).geometries
+            open_rings = [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(start)]
+            rings = fit_budget(open_rings, mask, budget, self.enclose)
+        if rings is None:
+            raise ValueError(
+                f"the part of {name} within {traced.bounds} has {holes} hole(s) of 3 vertices or more, and no "
+                f"outline of {budget} was found; raise max_vertices, or pass solid=True (--solid)"
+            )
+        return shapely.Polygon(rings[0] + corner, [ring + corner for ring in rings[1:]])
+
+
+# What a flood from the border cannot reach is enclosed by pixels that join at corners too.
+_FLOOD: dict[str, Any] = {"fill_holes": True, "connectivity": 8}
+
+
+def _trace(levels: Array, options: Options, enclose: bool) -> frames.Rows:
+    job = prepare(levels, options)
+    if enclose:
+        job = replace(job, plan=job.plan._replace(rule=job.plan.rule._replace(enclose=True)))
+    return frames.in_scan_order(
+        [frames.build_rows(each, by_region=False) for each in run_in_memory(job)]
+    )
+
+
+def _burn(polygons: Any, shape: Any) -> Array:
+    return contains_xy(
+        shapely.MultiPolygon(list(polygons)),
+        np.arange(shape[1]) + 0.5,
+        np.arange(shape[0])[:, None] + 0.5,
+    )
+
+
+def _vertex_count(polygon: Any) -> int:
+    return int(shapely.get_num_coordinates(polygon)) - len(polygon.interiors) - 1
+
+
+def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame:
+    """Split valid polygons into few strictly convex, anticlockwise pieces that tile them.
+
+    Each piece has 3 to `max_vertices` vertices; None sets no limit. The result is indexed by the
+    row that each piece came from, and keeps that row's other columns.
+
+    Examples
+    --------
+    >>> len(convex_parts(shapely.box(0, 0, 2, 2) - shapely.box(1, 1, 2, 2)))
+    2
+    """
+    if max_vertices is not None:
+        check_count("max_vertices", max_vertices, least=3)
+    if not isinstance(polygons, GeoDataFrame):
+        polygons = GeoDataFrame(
+            geometry=polygons
+            if isinstance(polygons, pd.Series)
+            else as_geometries(polygons).ravel()
+        )
+    geometries = shapely.force_2d(as_geometries(polygons))
+    edges_of(geometries)  # refuses what is no polygon
+    rows, pieces = [], []
+    for row, geometry in enumerate(geometries):
+        if geometry is not None and not geometry.is_valid:
+            raise ValueError(
+                f"row {polygons.index[row]!r} is not valid: {shapely.is_valid_reason(geometry)}"
+            )
+        for triangles in shapely.constrained_delaunay_triangles(shapely.get_parts(geometry)):
+            corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3].tolist()
+            merged = merge_triangles(
+                [[(x, y) for x, y in each] for each in corners], max_vertices or math.inf
+            )
+            pieces += map(shapely.Polygon, merged)
+            rows += [row] * len(merged)
+    result = polygons.iloc[rows].copy()
+    result[polygons.active_geometry_name] = GeometryArray(np.array(pieces, object), polygons.crs)
+    return result

@@ -1,0 +1,53 @@
+"""The command line. Commands import the heavy libraries only when they run."""
+
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from rasterpoly import __version__
+from rasterpoly.cli import join, outline, validate, vectorize
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="rasterpoly")
+def commands() -> None:
+    """Rasters to valid polygons, and points to the polygons that hold them."""
+
+
+for module in (vectorize, join, validate, outline):
+    commands.add_command(module.command)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command and return its status. Bad input gives one line, not a traceback."""
+    try:
+        return int(commands.main(arguments, "rasterpoly", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        return _fail("interrupted; no partial output was left", 130)
+    except MemoryError as error:
+        return _fail(f"out of memory: {error}", 1)
+    except (ValueError, TypeError, OSError, LookupError) as error:
+        return _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"rasterpoly: {' '.join(message.split())}", err=True)
+    return status
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use none, and starting them takes time
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
+    status = run()
+    gc.freeze()  # and the last collection need not look at them either
+    sys.exit(status)

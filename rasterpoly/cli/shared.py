@@ -1,0 +1,177 @@
+"""Flags and habits that the commands share."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def parsed(description: str, parse: Callable[[str], Any]) -> click.ParamType:
+    class Parsed(click.ParamType):
+        name = description
+
+        def convert(self, value: Any, parameter: Any, context: Any) -> Any:
+            try:
+                return parse(value) if isinstance(value, str) else value
+            except ValueError:
+                self.fail(f"expected {description}; got {value!r}", parameter, context)
+
+    return Parsed()
+
+
+def number(text: str) -> float:
+    """Whole numbers stay exact."""
+    try:
+        return int(text)
+    except ValueError:
+        return float(text)
+
+
+def number_or(**words: Any) -> click.ParamType:
+    return parsed(
+        "|".join(["number", *words]),
+        lambda text: words[text.lower()] if text.lower() in words else number(text),
+    )
+
+
+NUMBER = parsed("number", number)
+NUMBERS = parsed("n,n,...", lambda text: [number(each) for each in text.split(",")])
+
+
+def flags(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Only the flags that were typed, so that the defaults stand once, in the functions."""
+    source = click.get_current_context().get_parameter_source
+    return {
+        name: value
+        for name, value in options.items()
+        if source(name) != click.core.ParameterSource.DEFAULT
+    }
+
+
+boundary_flags = flags(
+    click.option(
+        "--simplify",
+        type=number_or(lossless="lossless"),
+        help="The furthest that a boundary may move.",
+    ),
+    click.option("--min-turn", type=NUMBER, help="Then drop vertices that turn by fewer degrees."),
+)
+raster_flags = flags(
+    click.option("--band", type=number_or(alpha="alpha", rgb="rgb"), help="Which band to read."),
+    click.option("--mask", metavar="RASTER", help="A raster that is not 0 where pixels count."),
+    click.option(
+        "--nodata",
+        type=number_or(none=None),
+        help="The value to leave out, in place of the file's.",
+    ),
+    click.option("--values", type=NUMBERS, help="Keep only these values."),
+    click.option("--threshold", type=NUMBER, help="Vectorize the pixels above this."),
+    click.option("--bins", type=NUMBERS, help="Class edges for continuous data."),
+    click.option(
+        "--connectivity",
+        type=int,
+        metavar="4|8",
+        help="With 8, pieces that meet at a corner are one.",
+    ),
+    click.option("--min-area", type=NUMBER, help="A smaller region joins its largest neighbour."),
+    click.option(
+        "--fill-holes",
+        type=number_or(all=True, true=True),
+        is_flag=False,
+        flag_value="all",
+        help="Fill smaller enclosed patches of left-out pixels; alone, fill all.",
+    ),
+    boundary_flags,
+    click.option("--smooth", type=int, help="Lastly, rounds of corner cutting."),
+    click.option(
+        "--units",
+        type=click.Choice(["pixel", "map"]),
+        help="Of --simplify, --min-area and --fill-holes.",
+    ),
+    click.option("--dissolve", is_flag=True, help="One row per value."),
+    click.option("--threads", type=int, help="One per core by default."),
+)
+overwrite_flag = click.option("--overwrite", is_flag=True, help="Replace files that exist.")
+picture_flags = flags(
+    overwrite_flag,
+    click.option("--preview", metavar="FILE", help="Draw the result in a .png, .svg or .pdf."),
+)
+output_flags = flags(
+    click.option("--precision", type=int, help="GeoJSON: decimals to round coordinates to."),
+    click.option(
+        "--keep-crs", is_flag=True, help="GeoJSON: keep the CRS, not longitude and latitude."
+    ),
+    picture_flags,
+)
+
+
+def report(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def check_preview(path: str | None, overwrite: bool) -> None:
+    if path is not None:
+        from rasterpoly.export.picture import SUFFIXES
+        from rasterpoly.export.staging import check_target
+
+        check_target(path, SUFFIXES, overwrite)
+
+
+def announce_compiling() -> None:
+    """On a terminal, say why the first run is slow."""
+    if not sys.stderr.isatty():
+        return
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, _event: Any) -> None:
+            if not self.said:
+                self.said = True
+                report("\rCompiling for this machine; that takes some seconds, and happens once.")
+
+        def on_end(self, _event: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+def read_polygons(path: str, layer: str | None, raster_options: dict[str, Any]) -> tuple[Any, bool]:
+    """A vector file's polygons, or a raster's; and whether it was a raster."""
+    from rasterpoly.adapters.geometries import as_geometries
+    from rasterpoly.adapters.sources import open_bands
+    from rasterpoly.adapters.vector_files import read_vector
+    from rasterpoly.api.joins import are_polygons
+    from rasterpoly.api.rasters import vectorize
+
+    polygons = read_vector(path, layer)
+    if polygons is None:
+        try:
+            open_bands(path)
+        except OSError as error:
+            raise OSError(
+                f"cannot open {path} as polygons or as a raster: {error.__cause__}"
+            ) from error
+        return vectorize(path, progress=sys.stderr.isatty(), **raster_options), True
+    if raster_options:
+        raise ValueError(
+            f"--{next(iter(raster_options)).replace('_', '-')} is for rasters, and {path} is a vector file"
+        )
+    if not are_polygons(as_geometries(polygons)):
+        raise ValueError(
+            f"{path} holds {', '.join(polygons.geom_type.dropna().unique())}; expected only polygons"
+        )
+    return polygons, False

@@ -1,0 +1,72 @@
+"""`rasterpoly vectorize`."""
+
+import sys
+import time
+from typing import Any
+
+import click
+
+from rasterpoly.cli import shared
+
+
+def _affine(text: str) -> Any:
+    from affine import Affine
+
+    a, b, c, d, e, f = map(float, text.split(","))
+    return Affine(a, b, c, d, e, f)
+
+
+@click.command("vectorize")
+@click.argument("raster")
+@click.argument("out")
+@shared.raster_flags
+@click.option(
+    "--transform",
+    type=shared.parsed("a,b,c,d,e,f", _affine),
+    help="In Affine's order, in place of the file's.",
+)
+@click.option("--crs", help="In place of the file's, such as EPSG:32612.")
+@click.option("--window", type=int, help="Rows to read at a time.")
+@shared.output_flags
+def command(
+    raster: str,
+    out: str,
+    window: int | None,
+    precision: int | None,
+    keep_crs: bool,
+    overwrite: bool,
+    preview: str | None,
+    **flags: Any,
+) -> None:
+    """Turn a raster of any size into polygons.
+
+    OUT is a .geojson, .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard output.
+    """
+    started = time.perf_counter()
+    from rasterpoly.api.job import prepare
+    from rasterpoly.api.streaming import stream_frames, write_stream
+    from rasterpoly.export.files import Output
+    from rasterpoly.options import Options
+
+    output = Output(out, overwrite, precision, not keep_crs)
+    shared.check_preview(preview, overwrite)
+    shared.announce_compiling()
+    options = Options(**shared.given(flags), progress=sys.stderr.isatty())
+    job = prepare(raster, options, window, streamed=True)
+    batches = list(stream_frames(job, options)) if preview else stream_frames(job, options)
+    rows = write_stream(batches, job, options, output)
+    if preview:
+        import pandas as pd
+
+        from rasterpoly.export import picture
+
+        picture.preview(
+            pd.concat(batches),
+            preview,
+            source=None if flags["transform"] or flags["crs"] else raster,
+            overwrite=overwrite,
+        )
+    seconds = time.perf_counter() - started
+    shared.report(
+        f"{rows:,} polygons from {job.plan.width:,} × {job.plan.height:,} pixels to {out} in {seconds:.1f} s"
+    )

@@ -1,0 +1,1 @@
+"""GeoDataFrames to files and pictures."""

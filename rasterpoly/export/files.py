@@ -1,0 +1,85 @@
+"""Writing a frame in the format that a file's name asks for."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from geopandas import GeoDataFrame
+
+from rasterpoly.export.batches import checked_frame
+from rasterpoly.export.staging import PathLike, check_target, staged
+from rasterpoly.export.tables import Features, write_csv, write_parquet
+
+STANDARD_OUTPUT = "-"
+_LINES = (".geojsonl", ".geojsons", ".ndjson", ".jsonl")
+_GEOJSON = (".geojson", ".json", *_LINES)
+_PARQUET = (".parquet", ".geoparquet")
+SUFFIXES = (*_GEOJSON, *_PARQUET, ".gpkg", ".fgb", ".shp", ".csv")
+
+
+def write(
+    frame: GeoDataFrame,
+    path: PathLike,
+    *,
+    overwrite: bool = False,
+    precision: int | None = None,
+    rfc7946: bool = True,
+) -> None:
+    """Write a frame, whole or not at all, in the format of the path's suffix.
+
+    The formats are GeoJSON (.geojson, .json; .geojsonl for one feature to a line; "-" for standard
+    output), GeoParquet (.parquet), GeoPackage (.gpkg), FlatGeobuf (.fgb), Shapefile (.shp) and
+    CSV. A value that the format cannot hold exactly is an error. `precision` and `rfc7946` are as
+    in `to_geojson`; the other formats always keep the frame's CRS and coordinates.
+    """
+    output = Output(path, overwrite, precision, rfc7946)
+    frame = checked_frame(frame)
+    output.write(Features(frame, [frame]))
+
+
+@dataclass(frozen=True)
+class Output:
+    """A place to write to. Making one checks it, so make it before the work."""
+
+    path: PathLike
+    overwrite: bool = False
+    precision: int | None = None
+    rfc7946: bool = True
+
+    def __post_init__(self) -> None:
+        if self.path != STANDARD_OUTPUT:
+            check_target(self.path, SUFFIXES, self.overwrite)
+        if self.precision is not None and self.suffix not in _GEOJSON:
+            raise ValueError(f"precision is for GeoJSON; {self.path} keeps coordinates in full")
+
+    @property
+    def suffix(self) -> str:
+        return ".geojson" if self.path == STANDARD_OUTPUT else Path(self.path).suffix.lower()
+
+    def write(self, features: Features, from_csv: Iterable[str] | None = None) -> None:
+        if self.path == STANDARD_OUTPUT:
+            sys.stdout.flush()
+            raw = getattr(sys.stdout, "buffer", None)  # a notebook's has none
+            for chunk in self._geojson(features):
+                raw.write(chunk) if raw else sys.stdout.write(str(chunk, "utf-8"))
+            sys.stdout.flush()
+            return
+        with staged(self.path, self.overwrite) as draft:
+            if self.suffix in _GEOJSON:
+                with draft.open("wb") as file:
+                    file.writelines(self._geojson(features))
+            elif self.suffix == ".csv":
+                with draft.open("wb") as file:
+                    write_csv(features, file, from_csv)
+            elif self.suffix in _PARQUET:
+                write_parquet(features, draft)
+            else:
+                from rasterpoly.export.ogr import write_ogr
+
+                write_ogr(features, draft, Path(self.path).stem)
+
+    def _geojson(self, features: Features) -> Iterable[bytes]:
+        from rasterpoly.export.geojson import geojson_chunks
+
+        return geojson_chunks(features.frames, self.precision, self.rfc7946, self.suffix in _LINES)

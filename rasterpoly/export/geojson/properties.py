@@ -1,0 +1,64 @@
+"""A column's values as JSON."""
+
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import orjson
+import pandas as pd
+import shapely
+
+from rasterpoly.export.geojson.texts import Texts, split_array
+from rasterpoly.jit import Array
+
+_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
+
+
+def column_texts(column: pd.Series) -> Texts:
+    """NaN, ±infinity, NaT and NA become null; dates and durations become ISO 8601 text."""
+    kind = column.dtype.kind if isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) else "O"
+    if kind in "biuf":
+        # As float32, 0.1 would be written "0.1", which reads back as a different number.
+        numbers = np.ascontiguousarray(
+            column, {"b": bool, "i": np.int64, "u": np.uint64, "f": float}[kind]
+        )
+        return split_array(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), len(column))
+    values = _iso_times(column) if kind == "M" else column.array.astype(object, copy=False)
+    values = np.where(column.isna(), np.array(None), np.asarray(values, object))
+    try:
+        return split_array(orjson.dumps(values.tolist(), _plain, _OPTIONS), len(column))
+    except orjson.JSONEncodeError as error:
+        raise TypeError(
+            f"column {column.name!r} cannot be written as JSON: {error.__cause__ or error}"
+        ) from error
+
+
+def _iso_times(column: pd.Series) -> Array:
+    zoned = column.dt.tz is not None
+    times = (column.dt.tz_convert(None) if zoned else column).to_numpy()
+    known = times[~np.isnat(times)]
+    unit: Any = next(
+        unit for unit in ("s", "ms", "us", "ns") if (known.astype(f"M8[{unit}]") == known).all()
+    )
+    return np.datetime_as_string(times, unit, "UTC" if zoned else "naive")
+
+
+def _plain(value: Any) -> Any:
+    if value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return pd.Timestamp(value) if value.dtype.kind == "M" else pd.Timedelta(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return pd.Timedelta(value).isoformat()
+    if isinstance(value, Decimal):
+        return orjson.Fragment(str(value)) if value.is_finite() else None
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, shapely.Geometry):
+        return shapely.to_wkt(value, rounding_precision=-1)
+    if isinstance(value, pd.Period | pd.Interval):
+        return str(value)
+    raise TypeError(f"it holds a {type(value).__name__}")

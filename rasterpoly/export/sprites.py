@@ -1,0 +1,96 @@
+"""Outlines for game engines and drawing programs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+import orjson
+import shapely
+from geopandas import GeoDataFrame
+
+from rasterpoly.jit import Array
+
+_GAP = 4  # pixels between images that are shown together
+
+
+class Sprite(NamedTuple):
+    name: str
+    size: tuple[int, int]
+    parts: GeoDataFrame  # in world coordinates
+    on_image: Array  # the same geometries in the image's pixels
+    picture: Array | None  # RGBA, if it is to be shown
+
+
+def vertex_lists(sprites: Sequence[Sprite]) -> bytes:
+    """JSON with open rings, as physics engines take them."""
+
+    def described(row: dict[str, Any]) -> dict[str, Any]:
+        shell, *holes = (
+            shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(row.pop("geometry"))
+        )
+        return {**row, "vertices": shell, "holes": holes}
+
+    images = [
+        {
+            "image": each.name,
+            "width": each.size[0],
+            "height": each.size[1],
+            "polygons": list(map(described, each.parts.to_dict("records"))),
+        }
+        for each in sprites
+    ]
+    return orjson.dumps(images, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+
+def svg(sprites: Sequence[Sprite]) -> bytes:
+    """One group per image, in its pixels."""
+    corners, (width, height) = _arrange(sprites)
+    root = ElementTree.Element(
+        "svg",
+        xmlns="http://www.w3.org/2000/svg",
+        width=str(width),
+        height=str(height),
+        viewBox=f"0 0 {width} {height}",
+    )
+    style = {
+        "fill": "#d62728",
+        "fill-opacity": "0.3",
+        "fill-rule": "evenodd",
+        "stroke": "black",
+        "stroke-width": "0.5",
+    }
+    for sprite, (x, y) in zip(sprites, corners, strict=True):
+        group = ElementTree.SubElement(root, "g", style, transform=f"translate({x} {y})")
+        ElementTree.SubElement(group, "title").text = "".join(filter(str.isprintable, sprite.name))
+        for polygon in sprite.on_image:
+            rings = (
+                shapely.get_coordinates(ring)[:-1].tolist() for ring in shapely.get_rings(polygon)
+            )
+            path = " ".join("M" + " L".join(f"{x},{y}" for x, y in ring) + " Z" for ring in rings)
+            ElementTree.SubElement(group, "path", d=path)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
+
+
+def contact_sheet(sprites: Sequence[Sprite]) -> tuple[GeoDataFrame, Array]:
+    """All the outlines, and all the pictures under them."""
+    corners, (width, height) = _arrange(sprites)
+    sheet, geometries = np.zeros((height, width, 4), np.uint8), []
+    for sprite, (x, y) in zip(sprites, corners, strict=True):
+        sheet[y : y + sprite.size[1], x : x + sprite.size[0]] = sprite.picture
+        geometries.extend(shapely.transform(sprite.on_image, lambda xy, corner=(x, y): xy + corner))
+    return GeoDataFrame(geometry=geometries), sheet
+
+
+def _arrange(sprites: Sequence[Sprite]) -> tuple[list[tuple[int, int]], tuple[int, int]]:
+    """Each image's corner when they are set in rows, and the size of the whole."""
+    row_width = math.sqrt(sum(math.prod(sprite.size) for sprite in sprites))
+    corners, x, y, width, height = [], 0, 0, 0, 0
+    for sprite in sprites:
+        if x > row_width:
+            x, y = 0, height + _GAP
+        corners.append((x, y))
+        width, height = max(width, x + sprite.size[0]), max(height, y + sprite.size[1])
+        x += sprite.size[0] + _GAP
+    return corners, (width, height)

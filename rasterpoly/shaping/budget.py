@@ -1,0 +1,184 @@
+"""The closest outline to a mask that we can find with a given number of vertices.
+
+Vertices go one at a time, by whichever edit costs the least area; the last ones are then nudged to
+where they fit best. They may leave the traced boundary, as an enclosing outline's must.
+"""
+
+import math
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.shaping.edits import GONE, Outline, apply_if_valid, edge_at, measure_edit, set_ends
+from rasterpoly.shaping.overlap import row_sums
+
+# The ways to save a vertex, with v the vertex in hand:
+_DROP = 0  # join v's neighbours
+_HALVE = 1  # replace the edge after v with its middle
+_EXTEND = 2  # replace that edge with the point where the edges beside it meet
+_TILT = 3  # replace v and its neighbours with a line through v, out to the edges beyond them
+_WAYS = 4
+
+_GRAIN = 256.0  # new vertices lie on this fraction of a pixel, which keeps the arithmetic exact
+_FINEST_STEP = 1 / 16
+_ROUNDS = 12
+
+
+def fit_budget(rings: list[Array], mask: Array, budget: int, enclose: bool) -> list[Array] | None:
+    """Open rings, the shell first and anticlockwise, cut down to `budget` vertices; None if stuck."""
+    sizes = np.array([len(ring) for ring in rings])
+    numbers = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
+    areas = [
+        np.dot(ring[:, 0], np.roll(ring[:, 1], -1) - np.roll(ring[:, 1], 1)) / 2 for ring in rings
+    ]
+    outline = Outline(
+        points=np.concatenate(rings),
+        after=np.concatenate([np.roll(each, -1) for each in numbers]),
+        before=np.concatenate([np.roll(each, 1) for each in numbers]),
+        ring_of=np.repeat(np.arange(len(rings)), sizes),
+        ring_sizes=sizes,
+        ring_areas=np.array(areas),
+        sums=row_sums(mask),
+        enclose=enclose,
+    )
+    # Fitting before the last removals lets them choose on the true shape, not on its pixel steps.
+    for target in (budget + budget // 2, budget + 1, budget):
+        if not _reduce(outline, target):
+            return None
+        _nudge(outline)
+    return [outline.points[each[outline.after[each] != GONE]] for each in numbers]
+
+
+@kernel
+def _reduce(outline: Outline, target: int) -> bool:
+    chain = np.empty((4, 2))
+    costs = np.empty((len(outline.after), _WAYS))
+    least = np.empty(len(outline.after))
+    is_fresh = False
+    excess = outline.ring_sizes.sum() - target
+    least[:] = np.inf
+    while excess > 0:
+        vertex = least.argmin()
+        if least[vertex] == np.inf:  # what was blocked may be free by now
+            if is_fresh:
+                return False
+            for each in range(len(least)):
+                _price(outline, each, chain, costs, least)
+            is_fresh = True
+            continue
+        way = costs[vertex].argmin()
+        start, stop, count = _propose(outline, vertex, way, chain)
+        if (
+            outline.after[vertex] == GONE
+            or count < 0
+            or not apply_if_valid(outline, start, stop, chain, count)
+        ):
+            costs[vertex, way] = np.inf
+            least[vertex] = costs[vertex].min()
+            continue
+        excess, is_fresh = excess - 1, False
+        near = outline.before[outline.before[start]]
+        for _ in range(count + 6):
+            _price(outline, near, chain, costs, least)
+            near = outline.after[near]
+    return True
+
+
+@helper
+def _price(outline: Outline, vertex: int, chain: Array, costs: Array, least: Array) -> None:
+    least[vertex] = np.inf
+    for way in range(_WAYS):
+        start, stop, count = _propose(outline, vertex, way, chain)
+        costs[vertex, way] = (
+            measure_edit(outline, start, stop, chain, count)[0] if count >= 0 else np.inf
+        )
+        least[vertex] = min(least[vertex], costs[vertex, way])
+
+
+@helper
+def _propose(outline: Outline, vertex: int, way: int, chain: Array) -> tuple[int, int, int]:
+    """Write an edit into `chain`; return its start, stop and number of new points, −1 if none."""
+    if outline.after[vertex] == GONE or outline.ring_sizes[outline.ring_of[vertex]] == 3:
+        return vertex, vertex, -1
+    previous, following = outline.before[vertex], outline.after[vertex]
+    start, stop, count = previous, outline.after[following], 1
+    px, py, x, y = edge_at(outline, previous)
+    fx, fy, sx, sy = edge_at(outline, following)
+    possible = True
+    if way == _DROP:
+        stop, count = following, 0
+    elif way == _HALVE:
+        chain[1, 0], chain[1, 1] = _snap((x + fx) / 2), _snap((y + fy) / 2)
+    elif way == _EXTEND:
+        possible = _meet(outline, chain[1], px, py, x - px, y - py, fx, fy, sx - fx, sy - fy)
+    else:
+        start, count = outline.before[previous], 2
+        ax, ay, _, _ = edge_at(outline, start)
+        possible = _meet(outline, chain[1], ax, ay, px - ax, py - ay, x, y, fx - px, fy - py)
+        possible &= _meet(outline, chain[2], x, y, fx - px, fy - py, fx, fy, sx - fx, sy - fy)
+    set_ends(outline, start, stop, chain, count)
+    return start, stop, count if possible else -1
+
+
+@helper
+def _meet(
+    outline: Outline,
+    out: Array,
+    x1: float,
+    y1: float,
+    dx1: float,
+    dy1: float,
+    x2: float,
+    y2: float,
+    dx2: float,
+    dy2: float,
+) -> bool:
+    """Where two directed lines meet, if nearby. To enclose, it is outside both by more than the grain."""
+    turn = dx1 * dy2 - dy1 * dx2
+    if turn == 0:
+        return False
+    along = ((x2 - x1) * dy2 - (y2 - y1) * dx2) / turn
+    x, y = x1 + along * dx1, y1 + along * dy1
+    if outline.enclose and not (_snap(x) == x and _snap(y) == y):
+        length1, length2 = math.hypot(dx1, dy1), math.hypot(dx2, dy2)
+        x += (length2 * dx1 - length1 * dx2) / turn / _GRAIN
+        y += (length2 * dy1 - length1 * dy2) / turn / _GRAIN
+    out[0], out[1] = _snap(x), _snap(y)
+    return max(abs(x), abs(y)) < 8 * (outline.sums.lengths.shape[0] + outline.sums.lengths.shape[1])
+
+
+@helper
+def _snap(value: float) -> float:
+    return np.rint(value * _GRAIN) / _GRAIN
+
+
+@kernel
+def _nudge(outline: Outline) -> None:
+    """Move each vertex across and along its two edges, in ever finer steps, while that helps."""
+    chain = np.empty((4, 2))
+    step = 2.0 ** math.floor(math.log2(max(outline.sums.lengths.shape) / outline.ring_sizes[0] + 1))
+    while step >= _FINEST_STEP:
+        for _ in range(_ROUNDS):
+            moved = False
+            for vertex in range(len(outline.after)):
+                if outline.after[vertex] != GONE:
+                    moved |= _nudge_vertex(outline, vertex, step, chain)
+            if not moved:
+                break
+        step /= 2
+
+
+@helper
+def _nudge_vertex(outline: Outline, vertex: int, step: float, chain: Array) -> bool:
+    start, stop, one = outline.before[vertex], outline.after[vertex], np.int64(1)
+    set_ends(outline, start, stop, chain, one)
+    x, y = outline.points[vertex, 0], outline.points[vertex, 1]
+    for end in (0, 2):
+        dx, dy = chain[end, 0] - x, chain[end, 1] - y
+        scale = step / math.hypot(dx, dy)
+        for move_x, move_y in ((dx, dy), (-dx, -dy), (dy, -dx), (-dy, dx)):
+            chain[1, 0], chain[1, 1] = _snap(x + scale * move_x), _snap(y + scale * move_y)
+            helps = measure_edit(outline, start, stop, chain, one)[0] < -1e-3
+            if helps and apply_if_valid(outline, start, stop, chain, one):
+                return True
+    return False
