@@ -1,6 +1,9 @@
 """Rasters that every test can use."""
 
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -80,3 +83,16 @@ def save_raster(path, pixels, **profile):
     ) as dataset:
         dataset.write(layers)
     return path
+
+
+def run_python(code, **options):
+    """What a script prints, in a process of its own."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        **options,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -73,9 +73,8 @@ def choose_layer(source: Bands, band: Band) -> Layer:
         ):
             return Layer(source, (0,), np.dtype(np.uint8), source.palette[:, 0])
         return _single(source, 0)
-    if count == 3 or (count == 4 and source.alpha == 3):
-        if _is_grey_picture(source):
-            return _single(source, 0)
+    if (count == 3 or (count == 4 and source.alpha == 3)) and _is_grey_picture(source):
+        return _single(source, 0)
     choices = [
         f"band=1..{count}",
         *['"alpha"'] * (source.alpha is not None),

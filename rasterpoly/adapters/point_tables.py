@@ -60,7 +60,7 @@ def read_point_table(path: Path, x: str | None, y: str | None, encoding: str) ->
     table.index += len(skipped) + 1  # row numbers as a spreadsheet shows them
     table = table.iloc[1:].fillna("")
     filled = table.apply(lambda column: column.str.strip() != "").astype(bool)
-    table = table.loc[filled.any(axis=1), filled.any() | [bool(name) for name in header]]
+    table = table.loc[filled.any(axis=1), filled.any() | np.array([bool(name) for name in header])]
     names = pd.Index([header[position] or f"column_{position + 1}" for position in table.columns])
     if not names.is_unique:
         raise ValueError(f"{path} has two columns named {names[names.duplicated()][0]!r}")

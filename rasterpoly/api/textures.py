@@ -132,17 +132,8 @@ class Cutter:
             for window in self._windows(levels, limit, texture)
         ]
         geometries, pixels = (np.concatenate(column) for column in zip(*found, strict=True))
-        if (
-            not len(pixels)
-            and texture.alpha is not None
-            and 0
-            < (peak := np.nanmax(texture.alpha, initial=0)) * 255
-            <= self.threshold * texture.opaque
-        ):
-            raise ValueError(
-                f"all that is visible in {texture.name} is fainter than threshold={self.threshold:g}: "
-                f"its alpha reaches only {peak * (255 / texture.opaque):.3g} of 255; lower the threshold"
-            )
+        if not len(pixels):
+            self._refuse_if_faint(texture)
         columns = {"pixels": pixels, "geometry": GeometryArray(geometries)}
         if self.grid is not None:
             columns = {
@@ -162,6 +153,16 @@ class Cutter:
             as_geometries(parts), lambda xy: (xy - zero) * (self.scale, sense * self.scale) + 0.0
         )
         return parts.assign(geometry=GeometryArray(shapely.orient_polygons(moved)))
+
+    def _refuse_if_faint(self, texture: Texture) -> None:
+        if texture.alpha is None:
+            return
+        peak = float(np.nanmax(texture.alpha, initial=0)) * 255 / texture.opaque
+        if 0 < peak <= self.threshold:
+            raise ValueError(
+                f"all that is visible in {texture.name} is fainter than threshold="
+                f"{self.threshold:g}: its alpha reaches only {peak:.3g} of 255; lower the threshold"
+            )
 
     def _solid_levels(self, texture: Texture) -> tuple[Array, float]:
         """An array, and the level above which a pixel is solid."""

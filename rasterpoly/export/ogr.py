@@ -1,6 +1,7 @@
 """GeoPackage, FlatGeobuf and Shapefile, as one Arrow stream into GDAL."""
 
 import shutil
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,9 @@ def write_ogr(features: Features, path: Path, layer: str) -> None:
             "SPATIAL_INDEX": "NO"
         },  # it would reorder the rows, and refuse missing geometries
     }
+    warnings.filterwarnings(
+        "ignore", "'crs' was not provided", module=__name__
+    )  # nor had the frame
     stream = batches()
     try:
         pyogrio.write_arrow(

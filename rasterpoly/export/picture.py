@@ -45,7 +45,7 @@ def preview(
     frame = checked_frame(frame)
     if path is not None:
         check_target(path, SUFFIXES, overwrite)
-    figure = Figure(figsize=(10, 8), dpi=140, layout="compressed")
+    figure = Figure(figsize=(10, 8), dpi=140)
     axes = figure.add_subplot(aspect="equal")
     axes.ticklabel_format(style="plain", useOffset=False)
     axes.tick_params(labelsize=8)
@@ -75,7 +75,7 @@ def preview(
     axes.set_ylim(sorted(axes.get_ylim(), reverse=y_runs_down))
     if path is not None:
         with staged(path, overwrite) as draft:
-            figure.savefig(draft, bbox_inches=None)
+            figure.savefig(draft, bbox_inches="tight")
     return figure
 
 

@@ -58,7 +58,7 @@ def schema_of(table: pd.DataFrame, keep_index: bool = False) -> pa.Schema:
 
 def to_arrow(table: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     try:
-        return pa.Table.from_pandas(table, schema, nthreads=1)
+        return pa.Table.from_pandas(table, schema, preserve_index=True, nthreads=1)
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(
             f"a column holds mixed or unsupported values: {_describe(table, error)}"

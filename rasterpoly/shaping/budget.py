@@ -163,6 +163,7 @@ def _nudge(outline: Outline) -> None:
             for vertex in range(len(outline.after)):
                 if outline.after[vertex] != GONE:
                     moved |= _nudge_vertex(outline, vertex, step, chain)
+                    moved |= _nudge_edge(outline, vertex, step, chain)
             if not moved:
                 break
         step /= 2
@@ -178,7 +179,29 @@ def _nudge_vertex(outline: Outline, vertex: int, step: float, chain: Array) -> b
         scale = step / math.hypot(dx, dy)
         for move_x, move_y in ((dx, dy), (-dx, -dy), (dy, -dx), (-dy, dx)):
             chain[1, 0], chain[1, 1] = _snap(x + scale * move_x), _snap(y + scale * move_y)
-            helps = measure_edit(outline, start, stop, chain, one)[0] < -1e-3
-            if helps and apply_if_valid(outline, start, stop, chain, one):
+            if _apply_if_better(outline, start, stop, chain, one):
                 return True
     return False
+
+
+@helper
+def _nudge_edge(outline: Outline, vertex: int, step: float, chain: Array) -> bool:
+    """Rock the edge after a vertex: one end slides out along its other edge, and one slides in."""
+    following, two = outline.after[vertex], np.int64(2)
+    start, stop = outline.before[vertex], outline.after[following]
+    set_ends(outline, start, stop, chain, two)
+    for slides in ((1.0, -1.0), (1.0, -2.0), (2.0, -1.0), (-1.0, 1.0), (-1.0, 2.0), (-2.0, 1.0)):
+        for link, end, moving in ((1, 0, vertex), (2, 3, following)):
+            x, y = outline.points[moving, 0], outline.points[moving, 1]
+            dx, dy = chain[end, 0] - x, chain[end, 1] - y
+            scale = slides[link - 1] * step / math.hypot(dx, dy)
+            chain[link, 0], chain[link, 1] = _snap(x + scale * dx), _snap(y + scale * dy)
+        if _apply_if_better(outline, start, stop, chain, two):
+            return True
+    return False
+
+
+@helper
+def _apply_if_better(outline: Outline, start: int, stop: int, chain: Array, count: int) -> bool:
+    helps = measure_edit(outline, start, stop, chain, count)[0] < -1e-3
+    return helps and apply_if_valid(outline, start, stop, chain, count)

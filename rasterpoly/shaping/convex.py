@@ -96,7 +96,7 @@ class _Mesh:
 
     def pieces(self) -> Iterator[list[Point]]:
         while self.following:
-            (before, corner), after = self.following.popitem()
+            (_, corner), after = self.following.popitem()
             ring = [corner]
             while (corner, after) in self.following:
                 corner, after = after, self.following.pop((corner, after))

@@ -3,6 +3,7 @@
 An edit replaces the vertices between two that stay, `start` and `stop`, with the points in `chain`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from rasterpoly.jit import Array, helper, inlined
 from rasterpoly.shaping.overlap import Sums, edge_share
 
 GONE = -1
+_AREA_PER_LENGTH = 0.05  # without a price on length, thin spikes would be free
 
 
 class Outline(NamedTuple):
@@ -44,15 +46,17 @@ def measure_edit(
 
     The first is infinite if the outline must enclose the mask and would not.
     """
-    solid = area = 0.0
+    solid = area = length = 0.0
     cuts = False
     for link in range(count + 1):
         x1, y1, x2, y2 = chain[link, 0], chain[link, 1], chain[link + 1, 0], chain[link + 1, 1]
         share, edge_cuts = edge_share(outline.sums, x1, y1, x2, y2)
         solid, area, cuts = solid + share, area + (x1 + x2) * (y2 - y1) / 2, cuts | edge_cuts
+        length += math.hypot(x2 - x1, y2 - y1)
     vertex = start
     while True:
         x1, y1, x2, y2 = edge_at(outline, vertex)
+        length -= math.hypot(x2 - x1, y2 - y1)
         solid, area = (
             solid - edge_share(outline.sums, x1, y1, x2, y2)[0],
             area - (x1 + x2) * (y2 - y1) / 2,
@@ -61,7 +65,9 @@ def measure_edit(
         if vertex == stop:
             break
     # An outline that cuts no pixel loses whole ones or none.
-    return np.inf if outline.enclose and (cuts or solid < -0.5) else area - 2 * solid, area
+    if outline.enclose and (cuts or solid < -0.5):
+        return np.inf, area
+    return area - 2 * solid + _AREA_PER_LENGTH * length, area
 
 
 @inlined
@@ -188,4 +194,4 @@ def _is_swept(
         swept ^= crosses
         vertex = outline.after[vertex]
         if touches or vertex == stop:
-            return swept or touches
+            return swept and not touches  # for a ring that touches here, its other vertices tell

@@ -88,7 +88,7 @@ class DatasetReader:
 
 def _open(path: str) -> Any:
     try:
-        with _OPENING, warnings.catch_warnings():
+        with _OPENING, warnings.catch_warnings(), rasterio.Env(**_STRICT):
             warnings.simplefilter("ignore", NotGeoreferencedWarning)  # pixel coordinates are fine
             return rasterio.open(path)
     except RasterioError as error:

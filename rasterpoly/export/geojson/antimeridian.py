@@ -7,6 +7,7 @@ map keep every bit, and still match their neighbours'.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,7 @@ def _cut_line(path: Array, wraps: bool) -> list[Any]:
     for turn in _reach(path, turns):
         line = _shifted(path, turns - turn)
         piece: list[Array] = []
-        for start, end in zip(line[:-1], line[1:], strict=True):
+        for start, end in pairwise(line):
             if max(start[0], end[0]) >= -180 and min(start[0], end[0]) <= 180:
                 piece += [_on_map(start, end)] * (not piece) + [_on_map(end, start)]
             if piece and abs(end[0]) > 180:

@@ -67,6 +67,8 @@ class Projection:
                     "check the CRS, or keep it with rfc7946=False (--keep-crs)"
                 )
             degrees = distinct.take(number, axis=0)
+            if not self.wraps:  # PROJ may or may not take 190° to −170°
+                degrees[:, 0] += 360 * np.round((points[:, 0] - degrees[:, 0]) / 360)
             if points.shape[1] == 3:
                 degrees = np.column_stack([degrees, points[:, 2]])
         _snap_to_limits(degrees)
@@ -79,9 +81,7 @@ def projection_from(crs: Any, sample: Array) -> Projection:
         return Projection(None)
     plain_degrees = crs.is_geographic and not crs.is_derived
     try:
-        transformer = pyproj.Transformer.from_crs(
-            crs, "OGC:CRS84", always_xy=True, force_over=plain_degrees
-        )
+        transformer = pyproj.Transformer.from_crs(crs, "OGC:CRS84", always_xy=True)
     except pyproj.exceptions.ProjError as error:
         raise ValueError(
             f"the CRS {crs.name!r} cannot be turned into longitude and latitude; "

@@ -1,0 +1,166 @@
+"""Threads, processes, memory and limits."""
+
+import ast
+import gc
+import multiprocessing
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+
+import rasterpoly
+from tests.common import ROOT, UTM, blobs, run_python
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and resource limits")
+
+
+def whole_job(side):
+    pixels = blobs(np.random.default_rng(0), (side, side), 3, side / 60)
+    frame = rasterpoly.vectorize(pixels, transform=UTM, crs=32612, simplify=1, min_area=3)
+    centres = frame.assign(geometry=frame.centroid)
+    return rasterpoly.to_geojson(frame), rasterpoly.sjoin(centres, frame)["index_right"].tolist()
+
+
+def test_many_threads_at_once():
+    expected = {side: whole_job(side) for side in (60, 800)}
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(whole_job, [60, 800] * 8)) == [expected[60], expected[800]] * 8
+    assert gc.isenabled()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=on_linux), "spawn"])
+def test_worker_processes(method):
+    expected = whole_job(800)
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        assert pool.map_async(whole_job, [800, 800]).get(300) == [expected] * 2
+
+
+def test_ten_thousand_calls_do_not_grow_memory():
+    pixels = blobs(np.random.default_rng(0), (24, 24), 3, 2)
+
+    def memory_after(calls):
+        for _ in range(calls):
+            frame = rasterpoly.vectorize(pixels, simplify=1, min_area=2)
+            rasterpoly.PolygonIndex(frame, expected_points=9).query(3.0, 4.0)
+        gc.collect()
+        return psutil.Process().memory_info().rss
+
+    before = memory_after(200)
+    assert memory_after(10_000) - before < 3 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "call", "message"),
+    [
+        (2**31 - 1, 5, rasterpoly.iter_vectorize, "100,000,000 a side"),
+        (10**7, 10**7, rasterpoly.iter_vectorize, "in all"),
+        (10**6, 10**6, rasterpoly.vectorize, "convert or iter_vectorize"),
+        (10**5, 10**5, rasterpoly.outline, "limit for textures"),
+    ],
+)
+def test_a_tiny_file_that_declares_a_vast_raster(tmp_path, width, height, call, message):
+    path = tmp_path / "vast.vrt"
+    path.write_text(
+        f'<VRTDataset rasterXSize="{width}" rasterYSize="{height}"><VRTRasterBand dataType="Byte" band="1"/></VRTDataset>'
+    )
+    with pytest.raises(ValueError, match=message):
+        call(path)
+
+
+@on_linux
+def test_a_result_too_large_for_a_memory_cap():
+    report = run_python(
+        """
+        import resource, numpy, psutil, rasterpoly
+        pixels = numpy.random.default_rng(0).integers(0, 9, (8000, 1500), "u1")
+        rasterpoly.vectorize(pixels[:600])
+        cap = psutil.Process().memory_info().vms + 700 * 2**20
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        try:
+            rasterpoly.vectorize(pixels)
+        except MemoryError as error:
+            print(error)
+        print(sum(len(batch) for batch in rasterpoly.iter_vectorize(pixels[:2000], window=100)))
+        """
+    )
+    message, streamed = report.splitlines()
+    assert "convert or iter_vectorize" in message
+    assert int(streamed) > 2_000_000
+
+
+def test_importing_and_help_load_nothing_heavy():
+    loaded = run_python(
+        "import sys, rasterpoly.cli as cli; cli.run(['join', '--help']); print(*sys.modules)"
+    )
+    assert not {"numpy", "numba", "pandas", "rasterio"} & set(loaded.split())
+
+
+def test_a_later_run_compiles_nothing():
+    script = """
+        import numpy, rasterpoly
+        from numba.core import event
+        with event.install_recorder("numba:compile") as compiles:
+            rasterpoly.to_geojson(rasterpoly.vectorize(numpy.eye(3, dtype="u1"), simplify=1, crs=3857))
+        print(len(compiles.buffer))
+        """
+    run_python(script)
+    assert run_python(script) == "0\n"
+
+
+def test_with_nowhere_to_cache(tmp_path):
+    """Files stand where the cache folders would go, which stops even root."""
+    shutil.copytree(
+        ROOT / "rasterpoly", tmp_path / "rasterpoly", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for package in list(tmp_path.rglob("__init__.py")):
+        (package.parent / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    home = {
+        "HOME": str(tmp_path / "home"),
+        "XDG_CACHE_HOME": str(tmp_path / "home"),
+        "NUMBA_CACHE_DIR": "",
+    }
+    script = "import rasterpoly; print(rasterpoly.__file__, len(rasterpoly.vectorize([[1, 2]])))"
+    assert (
+        run_python(script, cwd=tmp_path, env=os.environ | home)
+        == f"{tmp_path / 'rasterpoly' / '__init__.py'} 2\n"
+    )
+
+
+def test_imports_run_one_way():
+    layers = [
+        "jit",
+        "threads",
+        "limits",
+        "options",
+        "pipeline",
+        "crossing",
+        "shaping",
+        "adapters",
+        "export",
+        "api",
+        "cli",
+    ]
+    for rank, layer in enumerate(layers):
+        for path in [
+            *ROOT.glob(f"rasterpoly/{layer}/**/*.py"),
+            *ROOT.glob(f"rasterpoly/{layer}.py"),
+        ]:
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+                names = (
+                    [node.module]
+                    if isinstance(node, ast.ImportFrom)
+                    else [each.name for each in node.names]
+                    if isinstance(node, ast.Import)
+                    else []
+                )
+                for package, *inner in (name.split(".") for name in names):
+                    if package == "rasterpoly":
+                        assert not inner or layers.index(inner[0]) <= rank, path
+                    elif layer in ("pipeline", "crossing", "shaping"):
+                        assert package in {"numpy", "numba", *sys.stdlib_module_names}, path

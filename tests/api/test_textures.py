@@ -1,0 +1,242 @@
+import geopandas
+import numpy as np
+import pymunk
+import pymunk.autogeometry
+import pytest
+import shapely
+from PIL import Image
+from scipy import ndimage
+
+from rasterpoly import convex_parts, outline, vectorize
+from tests.checker import burn
+from tests.common import ROOT, SHARED, blobs, drawn, needs_shared, random_raster, seeds
+
+RING = drawn("0 0 0 0 0 0 / 0 1 1 1 0 1 / 0 1 0 1 0 1 / 0 1 1 1 0 0") > 0
+DISC = np.hypot(*np.ogrid[-49.5:50, -49.5:50]) < 45
+
+
+def solid_pixels(frame, shape):
+    return burn(frame, shape) >= 0
+
+
+def vertex_counts(frame):
+    return [len(shapely.get_coordinates(part)) - len(part.interiors) - 1 for part in frame.geometry]
+
+
+def overlap(one, other):
+    return one.intersection(other).area / one.union(other).area
+
+
+def assert_tiles(pieces, polygon, most):
+    for piece in pieces:
+        ring = np.array(piece.exterior.coords)
+        edges = np.diff(ring, axis=0)
+        following = np.roll(edges, -1, axis=0)
+        assert 3 <= len(edges) <= most
+        assert piece.is_valid
+        assert (edges[:, 0] * following[:, 1] - edges[:, 1] * following[:, 0] > 0).all()
+    assert shapely.area(pieces).sum() == pytest.approx(polygon.area, rel=1e-9)
+    grid = polygon.area**0.5 * 1e-10
+    assert (
+        shapely.symmetric_difference(
+            shapely.union_all(pieces, grid_size=grid), polygon, grid_size=grid
+        ).area
+        < 1e-7 * polygon.area
+    )
+
+
+def test_parts_come_largest_first_with_their_holes():
+    frame = outline(RING[:, ::-1], simplify=0)
+    assert frame["pixels"].tolist() == frame.area.tolist() == [8, 2]
+    assert len(frame.geometry[0].interiors) == 1
+    assert outline(RING, solid=True, min_area=3)["pixels"].tolist() == [9]
+
+
+def test_every_form_of_transparency(tmp_path):
+    alpha = RING * np.uint8(255)
+    rgba = np.dstack([alpha // 2] * 3 + [alpha])
+    keyed = {"transparency": 0}
+    for name, image, options in [
+        ("rgba", Image.fromarray(rgba), {}),
+        ("la", Image.fromarray(rgba[..., 2:]), {}),
+        ("palette", Image.fromarray(rgba).quantize(2), {}),
+        ("grey key", Image.fromarray(alpha), keyed),
+        ("deep key", Image.fromarray(alpha.astype("u2")), keyed),
+        (
+            "colour key",
+            Image.fromarray(rgba[..., :3] * np.uint8([0, 1, 1])),
+            {"transparency": (0, 0, 0)},
+        ),
+    ]:
+        image.save(tmp_path / f"{name}.png", **options)
+        with Image.open(tmp_path / f"{name}.png") as opened:
+            for source in (tmp_path / f"{name}.png", opened):
+                assert np.array_equal(
+                    solid_pixels(outline(source, simplify=0), RING.shape), RING
+                ), name
+    for array in (
+        RING,
+        alpha,
+        alpha / 255,
+        rgba,
+        rgba[..., 2:],
+        rgba / 255,
+        rgba.astype("u2") * 257,
+        np.ma.array(rgba[..., :3], mask=rgba[..., :3] == 0),
+    ):
+        assert np.array_equal(solid_pixels(outline(array, simplify=0), RING.shape), RING)
+
+
+@needs_shared
+@pytest.mark.parametrize("path", sorted(SHARED.glob("sprites/*.png")), ids=lambda path: path.stem)
+def test_real_sprites(path):
+    if path.stem == "pngsuite_basn0g01":
+        assert outline(path, background="white")["pixels"].sum() > 400
+        return
+    with Image.open(path) as image:
+        alpha = np.asarray(image.convert("RGBA"))[..., 3]
+        if path.stem == "pngsuite_tbbn0g04":  # Pillow compares the 4-bit key with 8-bit levels
+            alpha = (np.asarray(image) != 255) * 255
+        for source in (path, Image.open(path)):
+            assert np.array_equal(
+                solid_pixels(outline(source, simplify=0, threshold=60), alpha.shape), alpha > 60
+            )
+
+
+def test_background_is_flooded_from_the_border():
+    picture = np.dstack([np.where(RING, 20, 250).astype("u1")] * 3)
+    picture[0, 0] = 240
+    with pytest.raises(ValueError, match='no transparency; pass .*background="#f0f0f0"'):
+        outline(picture)
+    for background in ("white", "#fff", (255, 255, 255), 255):
+        assert outline(picture, background=background)["pixels"].tolist() == [9, 2]
+    assert outline(picture, background="white", tolerance=6)["pixels"].tolist() == [9, 2, 1]
+    alpha = np.full(RING.shape, 255, "u1")
+    alpha[2, 2] = 0
+    assert outline(np.dstack([picture, alpha]), background="white")["pixels"].tolist() == [8, 2]
+
+
+@pytest.mark.parametrize("seed", seeds(15))
+def test_solid_fills_what_scipy_fills(seed):
+    mask = random_raster(np.random.default_rng(seed)) > 0
+    assert np.array_equal(
+        solid_pixels(outline(mask, solid=True, simplify=0), mask.shape),
+        ndimage.binary_fill_holes(mask),
+    )
+
+
+@pytest.mark.parametrize(
+    ("origin", "bounds"),
+    [("top-left", (2, 2, 8, 8)), ("bottom-left", (2, 0, 8, 6)), ("center", (-4, -4, 2, 2))],
+)
+def test_origin_and_scale(origin, bounds):
+    part = outline(RING, origin=origin, scale=2, simplify=0).geometry[0]
+    assert part.bounds == bounds
+    assert part.exterior.is_ccw
+
+
+def test_frames_are_outlined_apart():
+    sheet = np.ones((4, 6), bool)
+    sheet[:2, 3:] = False
+    frame = outline(sheet, grid=(3, 2), simplify=0)
+    assert frame["frame"].tolist() == [0, 2, 3]
+    assert {part.bounds for part in frame.geometry} == {(0, 0, 3, 2)}
+    with pytest.raises(ValueError, match="no whole number of 4 × 2 frames"):
+        outline(sheet, grid=(4, 2))
+
+
+def test_nothing_faint_and_broken_images(tmp_path):
+    assert list(outline(np.zeros((3, 3, 4), "u1")).columns) == ["pixels", "geometry"]
+    with pytest.raises(ValueError, match="fainter than threshold=127: its alpha reaches only 90"):
+        outline(RING * np.uint8(90))
+    (tmp_path / "broken.png").write_bytes((ROOT / "data" / "sprite.png").read_bytes()[:300])
+    with pytest.raises(OSError, match=r"broken\.png"):
+        outline(tmp_path / "broken.png")
+
+
+@pytest.mark.parametrize("seed", seeds(60))
+def test_enclose_and_budgets_on_anything(seed):
+    rng = np.random.default_rng(seed)
+    mask = random_raster(rng) > 0
+    exact = outline(mask, simplify=0, solid=seed % 2 == 0)
+    holes = max((len(part.interiors) for part in exact.geometry), default=0)
+    budget = int(3 * (holes + 1) + rng.choice([0, 1, 5, 20]))
+    for options in (
+        {"enclose": True, "simplify": rng.choice([1, 4])},
+        {"max_vertices": budget},
+        {"max_vertices": budget, "enclose": True},
+    ):
+        frame = outline(mask, solid=seed % 2 == 0, **options)
+        assert frame.is_valid.all()
+        assert frame["pixels"].equals(exact["pixels"])
+        assert max(vertex_counts(frame), default=0) <= options.get("max_vertices", np.inf)
+        assert "enclose" not in options or frame.covers(exact.geometry).all()
+        assert (
+            "simplify" not in options
+            or (frame.hausdorff_distance(exact.geometry) <= options["simplify"]).all()
+        )
+
+
+@pytest.mark.parametrize("sides", [3, 4, 8, 16])
+def test_budgets_come_near_the_regular_polygon(sides):
+    (exact,) = outline(DISC, simplify=0).geometry
+    round_it = sides * np.tan(np.pi / sides) / np.pi
+    assert outline(DISC, max_vertices=sides, enclose=True).area[0] < 1.05 * round_it * exact.area
+    in_it = sides * np.sin(2 * np.pi / sides) / (2 * np.pi)
+    assert overlap(outline(DISC, max_vertices=sides).geometry[0], exact) > in_it
+
+
+def test_a_budget_too_small_for_the_holes():
+    with pytest.raises(ValueError, match=r"1 hole.*solid=True"):
+        outline(RING, max_vertices=5)
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_convex_parts_tile_any_polygon(seed):
+    rng = np.random.default_rng(seed)
+    frame = vectorize(
+        random_raster(rng, 24), connectivity=8, simplify=seed % 3, smooth=int(seed % 5 == 0)
+    )
+    frame = frame.set_geometry(
+        frame.rotate(33, (0, 0)).reverse() if seed % 4 == 1 else frame.geometry
+    )
+    frame = frame[frame.is_valid].set_axis(frame.index[frame.is_valid] * 2 + 5)
+    most = [3, 4, 8, None][seed % 4 - 1]
+    pieces = convex_parts(frame, max_vertices=most)
+    for label, polygon in frame.geometry.items():
+        assert_tiles(pieces.geometry[[label]].to_numpy(), polygon, most or np.inf)
+
+
+def test_convex_parts_of_odd_input():
+    series = geopandas.GeoSeries(
+        [None, shapely.Polygon(), shapely.box(0, 0, 1, 1)], list("abc"), crs=3857
+    )
+    pieces = convex_parts(series)
+    assert (pieces.index.tolist(), pieces.crs) == (["c"], series.crs)
+    with pytest.raises(ValueError, match="Self-intersection"):
+        convex_parts([shapely.Polygon([(0, 0), (1, 1), (1, 0), (0, 1)])])
+
+
+def test_no_more_pieces_than_pymunk():
+    mask = ndimage.binary_fill_holes(blobs(np.random.default_rng(0), (200, 200), 4, 5) == 3)
+    parts = outline(mask, min_area=50, solid=True, simplify=1.5)
+    theirs = sum(
+        len(pymunk.autogeometry.convex_decomposition(list(part.exterior.coords), 0))
+        for part in parts.geometry
+    )
+    assert len(convex_parts(parts, max_vertices=None)) <= theirs
+
+
+def test_a_ball_comes_to_rest_in_a_cup():
+    cup = np.ones((60, 60), bool)
+    cup[:45, 10:50] = False
+    space = pymunk.Space()
+    space.gravity = 0, -200
+    for piece in convex_parts(outline(cup, origin="bottom-left")).geometry:
+        space.add(pymunk.Poly(space.static_body, piece.exterior.coords[:-1]))
+    ball = pymunk.Body(1, 10)
+    ball.position = 30, 90
+    space.add(ball, pymunk.Circle(ball, 4))
+    for _ in range(600):
+        space.step(1 / 200)
+    assert tuple(ball.position) == pytest.approx((30, 15 + 4), abs=0.3)
