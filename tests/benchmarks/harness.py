@@ -1,12 +1,16 @@
 """Timing, and printing what was timed as a Markdown table."""
 
+import ctypes
 import gc
+import re
 import statistics
 import subprocess
 import sys
 import time
 import warnings
 from pathlib import Path
+
+import pyarrow
 
 warnings.simplefilter("ignore")
 RASTERPOLY = str(Path(sys.executable).with_name("rasterpoly"))
@@ -72,3 +76,21 @@ class Table:
 
     def mean(self):
         print(f"\nGeometric mean: {statistics.geometric_mean(self.ratios):.1f}×", flush=True)
+
+
+def extra_memory(call, beyond_result=False):
+    """MiB by which a call raises the process's resident memory at its peak. Linux only."""
+
+    def resident(field):
+        gc.collect()
+        if field == "VmRSS":
+            pyarrow.default_memory_pool().release_unused()
+            ctypes.CDLL(None).malloc_trim(0)
+        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+    before = resident("VmRSS")
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the earlier peak
+    result = call()
+    extra = resident("VmHWM") - (resident("VmRSS") if beyond_result else before)
+    del result
+    return max(extra, 0)
