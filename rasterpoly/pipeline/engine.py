@@ -52,7 +52,7 @@ def settle(sheet: Sheet, plan: Plan) -> tuple[Polygons, Sheet | None]:
     needed = np.zeros(len(nodes), np.bool_)
     if plan.rule.active:
         links = link_nodes(nodes, plan.width)
-        simplify_arcs(sheet, links, plan.rule, upper, lower)
+        simplify_arcs(sheet, links, plan.width, plan.rule, upper, lower)
         if not is_whole:
             needed = nodes_near_open_arcs(sheet, links, plan.width, reach, upper, lower)
         del links

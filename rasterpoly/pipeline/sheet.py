@@ -117,7 +117,7 @@ def alike(faces: Array, one: int, other: int) -> bool:
 @helper
 def is_junction(edges: int) -> bool:
     """Whether three or four edges meet."""
-    return (edges & UPRIGHT) == UPRIGHT or (edges & LEVEL) == LEVEL
+    return ((edges & UPRIGHT) == UPRIGHT) | ((edges & LEVEL) == LEVEL)
 
 
 @helper

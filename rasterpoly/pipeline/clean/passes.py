@@ -6,25 +6,33 @@ and each window is then *cleaned* with its ruling in hand.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rasterpoly.jit import Array, kernel
+from rasterpoly.jit import Array, inlined, kernel
 from rasterpoly.pipeline.sheet import (
     CORNER,
     LEVEL,
+    NE,
+    NW,
     OUTSIDE,
     SE,
+    SW,
+    TO_EAST,
+    TO_NORTH,
+    TO_SOUTH,
+    TO_WEST,
     UPRIGHT,
     Sheet,
-    alike,
     excerpt,
     join_at_corners,
     regions_near_seams,
 )
 from rasterpoly.pipeline.sort.seams import join_sheets
 from rasterpoly.pipeline.trace import label_faces
+
+_PAINT = np.dtype([("key", "u8"), ("kind", "u1")], align=True)
 
 
 class Step(Protocol):
@@ -109,17 +117,26 @@ def _remaining_corners(nodes: Array, painted: Array) -> tuple[Array, Array]:
     """The nodes that are still corners, and the old face south-east of each."""
     corners = np.empty(len(nodes), CORNER)
     painted_as = np.empty(len(nodes), np.int32)
+    paint = np.empty(len(painted), _PAINT)
+    for face in range(len(painted)):
+        paint[face].key, paint[face].kind = painted[face].key, painted[face].counts
+    paint[OUTSIDE].kind = 2  # the frame stays, even beside left-out pixels
     count = 0
     for index in range(len(nodes)):
-        node, edges = nodes[index], 0
-        for direction in range(4):
-            left, right = node.faces[direction], node.faces[(direction + 1) & 3]
-            is_frame = (left == OUTSIDE) != (right == OUTSIDE)
-            edges |= (is_frame | (not alike(painted, left, right))) << direction
+        node = nodes[index]
+        nw, ne = paint[np.uint32(node.faces[NW])], paint[np.uint32(node.faces[NE])]
+        se, sw = paint[np.uint32(node.faces[SE])], paint[np.uint32(node.faces[SW])]
+        edges = _differ(nw, ne) * TO_NORTH | _differ(ne, se) * TO_EAST
+        edges |= _differ(se, sw) * TO_SOUTH | _differ(sw, nw) * TO_WEST
         corner = corners[count]
         corner.x, corner.y, corner.edges, painted_as[count] = node.x, node.y, edges, node.faces[SE]
         count += (edges & UPRIGHT != 0) & (edges & LEVEL != 0)
     return corners[:count], painted_as
+
+
+@inlined
+def _differ(one: Any, other: Any) -> bool:
+    return (one.key != other.key) | (one.kind != other.kind)
 
 
 @kernel

@@ -15,8 +15,11 @@ from rasterpoly.pipeline.sheet import (
     OUTSIDE,
     SE,
     SW,
+    TO_EAST,
+    TO_SOUTH,
     Sheet,
     find_root,
+    is_junction,
     mark_nodes_of,
     unite,
 )
@@ -43,14 +46,19 @@ class Specks(NamedTuple):
 @kernel
 def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Array:
     """Rows of (speck, neighbour) regions that count, with repeats."""
-    region = np.empty(len(faces), np.int32)
+    region = np.empty(len(faces), np.uint32)
     for face in range(len(faces)):
         region[face] = faces[face].region if faces[face].counts else OUTSIDE
-    pairs = np.empty((len(nodes) + 16, 2), np.int32)
-    count = 0
+    # Every stretch of border has a first node, from which it runs east or south.
+    openers = np.empty(len(nodes) + 1, np.uint32)
+    opener_count = 0
     for index in range(len(nodes)):
-        if count + 8 >= len(pairs):
-            pairs = np.concatenate((pairs, np.empty_like(pairs)))
+        edges = nodes[index].edges
+        openers[opener_count] = index
+        opener_count += is_junction(edges) | (edges == TO_EAST | TO_SOUTH)
+    pairs = np.empty((opener_count * (8 if diagonal else 4) + 1, 2), np.uint32)
+    count = np.uint64(0)
+    for index in openers[:opener_count]:
         around = nodes[index].faces
         nw, ne, se, sw = (
             region[around[NW]],
@@ -58,7 +66,6 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
             region[around[SE]],
             region[around[SW]],
         )
-        # Every stretch of border has an end from which it runs east or south.
         count = _add_pair(pairs, count, small, ne, se)
         count = _add_pair(pairs, count, small, sw, se)
         if diagonal:
@@ -72,7 +79,7 @@ def _add_pair(pairs: Array, count: int, small: Array, one: int, other: int) -> i
     distinct = (one != other) & (one != OUTSIDE) & (other != OUTSIDE)
     for speck, neighbour in ((one, other), (other, one)):
         pairs[count, 0], pairs[count, 1] = speck, neighbour
-        count += distinct & small[speck]
+        count += np.uint64(distinct & small[speck])
     return count
 
 
@@ -89,11 +96,11 @@ def _merge(pairs: Array, faces: Array, sizes: Array, firsts: Array, min_area: fl
         live = 0
         for index in range(count):
             group, other = find_root(leader, pairs[index, 0]), find_root(leader, pairs[index, 1])
-            if group != other and total[group] < min_area:
-                pairs[live, 0], pairs[live, 1] = group, other
-                live += 1
-                if choice[group] == OUTSIDE or _outranks(sizes, firsts, other, choice[group]):
-                    choice[group] = other
+            is_live = (group != other) & (total[group] < min_area)
+            pairs[live, 0], pairs[live, 1] = group, other
+            live += is_live
+            best = choice[group]  # OUTSIDE's size is negative, so anything outranks it
+            choice[group] = other if is_live & _outranks(sizes, firsts, other, best) else best
         count = live
         for group in range(len(faces)):
             chosen = choice[group]
@@ -114,9 +121,8 @@ def _merge(pairs: Array, faces: Array, sizes: Array, firsts: Array, min_area: fl
 
 @helper
 def _outranks(sizes: Array, firsts: Array, one: int, other: int) -> bool:
-    if sizes[one] != sizes[other]:
-        return sizes[one] > sizes[other]
-    return firsts[one] < firsts[other]
+    is_tie = sizes[one] == sizes[other]
+    return (sizes[one] > sizes[other]) | (is_tie & (firsts[one] < firsts[other]))
 
 
 @kernel

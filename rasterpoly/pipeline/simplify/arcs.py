@@ -20,9 +20,10 @@ from rasterpoly.pipeline.simplify.walk import ends_arc, follow, onward
 _ANY_TURN = 4.0  # more than π
 
 
-def simplify_arcs(sheet: Sheet, links: Array, rule: Rule, upper: int, lower: int) -> None:
+def simplify_arcs(sheet: Sheet, links: Array, width: int, rule: Rule, upper: int, lower: int) -> None:
     """Set the fate of the nodes on every arc that lies wholly between lines `upper` and `lower`."""
-    size = len(sheet.nodes) + 1
+    size, lines = len(sheet.nodes) + 1, sheet.bottom - sheet.top + 1
+    shift = (lines * width // size).bit_length()  # a node or two to a bucket
     arc = Arc(
         path=np.empty(size, np.int32),
         xs=np.empty(size, np.int32),
@@ -32,7 +33,8 @@ def simplify_arcs(sheet: Sheet, links: Array, rule: Rule, upper: int, lower: int
         nodes=sheet.nodes,
         faces=sheet.faces,
         links=links,
-        row_start=np.empty(sheet.bottom - sheet.top + 2, np.int64),
+        buckets=np.empty((lines, (width >> shift) + 2), np.int32),
+        shift=shift,
         top=sheet.top,
     )
     _simplify_all(arc, rule, upper, lower, np.empty((STACK_SIZE, 2), np.int64))
@@ -41,12 +43,7 @@ def simplify_arcs(sheet: Sheet, links: Array, rule: Rule, upper: int, lower: int
 @kernel
 def _simplify_all(arc: Arc, rule: Rule, upper: int, lower: int, stack: Array) -> None:
     nodes = arc.nodes
-    index = 0
-    for line in range(len(arc.row_start)):
-        while index < len(nodes) and nodes[index].y < arc.top + line:
-            index += 1
-        arc.row_start[line] = index
-
+    _fill_buckets(arc)
     for is_free_loop in (False, True):  # what no junction leads to is a loop
         for start in range(len(nodes)):
             if ends_arc(nodes, start) == is_free_loop:
@@ -58,6 +55,18 @@ def _simplify_all(arc: Arc, rule: Rule, upper: int, lower: int, stack: Array) ->
                 last = _read(arc, start, EAST if is_free_loop else direction)
                 if _lies_between(arc, last, upper, lower):
                     _decide(arc, rule, last, is_free_loop, stack)
+
+
+@helper
+def _fill_buckets(arc: Arc) -> None:
+    arc.buckets[:] = 0
+    for index in range(len(arc.nodes)):
+        arc.buckets[arc.nodes[index].y - arc.top, (arc.nodes[index].x >> arc.shift) + 1] += 1
+    total = 0
+    for line in range(arc.buckets.shape[0]):
+        for bucket in range(arc.buckets.shape[1]):
+            total += arc.buckets[line, bucket]
+            arc.buckets[line, bucket] = total
 
 
 @inlined

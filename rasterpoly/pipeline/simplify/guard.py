@@ -33,15 +33,17 @@ class Arc(NamedTuple):
     nodes: Array
     faces: Array
     links: Array
-    row_start: Array  # the first node on each line, from line `top`
+    buckets: Array  # [y − top, x >> shift]: the first node there or after
+    shift: int
     top: int
 
 
 @inlined
 def nodes_between(arc: Arc, y: int, left: float, right: float) -> tuple[int, int]:
     """The range of nodes on line `y` with left ≤ x ≤ right."""
-    start, end = arc.row_start[y - arc.top], arc.row_start[y - arc.top + 1]
-    span = end - start
+    line, bucket = y - arc.top, int(left) >> arc.shift
+    start, end = arc.buckets[line, bucket], arc.buckets[line, arc.buckets.shape[1] - 1]
+    span = arc.buckets[line, bucket + 1] - start
     while span > 1:  # a binary search with no branch to mispredict
         half = span >> 1
         start += half if arc.nodes[start + half - 1].x < left else 0
@@ -79,6 +81,8 @@ def is_safe(arc: Arc, first: int, last: int) -> bool:
         side = dx * (y - y0) - dy * (x - x0)
         least, most = min(least, side), max(most, side)
 
+    if max(most, -least) < max(abs(dx), abs(dy)):  # pockets under a pixel deep hold no corner
+        return True
     allowance = _NEAR_MISSES + _FREE_STEPS // (last - first)
     for y in range(north, south + 1):
         left, right = np.float64(west), np.float64(east)
@@ -86,7 +90,7 @@ def is_safe(arc: Arc, first: int, last: int) -> bool:
             one, other = (dx * (y - y0) - least) / dy, (dx * (y - y0) - most) / dy
             left = max(left, x0 + min(one, other) - 1e-3)
             right = min(right, x0 + max(one, other) + 1e-3)
-        start, stop = nodes_between(arc, y, left, right)
+        start, stop = nodes_between(arc, y, min(left, east), right)
         for node in range(start, stop):
             if place_on(arc, node, first, last) < 0:
                 allowance -= 1

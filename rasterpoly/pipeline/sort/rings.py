@@ -23,8 +23,9 @@ from rasterpoly.pipeline.sheet import ALL_EDGES, DROPPED, EAST, NE, NORTH, NW, S
 VISIT = np.dtype([("node", "i4"), ("chain", "i4"), ("rank", "i4")])
 _TAIL = 1  # fragment f has chains 2f and 2f + 1
 _DONE = -1
+_ONE = np.uint32(1)
 
-_TURN = np.dtype([("enter", "u1"), ("leave", "u1"), ("starts", "?"), ("meets", "?")])
+_TURN = np.dtype([("enter", "u1"), ("leave", "u1"), ("starts", "?"), ("meets", "?"), ("follows", "?")])
 _CROSS_NW_SE, _CROSS_NE_SW = 16, 17
 
 
@@ -47,7 +48,8 @@ def _turn_table() -> tuple[Array, Array]:
     table = np.zeros((len(kinds), 4), _TURN)
     for kind, turns in enumerate(kinds):
         for slot, turn in enumerate(turns):
-            table[kind, slot] = (*turn, set(turn) == {EAST, SOUTH}, set(turn) == {NORTH, WEST})
+            starts, meets = set(turn) == {EAST, SOUTH}, set(turn) == {NORTH, WEST}
+            table[kind, slot] = (*turn, starts, meets, turn[0] in (NORTH, WEST))
     return table, np.array([len(turns) for turns in kinds], np.uint8)
 
 
@@ -89,9 +91,9 @@ def _sweep(
     followers = np.empty(capacity // 2 + 2, np.int32)
     owners = np.empty(capacity // 2 + 2, np.int32)
     # The chains on a node's four edges, and on each column's open edge, in both directions.
-    entering, leaving = np.zeros(4, np.int32), np.zeros(4, np.int32)
-    columns = np.zeros((width + 1, 2), np.int32)
-    count = fragments = 0
+    entering, leaving = np.zeros(4, np.uint32), np.zeros(4, np.uint32)
+    columns = np.zeros((width + 1, 2), np.uint32)
+    count = fragments = np.uint64(0)
     for index in range(len(nodes)):
         node = nodes[index]
         entering[WEST], leaving[WEST] = leaving[EAST], entering[EAST]
@@ -105,23 +107,23 @@ def _sweep(
         stays = node.fate != DROPPED
         for slot in range(turn_counts[kind]):
             turn = turns[kind, slot]
-            face = node.faces[(turn.leave + 1) & 3]
-            if not wanted[face]:
-                continue
+            face = np.uint32(node.faces[(turn.leave + 1) & 3])
+            # No branches: which way a boundary turns cannot be predicted. What is not wanted is
+            # written all the same, to the next free slots, which the next write reclaims.
+            counts = wanted[face]
+            fresh = np.uint32(2 * fragments)
             head, tail = entering[turn.enter], leaving[turn.leave]
-            chain = head if turn.enter == NORTH or turn.enter == WEST else tail
-            if turn.starts:
-                chain = 2 * fragments
-                lengths[chain] = lengths[chain + _TAIL] = 0
-                owners[fragments] = face
-                fragments += 1
-            elif turn.meets:
-                followers[head >> 1] = tail >> 1
+            chain = head if turn.follows else tail
+            chain = chain if counts & ~turn.starts else fresh
+            lengths[fresh] = lengths[fresh + _TAIL] = 0
+            owners[fragments] = face
+            followers[head >> _ONE if counts & turn.meets else fragments] = tail >> _ONE
             leaving[turn.leave], entering[turn.enter] = chain, chain + turn.starts
             visit = visits[count]
             visit.node, visit.chain, visit.rank = index, chain, lengths[chain]
             lengths[chain] += stays
-            count += stays
+            count += np.uint64(stays & counts)
+            fragments += np.uint64(turn.starts & counts)
         columns[node.x, 0], columns[node.x, 1] = leaving[SOUTH], entering[SOUTH]
     return visits[:count], lengths, followers[:fragments], owners[:fragments]
 
