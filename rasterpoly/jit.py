@@ -1,10 +1,13 @@
 """The Numba settings, in one place."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -13,27 +16,39 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _QuickCache(FunctionCache):
+    """Numba's cache, but loading from it does not first import the whole compiler and SciPy.
+
+    That takes longer than all the rest of a small job. A compile still imports what it needs.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+        return None
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, or that allocates."""
-    try:
-        return cast(Function, numba.njit(cache=True, _nrt=True, **_SETTINGS)(function))
-    except RuntimeError:  # no cache folder is writable
-        return cast(Function, numba.njit(_nrt=True, **_SETTINGS)(function))
+    compiled: Any = numba.njit(_nrt=True, **_SETTINGS)(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, inline: bool = False) -> Function:
     """Compile a function that only kernels call, and that allocates nothing.
 
     It counts no references to its arrays, which would cost more than its work.
     """
-    compiler = numba.njit(_nrt=False, no_cpython_wrapper=True, **_SETTINGS)
+    compiler = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=inline, **_SETTINGS)
     return cast(Function, compiler(function))
 
 
 def inlined(function: Function) -> Function:
     """A `helper` in an inner loop, where passing its arguments would cost more than its work."""
-    compiler = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_SETTINGS)
-    return cast(Function, compiler(function))
+    return helper(function, inline=True)
 
 
 def frozen(array: Array, dtype: Any = None) -> Array:

@@ -21,6 +21,7 @@ class Texture:
     white: float
     alpha: Array | None  # None if the image has no transparency
     opaque: float
+    words: Array | None  # plain 8-bit RGBA as one number to a pixel, with alpha the highest byte
 
     @property
     def size(self) -> tuple[int, int]:
@@ -76,7 +77,11 @@ def read_texture(image: Any, has_background: bool) -> Texture:
         alpha = layers[0]
     if counted is not None:
         alpha, opaque = (counted, 1) if alpha is None else (alpha * counted, opaque)
-    return Texture(bands.name, colours, white, alpha, opaque)
+    words, pixels = None, layers.transpose(1, 2, 0)
+    is_plain = bands.alpha == 3 and layers.dtype == np.uint8 and counted is None
+    if is_plain and pixels.shape[2] == 4 and pixels.flags.c_contiguous:
+        words = pixels.view("<u4")[..., 0]
+    return Texture(bands.name, colours, white, alpha, opaque, words)
 
 
 def _check_size(name: str, width: int, height: int) -> None:

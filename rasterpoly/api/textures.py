@@ -176,6 +176,8 @@ class Cutter:
                     f"{texture.name} has no transparency; pass the colour round the sprite, "
                     f'such as background="{corner}" (--background)'
                 )
+            if texture.words is not None:  # whole pixels compare several times faster
+                return texture.words, int(limit) << 24 | 0xFFFFFF
             return texture.alpha, limit
         figure = texture.differs_from(self.background, self.tolerance)
         return (
@@ -252,8 +254,8 @@ _FLOOD: dict[str, Any] = {"fill_holes": True, "connectivity": 8}
 
 def _trace(levels: Array, options: Options, enclose: bool) -> frames.Rows:
     job = prepare(levels, options)
-    if enclose:
-        job = replace(job, plan=job.plan._replace(rule=job.plan.rule._replace(enclose=True)))
+    rule = job.plan.rule._replace(refit=not enclose, enclose=enclose)
+    job = replace(job, plan=job.plan._replace(rule=rule))
     return frames.in_scan_order(
         [frames.build_rows(each, by_region=False) for each in run_in_memory(job)]
     )

@@ -14,13 +14,15 @@ from rasterpoly.pipeline.simplify.lossless import MAX_SLIDE, keep_lossless
 from rasterpoly.pipeline.simplify.measure import heading_from
 from rasterpoly.pipeline.simplify.rounding import round_corners
 from rasterpoly.pipeline.simplify.rule import MAX_TURN_SHIFT, Rule
-from rasterpoly.pipeline.simplify.shortcuts import STACK_SIZE, next_vertex, split, thin
+from rasterpoly.pipeline.simplify.shortcuts import STACK_SIZE, next_vertex, refit, split, thin
 from rasterpoly.pipeline.simplify.walk import ends_arc, follow, onward
 
 _ANY_TURN = 4.0  # more than π
 
 
-def simplify_arcs(sheet: Sheet, links: Array, width: int, rule: Rule, upper: int, lower: int) -> None:
+def simplify_arcs(
+    sheet: Sheet, links: Array, width: int, rule: Rule, upper: int, lower: int
+) -> None:
     """Set the fate of the nodes on every arc that lies wholly between lines `upper` and `lower`."""
     size, lines = len(sheet.nodes) + 1, sheet.bottom - sheet.top + 1
     shift = (lines * width // size).bit_length()  # a node or two to a bucket
@@ -107,6 +109,8 @@ def _decide(arc: Arc, rule: Rule, last: int, is_free_loop: bool, stack: Array) -
     elif rule.tolerance:
         split(arc, rule, last, stack)
         _thin_all_round(arc, rule, last, is_free_loop, rule.tolerance, np.float64(_ANY_TURN))
+        if rule.refit:
+            refit(arc, rule, last)
     if rule.min_turn:
         for place in range(last + 1):
             arc.fates[place] = DROPPED if arc.fates[place] == DROPPED else UNDECIDED

@@ -70,3 +70,14 @@ def outermost(arc: Arc, first: int, last: int) -> int:
         if outward > most or (outward == most > 0 and place + best < first + last):
             best, most = place, outward
     return best
+
+
+@inlined
+def bulge(arc: Arc, first: int, last: int) -> int:
+    """Twice the area by which a shortcut's pockets on one side outweigh those on the other."""
+    x0, y0 = arc.xs[first], arc.ys[first]
+    area = 0
+    for place in range(first + 1, last):
+        area += (arc.xs[place] - x0) * (arc.ys[place + 1] - y0)
+        area -= (arc.ys[place] - y0) * (arc.xs[place + 1] - x0)
+    return abs(area)

@@ -17,6 +17,7 @@ class Rule(NamedTuple):
     smooth: int = 0
     shear: float = 0.0
     aspect: float = 1.0
+    refit: bool = False  # then move vertices to nearby corners that fit the area better
     enclose: bool = False  # for a mask: shortcuts may only add to it
 
     @property

@@ -5,13 +5,21 @@ import numpy as np
 from rasterpoly.jit import Array, helper, inlined
 from rasterpoly.pipeline.sheet import DROPPED, KEPT, UNDECIDED
 from rasterpoly.pipeline.simplify.guard import Arc, is_safe
-from rasterpoly.pipeline.simplify.measure import farthest, offset, outermost, squared_distance, turn
+from rasterpoly.pipeline.simplify.measure import (
+    bulge,
+    farthest,
+    offset,
+    outermost,
+    squared_distance,
+    turn,
+)
 from rasterpoly.pipeline.simplify.rule import Rule
 from rasterpoly.pipeline.simplify.walk import ends_arc, follow, onward
 
 _LOPSIDED_DEPTH = 32  # below this depth splits keep to the middle half, so time is n log n
 STACK_SIZE = 256
 _MAX_PASSES = 64
+_REFIT_REACH = 2
 
 
 @helper
@@ -84,6 +92,30 @@ def thin(arc: Arc, rule: Rule, last: int, tolerance: float, min_turn: float) -> 
             before, corner = corner, after
         if spare == spare_before:
             return
+
+
+@helper
+def refit(arc: Arc, rule: Rule, last: int) -> None:
+    """Move each vertex to the nearby corner that best balances the pockets beside its two edges."""
+    before = np.int64(0)
+    corner = next_vertex(arc, before, last)
+    while corner < last:
+        after = next_vertex(arc, corner, last)
+        best, least = corner, bulge(arc, before, corner) + bulge(arc, corner, after)
+        for place in range(
+            max(before + 1, corner - _REFIT_REACH), min(after, corner + _REFIT_REACH + 1)
+        ):
+            imbalance = bulge(arc, before, place) + bulge(arc, place, after)
+            if imbalance < least:
+                best, least = place, imbalance
+        is_better = best != corner
+        for first, end in ((before, best), (best, after)):
+            if is_better and end - first > 1:
+                distance = farthest(arc, rule, first, end, np.int64(0))[1]
+                is_better = _accepts(arc, rule, first, end, last, distance, rule.tolerance)
+        if is_better:
+            arc.fates[corner], arc.fates[best], corner = DROPPED, KEPT, best
+        before, corner = corner, after
 
 
 @inlined

@@ -25,7 +25,9 @@ _TAIL = 1  # fragment f has chains 2f and 2f + 1
 _DONE = -1
 _ONE = np.uint32(1)
 
-_TURN = np.dtype([("enter", "u1"), ("leave", "u1"), ("starts", "?"), ("meets", "?"), ("follows", "?")])
+_TURN = np.dtype(
+    [("enter", "u1"), ("leave", "u1"), ("starts", "?"), ("meets", "?"), ("follows", "?")]
+)
 _CROSS_NW_SE, _CROSS_NE_SW = 16, 17
 
 
