@@ -10,6 +10,16 @@ from rasterpoly.jit import Array, frozen
 from rasterpoly.threads import collector_paused, map_slices
 
 MISSING, POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(-1, 8)
+KIND_NAMES = [
+    "Point",
+    "LineString",
+    "LineString",
+    "Polygon",
+    "MultiPoint",
+    "MultiLineString",
+    "MultiPolygon",
+    "GeometryCollection",
+]
 _BLOCK = 2**15
 
 
@@ -27,7 +37,8 @@ def as_geometries(given: Any) -> Array:
         array = np.empty((), object)
         array[()] = given
         return array
-    return np.asarray(getattr(given, "geometry", given), object)
+    given = getattr(given, "geometry", given)
+    return np.asarray(getattr(given, "array", given), object)
 
 
 def layout_of(geometries: Array) -> Layout:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rasterpoly.adapters.repeats import share_points
+from rasterpoly.adapters.repeats import share_rows
 from rasterpoly.pipeline.engine import Polygons
 
 
 def to_mappings(polygons: Polygons) -> list[dict[str, Any]]:
     """One dictionary per region, in scan order, with rings as lists of (x, y) tuples."""
-    distinct, number = share_points(polygons.coords)
+    distinct, number = share_rows(polygons.coords)
     xs, ys = distinct.T.tolist()
     points = np.fromiter(zip(xs, ys, strict=True), object, len(xs)).take(number).tolist()
     rings = [points[start:stop] for start, stop in pairwise(polygons.ring_offsets.tolist())]

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -47,7 +48,9 @@ def _fail(message: str, status: int) -> int:
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use none, and starting them takes time
-    gc.set_threshold(200_000)  # importing makes many objects and no garbage
+    gc.disable()  # until `get_ready`: importing makes many objects and no garbage
     status = run()
-    gc.freeze()  # and the last collection need not look at them either
-    sys.exit(status)
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)  # every file is closed, and unloading the libraries would only take time

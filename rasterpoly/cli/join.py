@@ -68,7 +68,7 @@ def command(
 
     output = Output(out, overwrite, precision, not keep_crs)
     shared.check_preview(preview, overwrite)
-    shared.announce_compiling()
+    shared.get_ready()
     polygons, is_raster = shared.read_polygons(polygons_path, layer, shared.given(flags))
     points = read_points(points_path, polygons, x, y, crs, encoding, points_layer)
 

@@ -72,7 +72,7 @@ def command(
 
     suffix = ".geojson" if out == STANDARD_OUTPUT else check_target(out, _SUFFIXES, overwrite)
     shared.check_preview(preview, overwrite)
-    shared.announce_compiling()
+    shared.get_ready()
     cutter = Cutter(**(outline.__kwdefaults__ or {}) | shared.given(flags))
     paths, sprites = [path for image in images for path in _images_in(image)], []
     for path in paths:

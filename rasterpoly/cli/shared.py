@@ -1,5 +1,6 @@
 """Flags and habits that the commands share."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -129,8 +130,11 @@ def check_preview(path: str | None, overwrite: bool) -> None:
         check_target(path, SUFFIXES, overwrite)
 
 
-def announce_compiling() -> None:
-    """On a terminal, say why the first run is slow."""
+def get_ready() -> None:
+    """Call after the imports. Restarts the collector, and on a terminal explains a slow first run."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     if not sys.stderr.isatty():
         return
     from numba.core import event

@@ -43,7 +43,7 @@ def command(
     output = (
         None if out is None else Output(out, overwrite, rfc7946=False)
     )  # keeps every bit of a point
-    shared.announce_compiling()
+    shared.get_ready()
     options = shared.given(flags)
     polygons, is_raster = shared.read_polygons(path, layer, options)
     tested = cross_validate(polygons, n=count, seed=seed)

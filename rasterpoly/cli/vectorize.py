@@ -50,7 +50,7 @@ def command(
 
     output = Output(out, overwrite, precision, not keep_crs)
     shared.check_preview(preview, overwrite)
-    shared.announce_compiling()
+    shared.get_ready()
     options = Options(**shared.given(flags), progress=sys.stderr.isatty())
     job = prepare(raster, options, window, streamed=True)
     batches = list(stream_frames(job, options)) if preview else stream_frames(job, options)

@@ -12,7 +12,7 @@ from geopandas import GeoDataFrame, GeoSeries
 from rasterpoly.adapters.geometries import as_geometries
 
 _VERTICES = 2**17
-_ROWS_AT_A_TIME = 2**17
+_FEW_ROWS, _ROWS_AT_A_TIME = 2**10, 2**17
 _BYTES_PER_VERTEX = 40  # as text, which is what a row's properties are weighed against
 
 
@@ -26,30 +26,37 @@ def checked_frame(frame: Any) -> GeoDataFrame:
     return frame
 
 
+def attribute_columns(frame: GeoDataFrame) -> dict[str, pd.Series]:
+    """The other columns by text names. As in GeoPandas, an index that means something is one."""
+    table, index = pd.DataFrame(frame, copy=False), frame.index
+    if any(index.names) or (len(index) and index.dtype.kind not in "iu"):
+        table = table.reset_index(allow_duplicates=True)
+    columns = dict(zip(text_names(table), (column for _, column in table.items()), strict=True))
+    del columns[str(frame.active_geometry_name)]
+    return columns
+
+
 def attributes_of(frame: GeoDataFrame) -> pd.DataFrame:
-    """The other columns under text names. As in GeoPandas, an index that means something is one."""
-    table = pd.DataFrame(frame.drop(columns=frame.active_geometry_name))
-    if table.index.names != [None] or table.index.dtype.kind not in "iu":
-        table = (
-            table.reset_index(allow_duplicates=True)
-            if len(table) or any(table.index.names)
-            else table
-        )
-    return with_text_names(table)
+    columns = {name: column.array for name, column in attribute_columns(frame).items()}
+    return pd.DataFrame(columns, pd.RangeIndex(len(frame)), copy=False)
 
 
-def with_text_names(table: pd.DataFrame) -> pd.DataFrame:
-    names = pd.Index([str(name) for name in table.columns], dtype=str)
-    if not names.is_unique:
-        raise ValueError(f"two columns are named {names[names.duplicated()][0]!r}; rename one")
-    return table.set_axis(names, axis=1)
+def text_names(table: pd.DataFrame) -> list[str]:
+    names = [str(name) for name in table.columns.tolist()]
+    if len(set(names)) < len(names):
+        raise ValueError(f"two columns are named {max(names, key=names.count)!r}; rename one")
+    return names
 
 
 def in_batches(frames: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
     """Slices of about equal weight. A row is never split, and an empty frame comes through."""
     for frame in frames:
-        if len(frame) == 0:
+        if (
+            len(frame) <= _FEW_ROWS
+            and shapely.get_num_coordinates(as_geometries(frame)).sum() <= _VERTICES
+        ):
             yield frame
+            continue
             continue
         row_weight = 1 + _property_bytes(frame) / _BYTES_PER_VERTEX
         for start in range(0, len(frame), _ROWS_AT_A_TIME):

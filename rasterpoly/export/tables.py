@@ -12,20 +12,10 @@ import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryDtype
 
-from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.export.batches import attributes_of, in_batches, with_text_names
+from rasterpoly.adapters.geometries import KIND_NAMES, as_geometries
+from rasterpoly.export.batches import attributes_of, in_batches, text_names
 from rasterpoly.threads import ordered_map, thread_count
 
-_KIND_NAMES = [
-    "Point",
-    "LineString",
-    "LineString",
-    "Polygon",
-    "MultiPoint",
-    "MultiLineString",
-    "MultiPolygon",
-    "GeometryCollection",
-]
 _ROW_GROUP_BYTES = 2**24
 
 
@@ -44,7 +34,7 @@ class Features:
         for batch in range(0, len(self.model), 2**17):
             geometries = as_geometries(self.model)[batch : batch + 2**17]
             found |= set(pd.unique(2 * shapely.get_type_id(geometries) + shapely.has_z(geometries)))
-        return sorted({_KIND_NAMES[code // 2] + " Z" * (code % 2) for code in found if code >= 0})
+        return sorted({KIND_NAMES[code // 2] + " Z" * (code % 2) for code in found if code >= 0})
 
 
 def schema_of(table: pd.DataFrame, keep_index: bool = False) -> pa.Schema:
@@ -99,7 +89,7 @@ def write_parquet(features: Features, path: Path) -> None:
         table = pd.DataFrame(frame).copy(deep=False)
         for name in spatial:
             table[name] = encode(frame[name].array)
-        return with_text_names(table)
+        return table.set_axis(text_names(table), axis=1)
 
     schema = schema_of(encoded(model, lambda _: False), keep_index)
     described = {}

@@ -10,7 +10,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.export.batches import attributes_of, checked_frame, in_batches
+from rasterpoly.export.batches import attribute_columns, checked_frame, in_batches
 from rasterpoly.export.geojson.geometry import Style, geometry_texts
 from rasterpoly.export.geojson.lonlat import projection_from
 from rasterpoly.export.geojson.properties import column_texts
@@ -82,7 +82,7 @@ def _features(batch: GeoDataFrame, style: Style, lines: bool) -> Array | bytes:
         return b""
     label = (b"" if lines else b",\n") + b'{"type":"Feature","properties":{'
     columns = []
-    for name, column in attributes_of(batch).items():
+    for name, column in attribute_columns(batch).items():
         columns.append((label + orjson.dumps(name) + b":", column_texts(column)))
         label = b","
     label = (b"" if columns else label) + b'},"geometry":'
@@ -92,6 +92,6 @@ def _features(batch: GeoDataFrame, style: Style, lines: bool) -> Array | bytes:
 
 def _crs_member(crs: Any) -> bytes:
     """As in the 2008 specification. GDAL also reads a name that is WKT."""
-    code = crs.to_authority(min_confidence=90)
-    name = "urn:ogc:def:crs:{}::{}".format(*code) if code else crs.to_wkt()
+    code = crs.to_json_dict().get("id")  # searching the database for one can take half a second
+    name = "urn:ogc:def:crs:{authority}::{code}".format(**code) if code else crs.to_wkt()
     return b'"crs":%s,' % orjson.dumps({"type": "name", "properties": {"name": name}})

@@ -1,41 +1,24 @@
-"""Geometries as JSON: orjson writes all the numbers at once, and a kernel adds the structure."""
+"""Geometries as JSON: flattened, brought to longitude and latitude, rounded and wound."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import orjson
 import shapely
 
 from rasterpoly.adapters import geometries as kinds
 from rasterpoly.adapters.geometries import layout_of, offsets_of, point_coordinates
 from rasterpoly.export.geojson.antimeridian import bring_onto_map, cut_part
+from rasterpoly.export.geojson.coordinates import Shapes, encode_shapes
 from rasterpoly.export.geojson.lonlat import Projection
 from rasterpoly.export.geojson.texts import (
-    CLOSE,
-    COMMA,
-    OPEN,
     Texts,
-    as_bytes,
     from_list,
-    put,
     replace_rows,
 )
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, kernel
 from rasterpoly.pipeline.place import reverse_ring
-
-_NAMES = [
-    "Point",
-    "LineString",
-    "LineString",
-    "Polygon",
-    "MultiPoint",
-    "MultiLineString",
-    "MultiPolygon",
-]
-_HEADS = from_list([b'{"type":"%s","coordinates":' % name.encode() for name in _NAMES] + [b"null"])
-_CLOSE_BRACE = ord("}")
 
 
 @dataclass(frozen=True)
@@ -43,16 +26,6 @@ class Style:
     projection: Projection | None = None
     right_handed: bool = False
     precision: int | None = None
-
-
-class Shapes(NamedTuple):
-    """Geometries hold parts, parts hold paths, and paths hold points."""
-
-    kinds: Array
-    offsets: Array
-    part_offsets: Array
-    path_offsets: Array
-    points: Array
 
 
 def geometry_texts(geometries: Array, style: Style) -> Texts:
@@ -78,9 +51,7 @@ def geometry_texts(geometries: Array, style: Style) -> Texts:
         _check_rounding(shapes, geometries, list(cut), style.precision)
     if style.right_handed:
         _wind_rings(shapes)
-    numbers = as_bytes(orjson.dumps(shapes.points, option=orjson.OPT_SERIALIZE_NUMPY))
-    buffer, ends = _add_structure(shapes, numbers, _HEADS)
-    texts = Texts(buffer, ends[:-1], ends[1:])
+    texts = encode_shapes(shapes)
     if cut:
         pieces = geometry_texts(
             np.array(list(cut.values()), object), replace(style, projection=None)
@@ -190,62 +161,3 @@ def _wind_rings(shapes: Shapes) -> None:
                 start, stop = shapes.path_offsets[ring], shapes.path_offsets[ring + 1]
                 if _is_anticlockwise(points, start, stop) != (ring == shapes.part_offsets[part]):
                     reverse_ring(points, start, stop)
-
-
-@kernel
-def _add_structure(shapes: Shapes, numbers: Array, heads: Texts) -> tuple[Array, Array]:
-    """Deal the positions in `numbers`, one JSON array of them all, out to their geometries."""
-    brackets = 3 * (len(shapes.part_offsets) + len(shapes.path_offsets))
-    out = np.empty(len(numbers) + brackets + 48 * len(shapes.kinds), np.uint8)
-    ends = np.zeros(len(shapes.kinds) + 1, np.int64)
-    at, read = 0, 1
-    for row, kind in enumerate(shapes.kinds):
-        at = put(out, at, heads.buffer, heads.starts[kind], heads.stops[kind])
-        has_parts = kind > kinds.POLYGON or shapes.offsets[row] == shapes.offsets[row + 1]
-        has_rings = kind == kinds.POLYGON or kind == kinds.MULTIPOLYGON
-        has_points = kind != kinds.POINT and kind != kinds.MULTIPOINT
-        if kind != kinds.MISSING:
-            at = _open(out, at, has_parts)
-            for part in range(shapes.offsets[row], shapes.offsets[row + 1]):
-                if shapes.part_offsets[part] == shapes.part_offsets[part + 1]:
-                    continue
-                at = _open(out, at, has_rings)
-                for path in range(shapes.part_offsets[part], shapes.part_offsets[part + 1]):
-                    stop = _skip_positions(
-                        numbers, read, shapes.path_offsets[path + 1] - shapes.path_offsets[path]
-                    )
-                    at = put(out, _open(out, at, has_points), numbers, read, stop)
-                    at, read = _close(out, at, has_points), stop
-                at = _close(out, at, has_rings)
-            at = _close(out, at, has_parts)
-            out[at - 1] = _CLOSE_BRACE
-        ends[row + 1] = at
-    return out[:at], ends
-
-
-@helper
-def _skip_positions(numbers: Array, at: int, count: int) -> int:
-    """Past `count` positions and the byte after them."""
-    while count:
-        step = 6 * count - 5  # no position is shorter than "[0,0],", so this cannot overshoot
-        for offset in range(np.uint64(step)):
-            count -= numbers[np.uint64(at) + offset] == CLOSE
-        at += step
-    return at + 1
-
-
-@helper
-def _open(out: Array, at: int, wanted: bool) -> int:
-    out[at] = OPEN
-    return at + wanted
-
-
-@helper
-def _close(out: Array, at: int, wanted: bool) -> int:
-    """End an item with a comma; if it is a list, its own last comma becomes the bracket."""
-    if wanted:
-        at += out[at - 1] == OPEN
-        out[at - 1] = CLOSE
-        at += 1
-    out[at - 1] = COMMA
-    return at

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyproj
 
-from rasterpoly.adapters.repeats import share_points
+from rasterpoly.adapters.repeats import share_rows
 from rasterpoly.jit import Array, helper, kernel
 
 _METRES_PER_DEGREE = 111_320.0
@@ -58,7 +58,7 @@ class Projection:
         if self.transformer is None:
             degrees = points.copy()
         else:
-            distinct, number = share_points(points[:, :2])
+            distinct, number = share_rows(points[:, :2])
             distinct = np.column_stack(self.transformer.transform(*distinct.T.copy(), inplace=True))
             if not np.isfinite(distinct).all():
                 lost = points[np.isfinite(distinct[number]).all(axis=1).argmin(), :2]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, frozen, helper, kernel
+from rasterpoly.jit import Array, frozen, inlined, kernel
 
 QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, OPEN_BRACE, CLOSE_BRACE = b'"\\,[]{}'
 
@@ -54,7 +54,7 @@ def interleave(columns: Sequence[tuple[bytes, Texts]], ending: bytes) -> Array:
     return out
 
 
-@helper
+@inlined
 def put(out: Array, at: int, text: Array, start: int, stop: int) -> int:
     """Copy part of a text to `out`; return where it ends there."""
     for offset in range(np.uint64(stop - start)):  # unsigned indexes let the loop vectorize
