@@ -57,3 +57,11 @@ def frozen(array: Array, dtype: Any = None) -> Array:
     view = array.view() if array.flags.aligned else array.copy()
     view.flags.writeable = False
     return view
+
+
+@inlined
+def copy_bytes(out: Array, at: int, source: Array, start: int, stop: int) -> int:
+    """Copy part of one byte array into another; return where it ends there."""
+    for offset in range(np.uint64(stop - start)):  # unsigned indexes let the loop vectorize
+        out[np.uint64(at) + offset] = source[np.uint64(start) + offset]
+    return at + stop - start

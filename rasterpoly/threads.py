@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from numbers import Integral
 from typing import TypeVar
 
@@ -64,3 +65,12 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+def in_background(items: Iterator[Item]) -> Iterator[Item]:
+    """Run a generator on a thread of its own, one item ahead of the consumer."""
+    with ThreadPoolExecutor(1, thread_name_prefix="rasterpoly") as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while arrived := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield arrived.pop()

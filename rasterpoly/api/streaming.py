@@ -1,13 +1,13 @@
 """Vectorizing rasters larger than memory, on one machine."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from functools import partial
 from typing import Any
 
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters import frames
+from rasterpoly.adapters.wkb import to_table
 from rasterpoly.api.job import Job, no_polygons, prepare
 from rasterpoly.api.progress import with_progress
 from rasterpoly.export.files import Output
@@ -17,7 +17,7 @@ from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
 from rasterpoly.pipeline.engine import Polygons, join, settle
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.threads import ordered_map
+from rasterpoly.threads import in_background, ordered_map
 
 # A join copies all that is still open. Waiting until there is this share of new work beside it
 # keeps the total time linear when one region spans the raster.
@@ -58,24 +58,33 @@ def convert(
     """
     output, checked = Output(path, overwrite, precision, rfc7946), Options(**options)
     job = prepare(source, checked, window, streamed=True)
-    return write_stream(stream_frames(job, checked), job, checked, output)
+    return write_job(job, checked, output)
 
 
-def write_stream(
-    batches: Iterable[GeoDataFrame], job: Job, options: Options, output: Output
-) -> int:
-    rows = 0
+def write_job(job: Job, options: Options, output: Output) -> int:
+    """Stream the polygons in whichever form the format takes; only that one is ever started."""
+    sizes: list[int] = []
 
-    def counted() -> Iterator[GeoDataFrame]:
-        nonlocal rows
+    def counted(batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:
-            rows += len(batch)
+            sizes.append(len(batch))
             yield batch
 
+    def tables() -> Iterator[Any]:
+        made = map(partial(to_table, raster=job.raster), stream_polygons(job, options.progress))
+        yield from counted(in_background(made) if job.threads > 1 else made)
+
     kinds = ["MultiPolygon", "Polygon"] if options.dissolve or job.plan.diagonal else ["Polygon"]
-    with closing(counted()) as stream:  # type: ignore[type-var]
-        output.write(Features(frame_from(no_polygons(), job), stream, kinds))
-    return rows
+    model = frame_from(no_polygons(), job)
+    output.write(
+        Features(
+            model,
+            counted(stream_frames(job, options)),
+            kinds,
+            None if options.dissolve else tables(),
+        )
+    )
+    return sum(sizes)
 
 
 def frame_from(polygons: Polygons, job: Job) -> GeoDataFrame:
@@ -97,6 +106,7 @@ def stream_polygons(job: Job, progress: bool) -> Iterator[Polygons]:
         if len(polygons.keys):
             found = True
             yield polygons
+        del polygons  # it may be large, and the next may be too
     if not found:
         yield no_polygons()
 
@@ -134,3 +144,4 @@ def _settle_in_turn(job: Job, progress: bool) -> Iterator[Polygons]:
             del joined
             rests = [] if rest is None else [rest]
             yield polygons
+            del polygons, rest

@@ -44,7 +44,7 @@ def command(
     """
     started = time.perf_counter()
     from rasterpoly.api.job import prepare
-    from rasterpoly.api.streaming import stream_frames, write_stream
+    from rasterpoly.api.streaming import stream_frames, write_job
     from rasterpoly.export.files import Output
     from rasterpoly.options import Options
 
@@ -53,15 +53,19 @@ def command(
     shared.get_ready()
     options = Options(**shared.given(flags), progress=sys.stderr.isatty())
     job = prepare(raster, options, window, streamed=True)
-    batches = list(stream_frames(job, options)) if preview else stream_frames(job, options)
-    rows = write_stream(batches, job, options, output)
-    if preview:
+    if preview is None:
+        rows = write_job(job, options, output)
+    else:
         import pandas as pd
 
         from rasterpoly.export import picture
+        from rasterpoly.export.tables import Features
 
+        frame = pd.concat(stream_frames(job, options), ignore_index=True)
+        rows = len(frame)
+        output.write(Features(frame, [frame]))
         picture.preview(
-            pd.concat(batches),
+            frame,
             preview,
             source=None if flags["transform"] or flags["crs"] else raster,
             overwrite=overwrite,

@@ -21,6 +21,7 @@ from rasterpoly.export.tables import Features, converted, geometries_as_text, sc
 
 DRIVERS = {".gpkg": "GPKG", ".fgb": "FlatGeobuf", ".shp": "ESRI Shapefile"}
 _SHAPEFILE = DRIVERS[".shp"]
+_ROWS_TO_GDAL = 1024
 _ELSEWHERE = "write .parquet instead"
 
 
@@ -36,11 +37,12 @@ def write_ogr(features: Features, path: Path, layer: str) -> None:
 
     def convert(batch: GeoDataFrame) -> pa.Table:
         table = to_arrow(geometries_as_text(attributes_of(batch)), given)
-        columns = [_exactly(table[field.name], field, driver) for field in list(schema)[:-1]]
         geometries = as_geometries(batch)
         if shapely.has_m(geometries).any():
             raise ValueError(f"M values would be lost in {driver}; {_ELSEWHERE}")
-        return pa.table([*columns, pa.array(shapely.to_wkb(geometries), pa.binary())], schema)
+        return pa.table(
+            [*table.columns, pa.array(shapely.to_wkb(geometries), pa.binary())], schema.names
+        )
 
     failures: list[BaseException] = []
     rows = 0
@@ -48,9 +50,13 @@ def write_ogr(features: Features, path: Path, layer: str) -> None:
     def batches() -> Iterator[pa.RecordBatch]:
         nonlocal rows
         try:
-            for table in converted(features, convert):
+            for table in features.tables or converted(features, convert):
                 rows += len(table)
-                yield from table.to_batches()
+                columns = [
+                    _exactly(*pair, driver) for pair in zip(table.columns, schema, strict=True)
+                ]
+                # GDAL holds the interpreter lock through a batch; short ones let other threads on.
+                yield from pa.table(columns, schema).to_batches(_ROWS_TO_GDAL)
         except GeneratorExit:
             raise
         except BaseException as error:  # GDAL would turn it into a message, even Ctrl-C

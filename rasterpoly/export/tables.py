@@ -26,6 +26,7 @@ class Features:
     model: GeoDataFrame  # a frame whose columns hold every type that the others do
     frames: Iterable[GeoDataFrame]
     kinds: list[str] | None = None  # the geometry types that may come, if the model has not all
+    tables: Iterable[pa.Table] | None = None  # the same rows with WKB, to take in place of `frames`
 
     def geometry_kinds(self) -> list[str]:
         if self.kinds is not None:
@@ -120,11 +121,11 @@ def write_parquet(features: Features, path: Path) -> None:
     plain = [name for name in schema.names if name not in described]
     with pq.ParquetWriter(path, schema, use_dictionary=plain, write_statistics=plain) as writer:
         group: list[pa.Table] = []
-        for table in converted(features, convert):
+        for table in features.tables or converted(features, convert):
             if sum(each.nbytes for each in group) > _ROW_GROUP_BYTES:
                 writer.write_table(pa.concat_tables(group))
                 group = []
-            group.append(table)
+            group.append(table.cast(schema))
         writer.write_table(pa.concat_tables(group))
 
 

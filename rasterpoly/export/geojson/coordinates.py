@@ -15,9 +15,8 @@ from rasterpoly.export.geojson.texts import (
     Texts,
     as_bytes,
     from_list,
-    put,
 )
-from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.jit import Array, copy_bytes, helper, inlined, kernel
 
 # By Shapely's type number; the last, at −1, is for a missing geometry.
 _HEADS = from_list(
@@ -66,7 +65,7 @@ def _lay_out(
     ends = np.zeros(len(shapes.kinds) + 1, np.int64)
     at, axes = 0, shapes.points.shape[1]
     for row, kind in enumerate(shapes.kinds):
-        at = put(out, at, heads.buffer, heads.starts[kind], heads.stops[kind])
+        at = copy_bytes(out, at, heads.buffer, heads.starts[kind], heads.stops[kind])
         has_parts = kind > kinds.POLYGON or shapes.offsets[row] == shapes.offsets[row + 1]
         has_rings = kind == kinds.POLYGON or kind == kinds.MULTIPOLYGON
         has_points = kind != kinds.POINT and kind != kinds.MULTIPOINT
@@ -96,7 +95,7 @@ def _put_position(
     at += 1
     for index in range(first, first + axes):
         start, stop = starts[number[index]], starts[number[index] + np.uint32(1)]
-        put(
+        copy_bytes(
             out, at, text, np.int64(start), np.int64(start) + _NUMBER_BYTES
         )  # the excess is overwritten
         at += np.int64(stop - start)

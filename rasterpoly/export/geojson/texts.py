@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, frozen, inlined, kernel
+from rasterpoly.jit import Array, copy_bytes, frozen, kernel
 
 QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, OPEN_BRACE, CLOSE_BRACE = b'"\\,[]{}'
 
@@ -54,21 +54,13 @@ def interleave(columns: Sequence[tuple[bytes, Texts]], ending: bytes) -> Array:
     return out
 
 
-@inlined
-def put(out: Array, at: int, text: Array, start: int, stop: int) -> int:
-    """Copy part of a text to `out`; return where it ends there."""
-    for offset in range(np.uint64(stop - start)):  # unsigned indexes let the loop vectorize
-        out[np.uint64(at) + offset] = text[np.uint64(start) + offset]
-    return at + stop - start
-
-
 @kernel
 def _append_column(
     out: Array, cursors: Array, label: Array, text: Array, starts: Array, stops: Array
 ) -> None:
     for row in range(len(cursors)):
-        at = put(out, cursors[row], label, np.int64(0), len(label))
-        cursors[row] = put(out, at, text, starts[row], stops[row])
+        at = copy_bytes(out, cursors[row], label, np.int64(0), len(label))
+        cursors[row] = copy_bytes(out, at, text, starts[row], stops[row])
 
 
 @kernel
