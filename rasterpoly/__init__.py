@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rasterpoly.api.convex import convex_parts
     from rasterpoly.api.distributed import vectorize_dask
     from rasterpoly.api.joins import sjoin
     from rasterpoly.api.points import PolygonIndex, contains_xy, crossings, locate
     from rasterpoly.api.rasters import shapes, vectorize
     from rasterpoly.api.streaming import convert, iter_vectorize
-    from rasterpoly.api.textures import convex_parts, outline
+    from rasterpoly.api.textures import outline
     from rasterpoly.api.validation import cross_validate
     from rasterpoly.export.files import write
     from rasterpoly.export.geojson import to_geojson
@@ -38,12 +39,13 @@ __all__ = [
 
 # Names load on first use: Numba, GeoPandas and GDAL together take most of a second to import.
 _NAMES_BY_MODULE = {
+    "api.convex": ["convex_parts"],
     "api.distributed": ["vectorize_dask"],
     "api.joins": ["sjoin"],
     "api.points": ["PolygonIndex", "contains_xy", "crossings", "locate"],
     "api.rasters": ["shapes", "vectorize"],
     "api.streaming": ["convert", "iter_vectorize"],
-    "api.textures": ["convex_parts", "outline"],
+    "api.textures": ["outline"],
     "api.validation": ["cross_validate"],
     "export.files": ["write"],
     "export.geojson": ["to_geojson"],

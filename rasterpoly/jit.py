@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -11,9 +12,12 @@ from numba.core.runtime import rtsys
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Kernels cast with this. On a constant it also stops Numba compiling a callee anew for that value.
+int64 = cast(Callable[[Any], int], np.int64)
+uint64 = cast(Callable[[Any], int], np.uint64)
 
 # No fastmath: the predicates are exact. No parallel=True: our own threads compose with Dask's.
-_SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_compiler: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 class _QuickCache(FunctionCache):
@@ -31,7 +35,7 @@ class _QuickCache(FunctionCache):
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, or that allocates."""
-    compiled: Any = numba.njit(_nrt=True, **_SETTINGS)(function)
+    compiled = _compiler(_nrt=True)(function)
     with suppress(RuntimeError):  # no cache folder is writable
         compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
@@ -42,8 +46,8 @@ def helper(function: Function, inline: bool = False) -> Function:
 
     It counts no references to its arrays, which would cost more than its work.
     """
-    compiler = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=inline, **_SETTINGS)
-    return cast(Function, compiler(function))
+    compiled = _compiler(_nrt=False, no_cpython_wrapper=True, forceinline=inline)(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -1,6 +1,6 @@
 """Flat polygons to Shapely geometries and GeoDataFrames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,8 +30,6 @@ class Rows(NamedTuple):
 def build_rows(polygons: Polygons, by_region: bool) -> Rows:
     """One row per face, or per region."""
     offsets = (polygons.ring_offsets, polygons.face_offsets)
-    needed = _BYTES_PER_VERTEX * len(polygons.coords) + _BYTES_PER_RING * len(polygons.ring_offsets)
-    require_memory(needed, "the result", STREAM_INSTEAD)
     geometries = shapely.from_ragged_array(shapely.GeometryType.POLYGON, polygons.coords, offsets)
     rows = Rows(geometries, polygons.keys, polygons.pixels, polygons.firsts)
     if by_region and polygons.region_firsts is not polygons.firsts:
@@ -49,7 +47,7 @@ def in_scan_order(batches: Sequence[Rows]) -> Rows:
 def collect(batches: Iterable[Polygons], raster: Raster, dissolved: bool = False) -> GeoDataFrame:
     """The batches as one frame, in scan order."""
     with collector_paused():
-        rows = in_scan_order([build_rows(each, by_region=not dissolved) for each in batches])
+        rows = in_scan_order([build_rows(each, not dissolved) for each in _while_they_fit(batches)])
         if dissolved:  # faces of one value meet only at corners, so no union is needed
             rows = _combine(rows, pd.factorize(rows.keys)[0])
         columns = [
@@ -58,6 +56,16 @@ def collect(batches: Iterable[Polygons], raster: Raster, dissolved: bool = False
             GeometryArray(rows.geometries, raster.crs),
         ]
         return assemble(columns, _COLUMNS, pd.RangeIndex(len(rows.keys)), "geometry")
+
+
+def _while_they_fit(batches: Iterable[Polygons]) -> Iterator[Polygons]:
+    """Stop while the machine still has room: for this batch, and to put the whole in order."""
+    held = 0
+    for batch in batches:
+        size = _BYTES_PER_VERTEX * len(batch.coords) + _BYTES_PER_RING * len(batch.ring_offsets)
+        held += size
+        require_memory(2 * size + held / 8, "the result", STREAM_INSTEAD)
+        yield batch
 
 
 def _combine(parts: Rows, groups: Array) -> Rows:

@@ -82,7 +82,8 @@ def edges_of(polygons: Array) -> Edges:
     else:
         if (other := find_other_than_polygons(polygons, kinds)) is not None:
             raise TypeError(
-                f"geometry {other} is a {polygons[other].geom_type}; expected a Polygon or MultiPolygon"
+                f"geometry {other} is a {polygons[other].geom_type}; expected a Polygon or "
+                "MultiPolygon"
             )
         layout = layout_of(polygons)
         offsets = offsets_of(layout.path_sizes)
@@ -103,7 +104,7 @@ def find_other_than_polygons(geometries: Array, kinds: Array) -> int | None:
 
 
 def point_coordinates(points: Array) -> tuple[Array, Array] | None:
-    """x and y of a flat array of points, NaN where empty or missing; None if some are not points."""
+    """x and y of flat points, NaN where empty or missing; None if some are not points."""
     xs, ys = np.empty(len(points)), np.empty(len(points))
 
     def read(share: slice) -> bool:
@@ -123,7 +124,9 @@ def as_xy(x: Any, y: Any) -> tuple[Array, Array]:
     """Float arrays of one shape, from x and y, or from points or pairs alone."""
     if y is not None:
         xs, ys = np.asarray(x, float), np.asarray(y, float)
-        return (xs, ys) if xs.shape == ys.shape else tuple(np.broadcast_arrays(xs, ys))
+        if xs.shape != ys.shape:
+            xs, ys = np.broadcast_arrays(xs, ys)
+        return xs, ys
     given = (
         as_geometries(x)
         if isinstance(x, shapely.Geometry) or hasattr(x, "geometry")

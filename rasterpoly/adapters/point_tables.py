@@ -99,7 +99,7 @@ def _candidates(header: list[str], x: str | None, y: str | None) -> list[tuple[s
 def _find_header(
     path: Path, x: str | None, y: str | None, encoding: str
 ) -> tuple[str, list[list[str]], list[str]]:
-    """The separator, the rows above the header, and the header: the first row to name coordinates."""
+    """The separator, the rows above the header, and the header: the first to name coordinates."""
     with path.open(encoding=encoding, newline="") as file:
         lines = [line.removeprefix("\ufeff") for line in islice(file, _HEADER_SEARCH)]
     for separator in ",;\t|":
@@ -145,7 +145,8 @@ def _numbers(path: Path, column: pd.Series, in_degrees: bool) -> Array:
         ):
             refuse(
                 with_comma,
-                "where the comma may mark decimals or thousands; save it with a decimal point and no separators",
+                "where the comma may mark decimals or thousands; save it with a decimal point "
+                "and no separators",
             )
         texts = texts.str.replace(",", ".")
     refuse(

@@ -87,7 +87,8 @@ def read_texture(image: Any, has_background: bool) -> Texture:
 def _check_size(name: str, width: int, height: int) -> None:
     if width * height > MAX_IMAGE_PIXELS:
         raise ValueError(
-            f"{name} is {width:,} × {height:,} pixels; the limit for textures is {MAX_IMAGE_PIXELS:,}. "
+            f"{name} is {width:,} × {height:,} pixels; the limit for textures is "
+            f"{MAX_IMAGE_PIXELS:,}. "
             'For larger ones, use convert(band="alpha", threshold=127)'
         )
 

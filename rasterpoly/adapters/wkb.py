@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from rasterpoly.adapters.raster import Raster
-from rasterpoly.jit import Array, copy_bytes, helper, kernel
+from rasterpoly.jit import Array, copy_bytes, helper, int64, kernel
 from rasterpoly.pipeline.engine import Polygons
 
 _LITTLE_ENDIAN, _POLYGON, _MULTIPOLYGON = 1, 3, 6
@@ -12,7 +12,7 @@ _HEADER_BYTES, _COUNT_BYTES, _POINT_BYTES = 9, 4, 16
 
 
 def to_table(polygons: Polygons, raster: Raster) -> pa.Table:
-    """The rows of `frames.collect`: a Polygon for each region, or a MultiPolygon if it has parts."""
+    """The rows of `frames.collect`: for each region a Polygon, or a MultiPolygon."""
     order = np.argsort(polygons.region_firsts, kind="stable")
     starts = np.flatnonzero(np.diff(polygons.region_firsts[order], prepend=-1))
     points = polygons.coords.astype("<f8", copy=False).reshape(-1).view(np.uint8)
@@ -37,15 +37,13 @@ def _encode(
         len(points) + _COUNT_BYTES * len(ring_offsets) + 2 * _HEADER_BYTES * len(order), np.uint8
     )
     offsets = np.zeros(len(starts), np.int64)
-    at = np.int64(0)
+    at = int64(0)
     for region in range(len(starts) - 1):
         parts = starts[region + 1] - starts[region]
         if parts > 1:
-            at = _put_header(out, at, np.int64(_MULTIPOLYGON), parts)
+            at = _put_header(out, at, int64(_MULTIPOLYGON), parts)
         for face in order[starts[region] : starts[region + 1]]:
-            at = _put_header(
-                out, at, np.int64(_POLYGON), face_offsets[face + 1] - face_offsets[face]
-            )
+            at = _put_header(out, at, int64(_POLYGON), face_offsets[face + 1] - face_offsets[face])
             for ring in range(face_offsets[face], face_offsets[face + 1]):
                 start, stop = ring_offsets[ring], ring_offsets[ring + 1]
                 at = copy_bytes(

@@ -7,8 +7,9 @@ from typing import Any
 
 from rasterpoly.api.job import Job, no_polygons
 from rasterpoly.api.progress import with_progress
+from rasterpoly.limits import STREAM_INSTEAD, require_memory
 from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_on, survey
-from rasterpoly.pipeline.engine import Polygons, join, settle
+from rasterpoly.pipeline.engine import Polygons, extract, join, judge, settle, share_out
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.threads import ordered_map
 
@@ -40,18 +41,19 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
 
     seams = _Rests(count)
 
-    def finish(window: Any) -> tuple[Polygons, ...]:
+    def finish(window: Any) -> list[Polygons]:
         polygons, rest = settle(sheet_of(window), plan)
         assert rest is not None
         if not seams.add(rest):
-            return (polygons,)
+            return [polygons]
         del rest
-        return polygons, settle(join(seams.take(), plan), plan)[0]
+        joined = join(seams.take(), plan)
+        shares = share_out(joined, judge(joined, plan).finished, job.threads)
+        return [polygons, *ordered_map(partial(extract, joined, plan), shares, job.threads)]
 
-    for batches in with_progress(
-        ordered_map(finish, windows, job.threads), count, "vectorize", progress
-    ):
-        yield from batches
+    finished = ordered_map(finish, windows, job.threads, ahead=8 * job.threads)
+    for batches in with_progress(finished, count, "vectorize", progress):
+        yield from _drain(batches)
 
 
 class _Rests:
@@ -59,12 +61,14 @@ class _Rests:
 
     def __init__(self, count: int) -> None:
         self.sheets: list[Sheet] = []
-        self.missing, self.lock = count, threading.Lock()
+        self.missing, self.size, self.lock = count, 0, threading.Lock()
 
     def add(self, sheet: Sheet) -> bool:
         with self.lock:
             self.sheets.append(sheet)
             self.missing -= 1
+            self.size += sheet.nodes.nbytes
+            require_memory(2 * self.size, "joining the largest regions", STREAM_INSTEAD)
             return self.missing == 0
 
     def take(self) -> list[Sheet]:
@@ -74,6 +78,7 @@ class _Rests:
 
 def _surveyed(step: Step, sheet_of: Callable[[Any], Sheet], window: Any) -> tuple[Sheet, Survey]:
     sheet = sheet_of(window)
+    require_memory(16 * sheet.nodes.nbytes, "cleaning", STREAM_INSTEAD)  # every window is held
     return sheet, survey(step, sheet)
 
 

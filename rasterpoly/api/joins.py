@@ -133,7 +133,8 @@ def check_frames(left: Any, right: Any) -> None:
     if one and other and one is not other and not one.equals(other, ignore_axis_order=True):
         names = [":".join(crs.to_authority() or [crs.name]) for crs in (one, other)]
         raise ValueError(
-            f"the left frame is in {names[0]} and the right in {names[1]}; reproject one with to_crs"
+            f"the left frame is in {names[0]} and the right in {names[1]}; reproject one with "
+            "to_crs"
         )
 
 

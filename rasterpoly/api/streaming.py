@@ -13,15 +13,17 @@ from rasterpoly.api.progress import with_progress
 from rasterpoly.export.files import Output
 from rasterpoly.export.staging import PathLike
 from rasterpoly.export.tables import Features
+from rasterpoly.limits import require_memory
 from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
-from rasterpoly.pipeline.engine import Polygons, join, settle
+from rasterpoly.pipeline.engine import Polygons, extract, join, judge, rest_of, settle, share_out
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.threads import in_background, ordered_map
 
-# A join copies all that is still open. Waiting until there is this share of new work beside it
+# A join goes over all that is still open. Waiting until there is this share of new work beside it
 # keeps the total time linear when one region spans the raster.
 _JOIN_SHARE = 0.25
+_NODES_PER_BATCH, _MOST_BATCHES = 2**20, 8  # large regions that end together come apart
 
 
 def iter_vectorize(
@@ -139,9 +141,14 @@ def _settle_in_turn(job: Job, progress: bool) -> Iterator[Polygons]:
         rests.append(rest)
         new_nodes = sum(len(sheet.nodes) for sheet in rests[1:])
         if rest.bottom == plan.height or new_nodes >= _JOIN_SHARE * len(rests[0].nodes):
-            joined, rests = join(rests, plan), []
-            polygons, rest = settle(joined, plan)
-            del joined
+            size = sum(sheet.nodes.nbytes for sheet in rests)
+            require_memory(
+                size, "a region that is still open", "leave it out with nodata or values"
+            )
+            joined, rests = join(rests, plan, in_place=True), []
+            verdict = judge(joined, plan)
+            shares = min(len(joined.nodes) // _NODES_PER_BATCH, _MOST_BATCHES)
+            for wanted in share_out(joined, verdict.finished, shares):
+                yield extract(joined, plan, wanted)
+            rest = rest_of(joined, verdict)
             rests = [] if rest is None else [rest]
-            yield polygons
-            del polygons, rest

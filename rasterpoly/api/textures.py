@@ -1,4 +1,4 @@
-"""From a sprite to outlines and convex collision shapes."""
+"""From a sprite to outlines."""
 
 import math
 from collections.abc import Iterator
@@ -12,14 +12,13 @@ from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
 from rasterpoly.adapters import frames
-from rasterpoly.adapters.geometries import as_geometries, edges_of
+from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.adapters.texture import Texture, read_texture
 from rasterpoly.api.in_memory import run_in_memory
 from rasterpoly.api.job import prepare
 from rasterpoly.api.points import contains_xy
 from rasterpoly.jit import Array
 from rasterpoly.options import Options, check_amount, check_choice, check_count
-from rasterpoly.shaping.convex import merge_triangles
 
 MAX_BUDGET = 4096
 _FITTED_VERTICES = 3000  # fitting is quadratic, so a longer outline is simplified first
@@ -195,7 +194,8 @@ class Cutter:
             for margin in margins
         ):
             raise ValueError(
-                f"{texture.name} is {width} × {height}, which is no whole number of {across} × {down} frames"
+                f"{texture.name} is {width} × {height}, which is no whole number of {across} × "
+                f"{down} frames"
             )
         for row, column in np.ndindex(height // down or 1, width // across or 1):
             window = levels[row * down : (row + 1) * down, column * across : (column + 1) * across]
@@ -242,7 +242,8 @@ class Cutter:
             rings = fit_budget(open_rings, mask, budget, self.enclose)
         if rings is None:
             raise ValueError(
-                f"the part of {name} within {traced.bounds} has {holes} hole(s) of 3 vertices or more, and no "
+                f"the part of {name} within {traced.bounds} has {holes} hole(s) of 3 vertices or "
+                "more, and no "
                 f"outline of {budget} was found; raise max_vertices, or pass solid=True (--solid)"
             )
         return shapely.Polygon(rings[0] + corner, [ring + corner for ring in rings[1:]])
@@ -271,42 +272,3 @@ def _burn(polygons: Any, shape: Any) -> Array:
 
 def _vertex_count(polygon: Any) -> int:
     return int(shapely.get_num_coordinates(polygon)) - len(polygon.interiors) - 1
-
-
-def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame:
-    """Split valid polygons into few strictly convex, anticlockwise pieces that tile them.
-
-    Each piece has 3 to `max_vertices` vertices; None sets no limit. The result is indexed by the
-    row that each piece came from, and keeps that row's other columns.
-
-    Examples
-    --------
-    >>> len(convex_parts(shapely.box(0, 0, 2, 2) - shapely.box(1, 1, 2, 2)))
-    2
-    """
-    if max_vertices is not None:
-        check_count("max_vertices", max_vertices, least=3)
-    if not isinstance(polygons, GeoDataFrame):
-        polygons = GeoDataFrame(
-            geometry=polygons
-            if isinstance(polygons, pd.Series)
-            else as_geometries(polygons).ravel()
-        )
-    geometries = shapely.force_2d(as_geometries(polygons))
-    edges_of(geometries)  # refuses what is no polygon
-    rows, pieces = [], []
-    for row, geometry in enumerate(geometries):
-        if geometry is not None and not geometry.is_valid:
-            raise ValueError(
-                f"row {polygons.index[row]!r} is not valid: {shapely.is_valid_reason(geometry)}"
-            )
-        for triangles in shapely.constrained_delaunay_triangles(shapely.get_parts(geometry)):
-            corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3].tolist()
-            merged = merge_triangles(
-                [[(x, y) for x, y in each] for each in corners], max_vertices or math.inf
-            )
-            pieces += map(shapely.Polygon, merged)
-            rows += [row] * len(merged)
-    result = polygons.iloc[rows].copy()
-    result[polygons.active_geometry_name] = GeometryArray(np.array(pieces, object), polygons.crs)
-    return result

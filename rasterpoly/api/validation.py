@@ -83,7 +83,8 @@ def misplaced_pixels(
     values = polygons["value"].to_numpy()
     keys = np.append(values.view(f"u{values.itemsize}"), np.zeros(1, np.uint8))
     a, b, c, d, e, f = raster.transform[:6]
-    misplaced, examples, rows = 0, [], max(1, 2**22 // width)
+    examples: list[Array] = []
+    misplaced, rows = 0, max(1, 2**22 // width)
     for top in range(0, height, rows):
         pixels = raster.read(top, min(top + rows, height))
         counted = pixels.keys != pixels.left_out_key if pixels.counted is None else pixels.counted
@@ -92,7 +93,7 @@ def misplaced_pixels(
         found = index.lookup(xs, ys)
         wrong = ((found >= 0) != counted) | (counted & (keys[found] != pixels.keys))
         misplaced += int(wrong.sum())
-        if sum(map(len, examples)) < _MOST_EXAMPLES:
+        if sum(len(each) for each in examples) < _MOST_EXAMPLES:
             examples.append(np.column_stack([xs[wrong], ys[wrong], found[wrong]])[:_MOST_EXAMPLES])
     xs, ys, found = np.concatenate(examples).T
     frame = GeoDataFrame(

@@ -70,7 +70,8 @@ def command(
     shared.check_preview(preview, overwrite)
     shared.get_ready()
     polygons, is_raster = shared.read_polygons(polygons_path, layer, shared.given(flags))
-    points = read_points(points_path, polygons, x, y, crs, encoding, points_layer)
+    as_objects = not count and how != "right" and (output.suffix != ".csv" or preview is not None)
+    points = read_points(points_path, polygons, x, y, crs, encoding, points_layer, as_objects)
 
     pairs = PolygonIndex(polygons, expected_points=len(points.xs)).query(
         points.xs, points.ys, predicate=predicate
@@ -109,8 +110,10 @@ def command(
     matched, blank = int(is_first.sum()), points.blank
     fate = "kept" if how == "left" and not count else "left out; --how left keeps them"
     shared.report(
-        f"{len(points.xs):,} points: {matched:,} matched, {len(points.xs) - matched - blank:,} in no polygon, "
-        f"{blank:,} without coordinates{f' ({fate})' if matched < len(points.xs) else ''}; {len(result):,} rows to {out}"
+        f"{len(points.xs):,} points: {matched:,} matched, {len(points.xs) - matched - blank:,} in "
+        "no polygon, "
+        f"{blank:,} without coordinates{f' ({fate})' if matched < len(points.xs) else ''}; "
+        f"{len(result):,} rows to {out}"
     )
 
 

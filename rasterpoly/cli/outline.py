@@ -102,7 +102,8 @@ def command(
         outlines, sheet = formats.contact_sheet(sprites)
         picture.preview(outlines, preview, source=sheet, overwrite=overwrite)
     shared.report(
-        f"{sum(len(each.parts) for each in sprites):,} polygons from {len(sprites):,} of {len(paths):,} images to {out}"
+        f"{sum(len(each.parts) for each in sprites):,} polygons from {len(sprites):,} of "
+        f"{len(paths):,} images to {out}"
     )
     return 1 if len(sprites) < len(paths) else 0
 
@@ -123,7 +124,7 @@ def _cut(path: str, cutter: Any, piece_vertices: int | None, shown: bool) -> Any
     import shapely
 
     from rasterpoly.adapters.texture import read_texture
-    from rasterpoly.api.textures import convex_parts
+    from rasterpoly.api.convex import convex_parts
     from rasterpoly.export.sprites import Sprite
 
     texture = read_texture(path, cutter.background is not None)

@@ -34,7 +34,9 @@ def read_points(
     crs: Any,
     encoding: str,
     layer: str | None,
+    as_objects: bool,
 ) -> Points:
+    """Unless `as_objects`, a CSV file's frame gets no Points, which take longer than the join."""
     crs = crs and checked_crs(crs)
     from_csv = Path(path).suffix.lower() in point_tables.SUFFIXES
     if from_csv:
@@ -45,8 +47,9 @@ def read_points(
         crs = crs or (pyproj.CRS(4326) if table.in_degrees else None)
         located = ~np.isnan(xs + ys)
         geometries = np.full(len(xs), None, object)
-        with collector_paused():
-            geometries[located] = shapely.points(xs[located], ys[located])
+        if as_objects:
+            with collector_paused():
+                geometries[located] = shapely.points(xs[located], ys[located])
         name = "geometry"
         while name in table.columns:
             name += "_"
@@ -80,7 +83,8 @@ def read_points(
     if crs and crs.is_geographic and ((np.abs(ys) > 90) | (np.abs(xs) > 360)).any():
         row = ((np.abs(ys) > 90) | (np.abs(xs) > 360)).argmax()
         raise ValueError(
-            f"{path} has the point ({xs[row]}, {ys[row]}), which is no longitude and latitude; check --x, --y and --crs"
+            f"{path} has the point ({xs[row]}, {ys[row]}), which is no longitude and latitude; "
+            "check --x, --y and --crs"
         )
     if crs and polygons.crs:
         xs, ys = _reprojected(xs, ys, crs, polygons)
@@ -88,7 +92,7 @@ def read_points(
 
 
 def _check_plausible(path: str, xs: Array, ys: Array, polygons: GeoDataFrame) -> None:
-    """Points that name no CRS may be in the polygons' own, unless their numbers speak against it."""
+    """Points with no CRS may be in the polygons' own, unless their numbers say otherwise."""
     located = ~np.isnan(xs + ys)
     xs, ys = xs[located], ys[located]
     west, south, east, north = polygons.total_bounds
@@ -100,7 +104,8 @@ def _check_plausible(path: str, xs: Array, ys: Array, polygons: GeoDataFrame) ->
         and (like_degrees != polygons.crs.is_geographic or not (among or like_degrees))
     ):
         raise ValueError(
-            f"{path} names no CRS, and its points do not look like the polygons', {polygons.crs.name}; "
+            f"{path} names no CRS, and its points do not look like the polygons', "
+            f"{polygons.crs.name}; "
             f"name it with --crs{' EPSG:4326 for longitude and latitude' if like_degrees else ''}"
         )
 

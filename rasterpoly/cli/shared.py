@@ -131,7 +131,7 @@ def check_preview(path: str | None, overwrite: bool) -> None:
 
 
 def get_ready() -> None:
-    """Call after the imports. Restarts the collector, and on a terminal explains a slow first run."""
+    """After the imports: restart the collector, and on a terminal explain a slow first run."""
     if not gc.isenabled():
         gc.freeze()
         gc.enable()
@@ -172,10 +172,12 @@ def read_polygons(path: str, layer: str | None, raster_options: dict[str, Any]) 
         return vectorize(path, progress=sys.stderr.isatty(), **raster_options), True
     if raster_options:
         raise ValueError(
-            f"--{next(iter(raster_options)).replace('_', '-')} is for rasters, and {path} is a vector file"
+            f"--{next(iter(raster_options)).replace('_', '-')} is for rasters, and {path} is a "
+            "vector file"
         )
     if not are_polygons(as_geometries(polygons)):
         raise ValueError(
-            f"{path} holds {', '.join(polygons.geom_type.dropna().unique())}; expected only polygons"
+            f"{path} holds {', '.join(polygons.geom_type.dropna().unique())}; expected only "
+            "polygons"
         )
     return polygons, False

@@ -49,11 +49,13 @@ def command(
     tested = cross_validate(polygons, n=count, seed=seed)
     wrong = tested[~tested["agree"]].reset_index(drop=True)
     lines = [
-        f"{len(polygons):,} polygons, {tested.index.nunique():,} points, {len(tested):,} tests: {len(wrong):,} disagreements with Shapely"
+        f"{len(polygons):,} polygons, {tested.index.nunique():,} points, {len(tested):,} tests: "
+        f"{len(wrong):,} disagreements with Shapely"
     ]
     if len(wrong):
         lines.append(
-            f"exact arithmetic sides with rasterpoly in {(wrong['exact'] == wrong['rasterpoly']).sum():,} of them"
+            "exact arithmetic sides with rasterpoly in "
+            f"{(wrong['exact'] == wrong['rasterpoly']).sum():,} of them"
         )
     failures = len(wrong)
     if is_raster and all(options.get(name) in (None, 0, "lossless") for name in _MOVES_BOUNDARIES):

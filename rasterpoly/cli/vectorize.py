@@ -40,7 +40,8 @@ def command(
 ) -> None:
     """Turn a raster of any size into polygons.
 
-    OUT is a .geojson, .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard output.
+    OUT is a .geojson, .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard
+    output.
     """
     started = time.perf_counter()
     from rasterpoly.api.job import prepare
@@ -72,5 +73,6 @@ def command(
         )
     seconds = time.perf_counter() - started
     shared.report(
-        f"{rows:,} polygons from {job.plan.width:,} × {job.plan.height:,} pixels to {out} in {seconds:.1f} s"
+        f"{rows:,} polygons from {job.plan.width:,} × {job.plan.height:,} pixels to {out} in "
+        f"{seconds:.1f} s"
     )

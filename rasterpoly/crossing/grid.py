@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.crossing.axis import Axis, cell_along, cell_span, make_axis
-from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 EMPTY = -1  # a cell's word; 0 and up: the one polygon that covers it; below: ~(its list's start)
 END = -1  # closes a list of groups: polygon, 2 × edges + parity, then the edges
@@ -236,7 +236,7 @@ def _write_list(
         if parity:
             polygon = odd[carried]
             carried += 1
-        head, below = size, np.int64(parity)
+        head, below = size, int64(parity)
         size += 2
         while entry < len(entries) and entries[entry].polygon >> 1 == polygon:
             lists[size] = entries[entry].edge

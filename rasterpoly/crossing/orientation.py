@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, helper, int64, kernel
 
 _ROUNDING = 2.0**-51  # above (3 + 16ε)ε, Shewchuk's bound for this determinant
 _UNDERFLOW = 2.0**-1000
@@ -35,7 +35,7 @@ def _exact_orientation(x1: float, y1: float, x2: float, y2: float, x: float, y: 
         _add_product(limbs, one, other)
     carry = remainder = 0
     for limb in limbs:
-        carry += limb
+        carry += int64(limb)
         remainder |= carry & _LIMB_MASK
         carry >>= _LIMB_BITS
     return -1 if carry < 0 else int(remainder != 0)

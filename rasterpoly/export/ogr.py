@@ -40,6 +40,8 @@ def write_ogr(features: Features, path: Path, layer: str) -> None:
         geometries = as_geometries(batch)
         if shapely.has_m(geometries).any():
             raise ValueError(f"M values would be lost in {driver}; {_ELSEWHERE}")
+        if driver != "GPKG" and shapely.is_empty(geometries).any():
+            raise ValueError(f"{driver} would store an empty geometry as missing; {_ELSEWHERE}")
         return pa.table(
             [*table.columns, pa.array(shapely.to_wkb(geometries), pa.binary())], schema.names
         )
@@ -118,7 +120,8 @@ def _layer_type(kinds: list[str], driver: str) -> str:
         kinds = sorted({kind if "Point" in kind else kind.removeprefix("Multi") for kind in kinds})
         if len(kinds) > 1 or any("Collection" in kind for kind in kinds):
             raise ValueError(
-                f"a Shapefile holds one simple geometry type, not {' and '.join(kinds)}; {_ELSEWHERE}"
+                f"a Shapefile holds one simple geometry type, not {' and '.join(kinds)}; "
+                f"{_ELSEWHERE}"
             )
     if driver == "FlatGeobuf" and len(kinds) > 1 and any(kind.endswith(" Z") for kind in kinds):
         raise ValueError(f"FlatGeobuf cannot hold {' and '.join(kinds)} together; {_ELSEWHERE}")

@@ -72,7 +72,7 @@ def preview(
             len(frame),
         )
     axes.autoscale_view()
-    axes.set_ylim(sorted(axes.get_ylim(), reverse=y_runs_down))
+    axes.set_ylim(*sorted(axes.get_ylim(), reverse=y_runs_down))
     if path is not None:
         with staged(path, overwrite) as draft:
             figure.savefig(draft, bbox_inches="tight")
@@ -104,7 +104,7 @@ def _classes(
         finite = numbers[np.isfinite(numbers)]
         scale = ScalarMappable(Normalize(finite.min(), finite.max()), "viridis")
         figure.colorbar(scale, ax=axes, label=name, shrink=0.6)
-        shades = np.clip(scale.norm(numbers) * 255, 0, 255).astype(int)
+        shades = np.clip(np.asarray(scale.norm(numbers)) * 255, 0, 255).astype(int)
         return np.where(codes < 0, -1, shades[codes]), colormaps["viridis"](np.arange(256))
     else:
         colours = colormaps["tab20"](

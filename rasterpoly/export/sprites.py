@@ -20,7 +20,7 @@ class Sprite(NamedTuple):
     size: tuple[int, int]
     parts: GeoDataFrame  # in world coordinates
     on_image: Array  # the same geometries in the image's pixels
-    picture: Array | None  # RGBA, if it is to be shown
+    picture: Any  # RGBA, or None if it is not to be shown
 
 
 def vertex_lists(sprites: Sequence[Sprite]) -> bytes:

@@ -16,6 +16,9 @@ from rasterpoly.pipeline.simplify.rule import Rule
 from rasterpoly.pipeline.sort.rings import sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
 
+_SAMPLED_NODES = 2**11
+_LEAST_SHARE = 2**14  # nodes
+
 
 class Plan(NamedTuple):
     """Everything that the pipeline needs to know, in pixels."""
@@ -40,41 +43,71 @@ class Polygons(NamedTuple):
     region_firsts: Array  # equal for the faces of one region
 
 
-def settle(sheet: Sheet, plan: Plan) -> tuple[Polygons, Sheet | None]:
-    """Split a sheet into the regions that are finished and the rest, which waits on a seam.
+class Verdict(NamedTuple):
+    """Which of a sheet's faces are finished, and what has to wait on an open seam."""
 
-    The sheet's nodes are changed. A sheet of the whole raster leaves no rest.
-    """
-    nodes, faces, reach = sheet.nodes, sheet.faces, plan.rule.reach
+    finished: Array
+    waiting: Array
+    needed: Array | None  # nodes; None for a sheet of the whole raster
+
+
+def settle(sheet: Sheet, plan: Plan) -> tuple[Polygons, Sheet | None]:
+    """Use up a sheet: the regions that are finished, and the rest, if any has to wait."""
+    verdict = judge(sheet, plan)
+    return extract(sheet, plan, verdict.finished), rest_of(sheet, verdict)
+
+
+def judge(sheet: Sheet, plan: Plan) -> Verdict:
+    """Simplify the arcs that can be, and sort the regions into finished and waiting."""
+    nodes, counts, reach = sheet.nodes, sheet.faces["counts"], plan.rule.reach
     upper = sheet.top + reach if sheet.top > 0 else -1
     lower = sheet.bottom - reach if sheet.bottom < plan.height else plan.height + 1
-    is_whole = sheet.top == 0 and sheet.bottom == plan.height
-    needed = np.zeros(len(nodes), np.bool_)
     if plan.rule.active:
         links = link_nodes(nodes, plan.width)
         simplify_arcs(sheet, links, plan.width, plan.rule, upper, lower)
-        if not is_whole:
-            needed = nodes_near_open_arcs(sheet, links, plan.width, reach, upper, lower)
-        del links
+    if sheet.top == 0 and sheet.bottom == plan.height:
+        return Verdict(counts.copy(), np.zeros(len(counts), np.bool_), None)
 
-    finished, rest = faces["counts"].copy(), None
-    if not is_whole:
-        waiting = finished & regions_near_seams(nodes, faces, upper, lower)
-        finished &= ~waiting
-        mark_nodes_of(nodes, waiting, upper, lower, needed)
-        rest, origin = excerpt(sheet, needed)
-        rest.faces["counts"] = waiting[origin]
+    waiting = counts & regions_near_seams(nodes, sheet.faces, upper, lower)
+    if plan.rule.active:
+        needed = nodes_near_open_arcs(sheet, links, plan.width, reach, upper, lower)
+    else:
+        needed = np.zeros(len(nodes), np.bool_)
+    mark_nodes_of(nodes, waiting, upper, lower, needed)
+    return Verdict(counts & ~waiting, waiting, needed)
 
-    rings = sort_rings(nodes, finished, plan.width)
+
+def extract(sheet: Sheet, plan: Plan, wanted: Array) -> Polygons:
+    """The polygons of some finished regions."""
+    nodes, faces = sheet.nodes, sheet.faces
+    rings = sort_rings(nodes, wanted, plan.width)
     coords, ring_offsets = place_rings(nodes, rings, plan.rule.smooth, plan.transform)
     keys, pixels, firsts = (faces[name][rings.faces] for name in ("key", "pixels", "first"))
     region_firsts = faces["first"][faces["region"][rings.faces]] if plan.diagonal else firsts
-    polygons = Polygons(
-        coords, ring_offsets, rings.face_offsets, keys, pixels, firsts, region_firsts
-    )
-    return polygons, rest
+    return Polygons(coords, ring_offsets, rings.face_offsets, keys, pixels, firsts, region_firsts)
 
 
-def join(rests: Sequence[Sheet], plan: Plan) -> Sheet:
-    """Join the rests of neighbouring windows, given from top to bottom."""
-    return join_sheets(rests, plan.diagonal)[0]
+def share_out(sheet: Sheet, wanted: Array, shares: int) -> list[Array]:
+    """Whole regions in up to that many groups of about equal work, to extract one by one."""
+    if min(shares, len(sheet.nodes) // _LEAST_SHARE) < 2:
+        return [wanted]
+    region = sheet.faces["region"]
+    sample = sheet.nodes["faces"][:: len(sheet.nodes) // _SAMPLED_NODES + 1].ravel()
+    work = np.bincount(region[sample[wanted[sample]]], minlength=len(region))
+    shares = min(shares, len(sheet.nodes) * int(work.sum()) // len(sample) // _LEAST_SHARE)
+    group = ((np.cumsum(work) - work / 2) * shares // (work.sum() + 1))[region]
+    return [wanted & (group == each) for each in np.unique(group[wanted])] or [wanted]
+
+
+def rest_of(sheet: Sheet, verdict: Verdict) -> Sheet | None:
+    """What has to wait. It takes over the sheet's memory, so this comes last."""
+    if verdict.needed is None:
+        return None
+    rest, origin = excerpt(sheet, verdict.needed, in_place=True)
+    rest.faces["counts"] = verdict.waiting[origin]
+    return rest
+
+
+def join(rests: Sequence[Sheet], plan: Plan, in_place: bool = False) -> Sheet:
+    """Join neighbouring rests, given from top to bottom; `in_place` uses up the first."""
+    return join_sheets(rests, plan.diagonal, in_place)[0]

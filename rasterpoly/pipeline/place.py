@@ -92,7 +92,7 @@ def _put(coords: Array, slot: int, x: float, y: float, transform: Transform) -> 
 
 @kernel
 def _close_rings(coords: Array, offsets: Array, reverse: bool) -> None:
-    """Repeat each first point. Under a mirroring transform, reverse, so shells stay anticlockwise."""
+    """Repeat each first point. A mirroring transform needs `reverse`, to keep the winding."""
     for ring in range(len(offsets) - 1):
         start, end = offsets[ring], offsets[ring + 1] - 1
         coords[end, 0], coords[end, 1] = coords[start, 0], coords[start, 1]

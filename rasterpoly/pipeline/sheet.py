@@ -158,24 +158,29 @@ def mark_nodes_of(nodes: Array, chosen: Array, upper: int, lower: int, marked: A
         marked[index] |= wanted
 
 
-def excerpt(sheet: Sheet, marked: Array) -> tuple[Sheet, Array]:
-    """The marked nodes with the regions that they touch, and those faces' former numbers."""
-    nodes, faces, origin = _excerpt(sheet.nodes, sheet.faces, marked)
+def excerpt(sheet: Sheet, marked: Array, in_place: bool = False) -> tuple[Sheet, Array]:
+    """The marked nodes with the regions that they touch, and those faces' former numbers.
+
+    The nodes are an array of their own, which `join_sheets` can grow in place.
+    """
+    count = np.count_nonzero(marked)
+    nodes = sheet.nodes if in_place and sheet.nodes.flags.owndata else np.empty(count, NODE)
+    faces, origin = _excerpt(sheet.nodes, sheet.faces, marked, nodes[:count])
+    nodes.resize(count, refcheck=False)
     return Sheet(nodes, faces, sheet.top, sheet.bottom), origin
 
 
 @kernel
-def _excerpt(nodes: Array, faces: Array, marked: Array) -> tuple[Array, Array, Array]:
-    chosen = np.empty(len(nodes) + 1, np.int32)
-    count = 0
-    for index in range(len(nodes)):
-        chosen[count] = index
+def _excerpt(nodes: Array, faces: Array, marked: Array, kept_nodes: Array) -> tuple[Array, Array]:
+    index = count = 0
+    while count < len(kept_nodes):
+        # An unmarked node is overwritten by the next, which saves a branch.
+        kept_nodes[count] = nodes[index]
         count += marked[index]
-    kept_nodes = np.empty(count, NODE)
+        index += 1
     touched = np.zeros(len(faces), np.bool_)
     touched[OUTSIDE] = True
     for index in range(count):
-        kept_nodes[index] = nodes[chosen[index]]
         for quadrant in range(4):
             touched[faces[kept_nodes[index].faces[quadrant]].region] = True
 
@@ -190,7 +195,7 @@ def _excerpt(nodes: Array, faces: Array, marked: Array) -> tuple[Array, Array, A
         kept_faces[face] = faces[origin[face]]
         kept_faces[face].region = number[kept_faces[face].region]
     renumber_faces(kept_nodes, number)
-    return kept_nodes, kept_faces, origin[:face_count]
+    return kept_faces, origin[:face_count]
 
 
 @helper

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, frozen, helper, kernel
+from rasterpoly.jit import Array, frozen, helper, int64, kernel
 from rasterpoly.pipeline.bits import leading_zeros, trailing_zeros
 from rasterpoly.pipeline.sheet import (
     CORNER,
@@ -153,7 +153,7 @@ def label_faces(corners: Array, width: int) -> tuple[Array, Array]:
                 unite(parent, ne, sw)
         elif edges & TO_EAST:
             se = labels
-            parent[se], first[se] = se, np.int64(y) * width + x
+            parent[se], first[se] = se, int64(y) * width + x
             labels += 1
         else:
             se = ne
@@ -188,7 +188,7 @@ def _count_pixels(nodes: Array, faces: Array) -> None:
     """A rectilinear area is the sum of ±x·y over its corners."""
     for index in range(len(nodes)):
         node = nodes[index]
-        product = np.int64(node.x) * node.y
+        product = int64(node.x) * node.y
         faces[node.faces[NW]].pixels += product
         faces[node.faces[NE]].pixels -= product
         faces[node.faces[SE]].pixels += product

@@ -1,1 +1,1 @@
-"""Collision shapes from outlines: a vertex budget, and convex pieces. Knows only NumPy and Numba."""
+"""Collision shapes: a vertex budget, and convex pieces. Knows only NumPy and Numba."""

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, helper, int64, kernel
 from rasterpoly.shaping.edits import GONE, Outline, apply_if_valid, edge_at, measure_edit, set_ends
 from rasterpoly.shaping.overlap import row_sums
 
@@ -25,7 +25,7 @@ _ROUNDS = 12
 
 
 def fit_budget(rings: list[Array], mask: Array, budget: int, enclose: bool) -> list[Array] | None:
-    """Open rings, the shell first and anticlockwise, cut down to `budget` vertices; None if stuck."""
+    """Open rings, the anticlockwise shell first, cut down to `budget` vertices; None if stuck."""
     sizes = np.array([len(ring) for ring in rings])
     numbers = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
     areas = [
@@ -58,7 +58,7 @@ def _reduce(outline: Outline, target: int) -> bool:
     excess = outline.ring_sizes.sum() - target
     least[:] = np.inf
     while excess > 0:
-        vertex = least.argmin()
+        vertex = int(least.argmin())
         if least[vertex] == np.inf:  # what was blocked may be free by now
             if is_fresh:
                 return False
@@ -133,7 +133,7 @@ def _meet(
     dx2: float,
     dy2: float,
 ) -> bool:
-    """Where two directed lines meet, if nearby. To enclose, it is outside both by more than the grain."""
+    """Where two directed lines meet, if nearby; to enclose, just outside both."""
     turn = dx1 * dy2 - dy1 * dx2
     if turn == 0:
         return False
@@ -171,7 +171,7 @@ def _nudge(outline: Outline) -> None:
 
 @helper
 def _nudge_vertex(outline: Outline, vertex: int, step: float, chain: Array) -> bool:
-    start, stop, one = outline.before[vertex], outline.after[vertex], np.int64(1)
+    start, stop, one = outline.before[vertex], outline.after[vertex], int64(1)
     set_ends(outline, start, stop, chain, one)
     x, y = outline.points[vertex, 0], outline.points[vertex, 1]
     for end in (0, 2):
@@ -187,7 +187,7 @@ def _nudge_vertex(outline: Outline, vertex: int, step: float, chain: Array) -> b
 @helper
 def _nudge_edge(outline: Outline, vertex: int, step: float, chain: Array) -> bool:
     """Rock the edge after a vertex: one end slides out along its other edge, and one slides in."""
-    following, two = outline.after[vertex], np.int64(2)
+    following, two = outline.after[vertex], int64(2)
     start, stop = outline.before[vertex], outline.after[following]
     set_ends(outline, start, stop, chain, two)
     for slides in ((1.0, -1.0), (1.0, -2.0), (2.0, -1.0), (-1.0, 1.0), (-1.0, 2.0), (-2.0, 1.0)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from rasterpoly.crossing.orientation import orientation
 from rasterpoly.crossing.rule import meet_ray
-from rasterpoly.jit import Array, helper, inlined
+from rasterpoly.jit import Array, helper, inlined, int64
 from rasterpoly.shaping.overlap import Sums, edge_share
 
 GONE = -1
@@ -136,7 +136,7 @@ def _is_clear(outline: Outline, start: int, stop: int, chain: Array, count: int)
         for link in range(count + 1):
             if _clash(chain, link, x1, y1, x2, y2, link == 0, link == count):
                 return False
-        at_an_end = _is_at(chain, np.int64(0), x1, y1) or _is_at(chain, count + 1, x1, y1)
+        at_an_end = _is_at(chain, int64(0), x1, y1) or _is_at(chain, count + 1, x1, y1)
         if not at_an_end and _is_swept(outline, start, stop, chain, count, x1, y1):
             return False
     return True

@@ -26,7 +26,7 @@ def row_sums(mask: Array) -> Sums:
 
 @helper
 def edge_share(sums: Sums, x1: float, y1: float, x2: float, y2: float) -> tuple[float, bool]:
-    """An edge's share of the solid area inside its ring, and whether it cuts through a solid pixel."""
+    """An edge's share of the solid area inside its ring, and whether it cuts a solid pixel."""
     share, cuts = 0.0, False
     low, high = min(y1, y2), max(y1, y2)
     for row in range(max(math.floor(low), 0), min(math.ceil(high), len(sums.lengths))):

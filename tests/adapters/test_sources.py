@@ -88,7 +88,8 @@ def test_float64_nodata_in_float32_data(nodata):
 def test_64_bit_nodata_in_a_file(tmp_path):
     save_raster(tmp_path / "a.tif", np.array([[2**64 - 1, 2**64 - 2]], "u8"))
     (tmp_path / "a.tif.aux.xml").write_text(
-        f'<PAMDataset><PAMRasterBand band="1"><NoDataValue>{2**64 - 1}</NoDataValue></PAMRasterBand></PAMDataset>'
+        f'<PAMDataset><PAMRasterBand band="1">'
+        f"<NoDataValue>{2**64 - 1}</NoDataValue></PAMRasterBand></PAMDataset>"
     )
     assert vectorize(tmp_path / "a.tif")["value"].tolist() == [2**64 - 2]
 

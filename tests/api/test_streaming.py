@@ -57,7 +57,8 @@ def test_a_mosaic(tmp_path):
             <SrcRect xOff="0" yOff="0" xSize="96" ySize="100"/>
             <DstRect xOff="0" yOff="{100 * number}" xSize="96" ySize="100"/></SimpleSource>"""
     (tmp_path / "all.vrt").write_text(
-        f"""<VRTDataset rasterXSize="96" rasterYSize="200"><GeoTransform>{str(UTM.to_gdal())[1:-1]}</GeoTransform>
+        f"""<VRTDataset rasterXSize="96" rasterYSize="200">
+        <GeoTransform>{str(UTM.to_gdal())[1:-1]}</GeoTransform>
         <VRTRasterBand dataType="Byte" band="1">{sources}</VRTRasterBand></VRTDataset>"""
     )
     assert_same_rows(
@@ -86,8 +87,8 @@ def test_what_is_held_does_not_grow_with_the_height(monkeypatch, options):
     monkeypatch.setattr(
         streaming,
         "join",
-        lambda rests, plan: (
-            sizes.append(sum(len(each.nodes) for each in rests)) or join(rests, plan)
+        lambda rests, plan, **how: (
+            sizes.append(sum(len(each.nodes) for each in rests)) or join(rests, plan, **how)
         ),
     )
     islands = blobs(np.random.default_rng(0), (200, 200), 5, 1.5) == 4

@@ -9,7 +9,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import psutil
 import pytest
 
 import rasterpoly
@@ -41,17 +40,24 @@ def test_worker_processes(method):
 
 
 def test_ten_thousand_calls_do_not_grow_memory():
-    pixels = blobs(np.random.default_rng(0), (24, 24), 3, 2)
+    """In a process of its own, where no other test's threads or caches move the figure."""
+    growth = run_python(
+        """
+        import gc, numpy, psutil, rasterpoly
+        pixels = numpy.random.default_rng(0).integers(0, 3, (12, 12), "u1")
 
-    def memory_after(calls):
-        for _ in range(calls):
-            frame = rasterpoly.vectorize(pixels, simplify=1, min_area=2)
-            rasterpoly.PolygonIndex(frame, expected_points=9).query(3.0, 4.0)
-        gc.collect()
-        return psutil.Process().memory_info().rss
+        def memory_after(calls):
+            for _ in range(calls):
+                frame = rasterpoly.vectorize(pixels, simplify=1, min_area=2)
+                rasterpoly.PolygonIndex(frame, expected_points=9).query(3.0, 4.0)
+            gc.collect()
+            return psutil.Process().memory_info().rss
 
-    before = memory_after(200)
-    assert memory_after(10_000) - before < 3 * 2**20
+        before = memory_after(200)
+        print(memory_after(10_000) - before)
+        """
+    )
+    assert int(growth) < 3 * 2**20
 
 
 @pytest.mark.parametrize(
@@ -66,7 +72,8 @@ def test_ten_thousand_calls_do_not_grow_memory():
 def test_a_tiny_file_that_declares_a_vast_raster(tmp_path, width, height, call, message):
     path = tmp_path / "vast.vrt"
     path.write_text(
-        f'<VRTDataset rasterXSize="{width}" rasterYSize="{height}"><VRTRasterBand dataType="Byte" band="1"/></VRTDataset>'
+        f'<VRTDataset rasterXSize="{width}" rasterYSize="{height}">'
+        '<VRTRasterBand dataType="Byte" band="1"/></VRTDataset>'
     )
     with pytest.raises(ValueError, match=message):
         call(path)
@@ -105,7 +112,8 @@ def test_a_later_run_compiles_nothing():
         import numpy, rasterpoly
         from numba.core import event
         with event.install_recorder("numba:compile") as compiles:
-            rasterpoly.to_geojson(rasterpoly.vectorize(numpy.eye(3, dtype="u1"), simplify=1, crs=3857))
+            frame = rasterpoly.vectorize(numpy.eye(3, dtype="u1"), simplify=1, crs=3857)
+            rasterpoly.to_geojson(frame)
         print(len(compiles.buffer))
         """
     run_python(script)

@@ -106,7 +106,7 @@ def test_real_sprites(path):
 def test_background_is_flooded_from_the_border():
     picture = np.dstack([np.where(RING, 20, 250).astype("u1")] * 3)
     picture[0, 0] = 240
-    with pytest.raises(ValueError, match='no transparency; pass .*background="#f0f0f0"'):
+    with pytest.raises(ValueError, match=r'no transparency; pass .*background="#f0f0f0"'):
         outline(picture)
     for background in ("white", "#fff", (255, 255, 255), 255):
         assert outline(picture, background=background)["pixels"].tolist() == [9, 2]

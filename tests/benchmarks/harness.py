@@ -48,7 +48,7 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 
 def process(*command, runs=1):
-    """Seconds and peak MiB of a whole process, started from a small one so that it inherits none."""
+    """Seconds and peak MiB of a whole process, started from a small one to inherit none."""
     arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
     return min(tuple(map(float, subprocess.check_output(arguments).split())) for _ in range(runs))
 

@@ -15,7 +15,8 @@ from tests.common import ROOT
 _JOIN = """
 import sys, geopandas, pandas
 table = pandas.read_csv(sys.argv[1], engine="pyarrow")
-points = geopandas.GeoDataFrame(table, geometry=geopandas.points_from_xy(table.lon, table.lat), crs=4326)
+located = geopandas.points_from_xy(table.lon, table.lat)
+points = geopandas.GeoDataFrame(table, geometry=located, crs=4326)
 joined = geopandas.sjoin(points, geopandas.read_file(sys.argv[2]), predicate="within")
 joined.drop(columns="geometry").to_csv(sys.argv[3], index=False)
 """

@@ -1,7 +1,7 @@
 """Every size, dtype, source and option, on inputs that nothing was tuned on.
 
-The peer is contourrs, the fastest of the three wherever it applies, after whatever NumPy or rasterio
-step gives it the same job.
+The peer is contourrs, the fastest of the three wherever it applies, after whatever NumPy or
+rasterio step gives it the same job.
 """
 
 import tempfile
@@ -117,7 +117,7 @@ def run(settings):
     compare(
         '`band="rgb"`',
         partial(vectorize, colours, band="rgb"),
-        lambda: peer((colours @ np.array([65536, 256, 1], "i4"))),
+        lambda: peer(colours @ np.array([65536, 256, 1], "i4")),
     )
     compare(
         "`connectivity=8`", partial(vectorize, usual, connectivity=8), partial(peer, usual, None, 8)

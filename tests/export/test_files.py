@@ -95,6 +95,7 @@ def test_parquet_holds_everything(tmp_path, frame):
         ("shp", {"a": "x" * 255}, "254 bytes"),
         ("shp", {"a": 1e-20}, "15 decimals"),
         ("shp", {"a": 2**63 - 1}, "18 characters"),
+        ("fgb", {"geometry": shapely.Polygon()}, "empty geometry"),
         ("parquet", {"a": 1j}, "'a'"),
     ],
 )
@@ -154,7 +155,8 @@ def test_a_disk_that_fills_up(tmp_path):
     report = run_python(
         """
         import resource, signal, numpy, rasterpoly
-        frame = rasterpoly.vectorize(numpy.random.default_rng(0).integers(0, 4, (200, 200), "u1"), crs=3857)
+        pixels = numpy.random.default_rng(0).integers(0, 4, (200, 200), "u1")
+        frame = rasterpoly.vectorize(pixels, crs=3857)
         rasterpoly.to_geojson(frame)
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))

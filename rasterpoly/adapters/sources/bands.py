@@ -13,7 +13,7 @@ class Reader(Protocol):
     """Reads full-width windows. Safe to call from several threads."""
 
     def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
-        """A (band, row, column) array of the 0-based bands, and where its own mask lets it count."""
+        """The 0-based bands as (band, row, column), and where their own mask lets them count."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,7 +41,7 @@ def from_image(image: Any) -> Bands:
 
 
 def _grey_key(pixels: Array, key: int) -> int:
-    """Pillow stretches 1-, 2- and 4-bit greys to 255, but leaves their transparent level as it was."""
+    """Pillow stretches 1-, 2- and 4-bit greys to 255, but not their transparent level."""
     if pixels.dtype == bool:
         return bool(key)
     for step in (85, 17):

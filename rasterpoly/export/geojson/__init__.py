@@ -15,7 +15,6 @@ from rasterpoly.export.geojson.geometry import Style, geometry_texts
 from rasterpoly.export.geojson.lonlat import projection_from
 from rasterpoly.export.geojson.properties import column_texts
 from rasterpoly.export.geojson.texts import interleave
-from rasterpoly.jit import Array
 from rasterpoly.options import check_count
 from rasterpoly.threads import ordered_map, thread_count
 
@@ -66,18 +65,18 @@ def geojson_chunks(
     threads = min(thread_count(), _MAX_THREADS) if len(opening) > 1 else 1
     chunks = filter(len, ordered_map(encode, chain(opening, batches), threads, ahead=threads))
     if lines:
-        yield from map(memoryview, chunks)
+        yield from chunks
         return
     first = next(chunks, b",")  # any error in it comes before the first byte
     yield b'{"type":"FeatureCollection",%s"features":[' % (
         _crs_member(crs) if crs and not rfc7946 else b""
     )
-    yield memoryview(first)[1:]
-    yield from map(memoryview, chunks)
+    yield first[1:]
+    yield from chunks
     yield b"\n]}\n"
 
 
-def _features(batch: GeoDataFrame, style: Style, lines: bool) -> Array | bytes:
+def _features(batch: GeoDataFrame, style: Style, lines: bool) -> memoryview | bytes:
     if len(batch) == 0:
         return b""
     label = (b"" if lines else b",\n") + b'{"type":"Feature","properties":{'
@@ -87,7 +86,7 @@ def _features(batch: GeoDataFrame, style: Style, lines: bool) -> Array | bytes:
         label = b","
     label = (b"" if columns else label) + b'},"geometry":'
     columns.append((label, geometry_texts(as_geometries(batch), style)))
-    return interleave(columns, b"}\n" if lines else b"}")
+    return interleave(columns, b"}\n" if lines else b"}").data
 
 
 def _crs_member(crs: Any) -> bytes:

@@ -43,12 +43,13 @@ def bring_onto_map(degrees: Array, path_offsets: Array, part_offsets: Array, wra
 def cut_part(
     paths: Sequence[Array], anticlockwise: Sequence[bool] | None, wraps: bool
 ) -> list[Any]:
-    """The pieces of a point or line, or of a polygon, whose rings' senses in its own CRS are given."""
+    """The pieces of a point, a line, or a polygon, given its rings' senses in its own CRS."""
     for path in paths:
         beyond = (np.abs(path[:, :2]) > _FURTHEST).any(axis=1)
         if beyond.any() or (len(path) == 1 and abs(path[0, 1]) > 90):
             raise ValueError(
-                f"{tuple(path[beyond.argmax()].tolist())} is no longitude and latitude; check the CRS"
+                f"{tuple(path[beyond.argmax()].tolist())} is no longitude and latitude; check the "
+                "CRS"
             )
     if anticlockwise is None:
         pieces = _cut_line(paths[0], wraps)
@@ -148,7 +149,7 @@ def _area_in(ring: Array, anticlockwise: bool, wraps: bool) -> Any:
 
 
 def _polar_cap(ring: Array, turns: Array, pole: int) -> Array:
-    """A ring that goes round a pole, repeated past both sides of the map and closed over the pole."""
+    """A ring round a pole, repeated past both sides of the map and closed over the pole."""
     laps = len(_reach(ring, turns)) + 1
     line = np.concatenate(
         [_shifted(ring[:-1], turns[:-1] + lap * turns[-1]) for lap in range(-laps, laps + 1)]

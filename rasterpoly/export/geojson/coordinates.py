@@ -16,7 +16,7 @@ from rasterpoly.export.geojson.texts import (
     as_bytes,
     from_list,
 )
-from rasterpoly.jit import Array, copy_bytes, helper, inlined, kernel
+from rasterpoly.jit import Array, copy_bytes, helper, inlined, int64, kernel
 
 # By Shapely's type number; the last, at −1, is for a missing geometry.
 _HEADS = from_list(
@@ -60,7 +60,7 @@ def _lay_out(
     size = 2 * len(shapes.points) + 48 * len(shapes.kinds) + _NUMBER_BYTES
     size += 3 * (len(shapes.part_offsets) + len(shapes.path_offsets))
     for which in number:
-        size += np.int64(starts[which + np.uint32(1)] - starts[which])
+        size += int64(starts[which + np.uint32(1)] - starts[which])
     out = np.empty(size, np.uint8)
     ends = np.zeros(len(shapes.kinds) + 1, np.int64)
     at, axes = 0, shapes.points.shape[1]
@@ -96,9 +96,9 @@ def _put_position(
     for index in range(first, first + axes):
         start, stop = starts[number[index]], starts[number[index] + np.uint32(1)]
         copy_bytes(
-            out, at, text, np.int64(start), np.int64(start) + _NUMBER_BYTES
+            out, at, text, int64(start), int64(start) + _NUMBER_BYTES
         )  # the excess is overwritten
-        at += np.int64(stop - start)
+        at += int64(stop - start)
     out[at - 1], out[at] = CLOSE, COMMA
     return at + 1
 

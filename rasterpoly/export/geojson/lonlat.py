@@ -32,7 +32,7 @@ class Projection:
         return self.metres_per_unit > 0
 
     def apply(self, points: Array, offsets: Array) -> tuple[Array, Array, Array]:
-        """The paths in degrees, with added vertices; the same in the source's CRS; their offsets."""
+        """The paths with added vertices, in degrees and in the source's CRS, and their offsets."""
         degrees = self._transform(points)
         edges = np.ones(len(points), bool)
         edges[offsets[1:] - 1] = False
@@ -111,7 +111,7 @@ def _length(points: Array, start: int, unit: float) -> float:
 def _suspect_edges(
     points: Array, degrees: Array, edges: Array, unit: float, tolerance: float
 ) -> Array:
-    """An edge bows by about an eighth of its length times the angle it spans. This allows for four times that."""
+    """An edge bows by about ⅛ of its length times the angle it spans; this allows for ½."""
     starts = np.empty(len(points), np.int64)
     count = 0
     for start in range(len(points) - 1):

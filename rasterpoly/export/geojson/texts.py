@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, copy_bytes, frozen, kernel
+from rasterpoly.jit import Array, copy_bytes, frozen, int64, kernel
 
 QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, OPEN_BRACE, CLOSE_BRACE = b'"\\,[]{}'
 
@@ -59,7 +59,7 @@ def _append_column(
     out: Array, cursors: Array, label: Array, text: Array, starts: Array, stops: Array
 ) -> None:
     for row in range(len(cursors)):
-        at = copy_bytes(out, cursors[row], label, np.int64(0), len(label))
+        at = copy_bytes(out, cursors[row], label, int64(0), len(label))
         cursors[row] = copy_bytes(out, at, text, starts[row], stops[row])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.jit import Array, helper, inlined, kernel, uint64
 from rasterpoly.pipeline.sheet import (
     NE,
     NW,
@@ -57,7 +57,7 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
         openers[opener_count] = index
         opener_count += is_junction(edges) | (edges == TO_EAST | TO_SOUTH)
     pairs = np.empty((opener_count * (8 if diagonal else 4) + 1, 2), np.uint32)
-    count = np.uint64(0)
+    count = uint64(0)
     for index in openers[:opener_count]:
         around = nodes[index].faces
         nw, ne, se, sw = (
@@ -79,7 +79,7 @@ def _add_pair(pairs: Array, count: int, small: Array, one: int, other: int) -> i
     distinct = (one != other) & (one != OUTSIDE) & (other != OUTSIDE)
     for speck, neighbour in ((one, other), (other, one)):
         pairs[count, 0], pairs[count, 1] = speck, neighbour
-        count += np.uint64(distinct & small[speck])
+        count += uint64(distinct & small[speck])
     return count
 
 

@@ -6,7 +6,7 @@ end in scan order, so its result does not depend on the windows.
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.sheet import DROPPED, EAST, KEPT, UNDECIDED, Sheet
 from rasterpoly.pipeline.simplify.guard import Arc
 from rasterpoly.pipeline.simplify.links import step
@@ -132,6 +132,6 @@ def _thin_all_round(
     if is_free_loop:
         for place in range(last):
             arc.nodes[arc.path[place]].fate = arc.fates[place]
-        second = next_vertex(arc, np.int64(0), last)
-        _read(arc, np.int64(arc.path[second]), heading_from(arc, second))
+        second = next_vertex(arc, int64(0), last)
+        _read(arc, int64(arc.path[second]), heading_from(arc, second))
         thin(arc, rule, last, tolerance, min_turn)

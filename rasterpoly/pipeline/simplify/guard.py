@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined
+from rasterpoly.jit import Array, helper, inlined, int64
 
 # A shortcut with more near misses than this is refused unexamined, which keeps the time linear.
 _FREE_STEPS = 100_000
@@ -70,7 +70,7 @@ def place_on(arc: Arc, node: int, first: int, last: int) -> int:
 @helper
 def is_safe(arc: Arc, first: int, last: int) -> bool:
     """Whether the stretch from `first` to `last` may become one segment."""
-    x0, y0 = np.int64(arc.xs[first]), np.int64(arc.ys[first])
+    x0, y0 = int64(arc.xs[first]), int64(arc.ys[first])
     dx, dy = arc.xs[last] - x0, arc.ys[last] - y0
     west = east = x0
     north = south = y0
@@ -102,14 +102,14 @@ def is_safe(arc: Arc, first: int, last: int) -> bool:
 @helper
 def _in_pocket(arc: Arc, first: int, last: int, x: int, y: int) -> bool:
     """Whether the stretch, closed by its shortcut, winds round a point or runs over it."""
-    from_x, from_y = np.int64(arc.xs[first]) - x, np.int64(arc.ys[first]) - y
-    to_x, to_y = np.int64(arc.xs[last]) - x, np.int64(arc.ys[last]) - y
+    from_x, from_y = int64(arc.xs[first]) - x, int64(arc.ys[first]) - y
+    to_x, to_y = int64(arc.xs[last]) - x, int64(arc.ys[last]) - y
     side = from_x * to_y - from_y * to_x
     if side == 0 and from_x * to_x + from_y * to_y <= 0:
         return True
-    crossing = np.int64(to_y > 0) - np.int64(from_y > 0)
+    crossing = int64(to_y > 0) - int64(from_y > 0)
     winding = -crossing if crossing * side > 0 else 0
     for place in range(first, last):
         if arc.xs[place] > x:
-            winding += np.int64(arc.ys[place + 1] > y) - np.int64(arc.ys[place] > y)
+            winding += int64(arc.ys[place + 1] > y) - int64(arc.ys[place] > y)
     return winding != 0

@@ -14,7 +14,7 @@ that halves the count.
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined
+from rasterpoly.jit import Array, helper, inlined, int64
 from rasterpoly.pipeline.sheet import DROPPED
 from rasterpoly.pipeline.simplify.guard import Arc
 
@@ -27,12 +27,12 @@ Vector = tuple[int, int]
 @helper
 def keep_lossless(arc: Arc, last: int, max_slide: int, ends: Array) -> None:
     """Choose the arc's vertices. `ends` is scratch space for two lists of (corner, slide)."""
-    corner = slide = np.int64(0)
+    corner = slide = int64(0)
     here, ahead = ends[:CANDIDATES], ends[CANDIDATES : 2 * CANDIDATES]
     while corner < last:
         count = _find_ends(arc, corner, slide, last, max_slide, here)
         best = (count - 1) % CANDIDATES
-        furthest = (np.int64(-1), np.int64(0))
+        furthest = (int64(-1), int64(0))
         for back in range(min(count, CANDIDATES) if count > 1 and here[best, 0] < last else 0):
             option = (count - 1 - back) % CANDIDATES
             found = _find_ends(arc, here[option, 0], here[option, 1], last, max_slide, ahead)
@@ -85,7 +85,7 @@ def _heading(arc: Arc, corner: int) -> Vector:
 
 @helper
 def _centres_before(x: int, y: int, unit_x: int, unit_y: int) -> tuple[Vector, Vector]:
-    """The pixel centres left and right of the unit edge that ends at (x, y), doubled to be whole."""
+    """The pixel centres left and right of the unit edge ending at (x, y), doubled to be whole."""
     middle_x, middle_y = 2 * x - unit_x, 2 * y - unit_y
     return (middle_x + unit_y, middle_y - unit_x), (middle_x - unit_y, middle_y + unit_x)
 

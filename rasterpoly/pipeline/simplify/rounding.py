@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper
+from rasterpoly.jit import Array, helper, int64
 from rasterpoly.pipeline.sheet import DROPPED, KEPT, ROUNDED
 from rasterpoly.pipeline.simplify.guard import Arc, nodes_between, place_on
 from rasterpoly.pipeline.simplify.rule import MAX_LEG
@@ -35,7 +35,7 @@ def leg(dx: int, dy: int, halvings: int) -> tuple[float, float]:
 @helper
 def round_corners(arc: Arc, last: int, is_free_loop: bool) -> None:
     """Give each vertex between the arc's ends its fate; in a loop with no junction, the end too."""
-    before = start = np.int64(0)
+    before = start = int64(0)
     second = corner = next_vertex(arc, start, last)
     while corner < last:
         after = next_vertex(arc, corner, last)
@@ -47,7 +47,7 @@ def round_corners(arc: Arc, last: int, is_free_loop: bool) -> None:
 
 @helper
 def _rounded_fate(arc: Arc, before: int, corner: int, after: int, last: int) -> int:
-    x, y, whole = arc.xs[corner], arc.ys[corner], np.int64(0)
+    x, y, whole = arc.xs[corner], arc.ys[corner], int64(0)
     back_x, back_y = arc.xs[before] - x, arc.ys[before] - y
     on_x, on_y = arc.xs[after] - x, arc.ys[after] - y
     if back_x * on_y == back_y * on_x:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined
+from rasterpoly.jit import Array, helper, inlined, int64
 from rasterpoly.pipeline.sheet import DROPPED, KEPT, UNDECIDED
 from rasterpoly.pipeline.simplify.guard import Arc, is_safe
 from rasterpoly.pipeline.simplify.measure import (
@@ -38,7 +38,7 @@ def split(arc: Arc, rule: Rule, last: int, stack: Array) -> None:
         height = 1
         while height:
             end, depth = stack[height - 1, 0], stack[height - 1, 1]
-            worst, distance = farthest(arc, rule, first, end, np.int64(0))
+            worst, distance = farthest(arc, rule, first, end, int64(0))
             if end - first == 1 or _accepts(arc, rule, first, end, last, distance, rule.tolerance):
                 first = end
                 height -= 1
@@ -56,7 +56,7 @@ def split(arc: Arc, rule: Rule, last: int, stack: Array) -> None:
 @helper
 def _open_loop(arc: Arc, rule: Rule, last: int) -> None:
     """Keep the two corners that make the widest triangle with a loop's start."""
-    start = none = np.int64(0)
+    start = none = int64(0)
     far, _ = farthest(arc, rule, start, last, none)
     before, before_distance = farthest(arc, rule, start, far, none)
     after, after_distance = farthest(arc, rule, far, last, none)
@@ -76,14 +76,14 @@ def thin(arc: Arc, rule: Rule, last: int, tolerance: float, min_turn: float) -> 
         spare += arc.fates[place] != DROPPED
     for _ in range(_MAX_PASSES):
         spare_before = spare
-        before = np.int64(0)
+        before = int64(0)
         corner = next_vertex(arc, before, last)
         while corner < last and spare > 0:
             after = next_vertex(arc, corner, last)
             if arc.fates[corner] == UNDECIDED:
                 arc.fates[corner] = KEPT
                 if min_turn > np.pi or turn(arc, rule, before, corner, after) < min_turn:
-                    distance = farthest(arc, rule, before, after, np.int64(0))[1]
+                    distance = farthest(arc, rule, before, after, int64(0))[1]
                     if _accepts(arc, rule, before, after, last, distance, tolerance):
                         arc.fates[corner] = DROPPED
                         arc.fates[before] = arc.fates[after] = UNDECIDED
@@ -97,7 +97,7 @@ def thin(arc: Arc, rule: Rule, last: int, tolerance: float, min_turn: float) -> 
 @helper
 def refit(arc: Arc, rule: Rule, last: int) -> None:
     """Move each vertex to the nearby corner that best balances the pockets beside its two edges."""
-    before = np.int64(0)
+    before = int64(0)
     corner = next_vertex(arc, before, last)
     while corner < last:
         after = next_vertex(arc, corner, last)
@@ -111,7 +111,7 @@ def refit(arc: Arc, rule: Rule, last: int) -> None:
         is_better = best != corner
         for first, end in ((before, best), (best, after)):
             if is_better and end - first > 1:
-                distance = farthest(arc, rule, first, end, np.int64(0))[1]
+                distance = farthest(arc, rule, first, end, int64(0))[1]
                 is_better = _accepts(arc, rule, first, end, last, distance, rule.tolerance)
         if is_better:
             arc.fates[corner], arc.fates[best], corner = DROPPED, KEPT, best
@@ -146,8 +146,8 @@ def _yields_to_twin(arc: Arc, rule: Rule, last: int, tolerance: float) -> bool:
     which it leaves, of those that lie within the tolerance. `min_turn` comes afterwards, when any
     of them may have taken it.
     """
-    start = np.int64(arc.path[0])
-    end_u, end_v = offset(arc, rule, np.int64(0), arc.xs[last], arc.ys[last])
+    start = int64(arc.path[0])
+    end_u, end_v = offset(arc, rule, int64(0), arc.xs[last], arc.ys[last])
     passed_own = False
     for direction in range(4):
         heading = direction
@@ -157,7 +157,7 @@ def _yields_to_twin(arc: Arc, rule: Rule, last: int, tolerance: float) -> bool:
             continue
         has_claim = not passed_own or tolerance > rule.tolerance
         while has_claim and node >= 0 and not ends_arc(arc.nodes, node):
-            u, v = offset(arc, rule, np.int64(0), arc.nodes[node].x, arc.nodes[node].y)
+            u, v = offset(arc, rule, int64(0), arc.nodes[node].x, arc.nodes[node].y)
             if squared_distance(u, v, end_u, end_v) > tolerance * tolerance:
                 break
             heading = onward(arc.nodes[node].edges, heading)

@@ -98,6 +98,9 @@ def _sweep(
     count = fragments = np.uint64(0)
     for index in range(len(nodes)):
         node = nodes[index]
+        around = node.faces
+        if not (wanted[around[NW]] | wanted[around[NE]] | wanted[around[SE]] | wanted[around[SW]]):
+            continue
         entering[WEST], leaving[WEST] = leaving[EAST], entering[EAST]
         entering[NORTH], leaving[NORTH] = columns[node.x, 0], columns[node.x, 1]
         kind = node.edges

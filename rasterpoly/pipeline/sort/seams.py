@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from rasterpoly.jit import Array, kernel
+from rasterpoly.jit import Array, int64, kernel
 from rasterpoly.pipeline.sheet import (
     FACE,
     LEVEL,
@@ -31,7 +31,9 @@ from rasterpoly.pipeline.sheet import (
 MAX_NODES = 2**31 - 2  # nodes and faces are numbered in 32 bits
 
 
-def join_sheets(sheets: Sequence[Sheet], diagonal: bool) -> tuple[Sheet, list[Array]]:
+def join_sheets(
+    sheets: Sequence[Sheet], diagonal: bool, in_place: bool = False
+) -> tuple[Sheet, list[Array]]:
     """One sheet from several, and for each of those the new numbers of its faces."""
     capacity = sum(len(sheet.nodes) for sheet in sheets)
     if capacity > MAX_NODES:
@@ -42,12 +44,17 @@ def join_sheets(sheets: Sequence[Sheet], diagonal: bool) -> tuple[Sheet, list[Ar
     all_faces = np.concatenate([sheet.faces for sheet in sheets], dtype=FACE)
     parent = np.arange(len(all_faces), dtype=np.int32)
     parent[offsets[:-1]] = OUTSIDE
-    nodes = np.empty(capacity, NODE)
-    count = 0
-    for sheet, offset in zip(sheets, offsets, strict=False):
+    count = len(sheets[0].nodes)
+    if in_place:  # a region that spans the raster is then never held twice
+        nodes = sheets[0].nodes
+        nodes.resize(capacity, refcheck=False)
+    else:
+        nodes = np.empty(capacity, NODE)
+        nodes[:count].view(np.uint8)[:] = sheets[0].nodes.view(np.uint8)
+    for sheet, offset in zip(sheets[1:], offsets[1:], strict=False):
         all_faces["region"][offset : offset + len(sheet.faces)] += offset
         count = _append(nodes, count, sheet.nodes, offset, all_faces, parent)
-    nodes = nodes[:count]
+    nodes.resize(count, refcheck=False)
     faces = _merge_faces(nodes, all_faces, parent)
     if diagonal:
         join_at_corners(nodes, faces)
@@ -58,15 +65,13 @@ def join_sheets(sheets: Sequence[Sheet], diagonal: bool) -> tuple[Sheet, list[Ar
 @kernel
 def _append(nodes: Array, count: int, more: Array, offset: int, faces: Array, parent: Array) -> int:
     """Add a sheet's nodes, replacing the two frame lines at the seam with the real boundary."""
-    start = 0
-    if count:
-        line = np.int64(more[0].y)
-        start = first_in_row(more, line + 1)
-        frame_start = first_in_row(nodes[:count], line)
-        seam = _stitch(nodes[frame_start:count], more[:start], offset, faces, parent)
-        for index in range(len(seam)):
-            nodes[frame_start + index] = seam[index]
-        count = frame_start + len(seam)
+    line = int64(more[0].y)
+    start = first_in_row(more, line + 1)
+    frame_start = first_in_row(nodes[:count], line)
+    seam = _stitch(nodes[frame_start:count], more[:start], offset, faces, parent)
+    for index in range(len(seam)):
+        nodes[frame_start + index] = seam[index]
+    count = frame_start + len(seam)
     for index in range(start, len(more)):
         nodes[count] = more[index]
         for quadrant in range(4):

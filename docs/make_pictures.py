@@ -1,0 +1,84 @@
+"""Draw the manual's pictures from the samples: python docs/make_pictures.py."""
+
+from pathlib import Path
+
+import geopandas
+import pandas as pd
+import rasterio
+from matplotlib.figure import Figure
+from PIL import Image
+
+import rasterpoly
+
+PICTURES, DATA = Path(__file__).parent / "pictures", Path(__file__).parent.parent / "data"
+LANDCOVER, SPRITE = DATA / "landcover.tif", DATA / "sprite.png"
+
+
+def save(figure, name):
+    for axes in figure.axes:
+        axes.set(xlabel="", ylabel="")
+    figure.savefig(PICTURES / name, dpi=80, bbox_inches="tight")
+
+
+def label(options, frame):
+    settings = ", ".join(f"{name}={value!r}" for name, value in options.items()) or "defaults"
+    rings = frame.explode().boundary.explode()
+    return f"{settings}\n{rings.count_coordinates().sum() - len(rings)} vertices"
+
+
+def options():
+    with rasterio.open(LANDCOVER) as dataset:
+        pixels, colours = dataset.read(1)[60:120, 100:180], dataset.colormap(1)
+    cases = [
+        {},
+        {"simplify": "lossless"},
+        {"simplify": 1.5},
+        {"min_area": 20},
+        {"min_area": 20, "simplify": 1, "min_turn": 35},
+        {"min_area": 20, "simplify": 1, "smooth": 3},
+    ]
+    figure = Figure(figsize=(13, 7.5), layout="constrained")
+    for axes, case in zip(figure.subplots(2, 3).flat, cases, strict=True):
+        frame = rasterpoly.vectorize(pixels, **case)
+        fills = [[level / 255 for level in colours[value]] for value in frame["value"]]
+        frame.plot(ax=axes, color=fills, edgecolor="k", linewidth=0.7)
+        axes.set(title=label(case, frame), xlim=(0, 80), ylim=(60, 0), xticks=[], yticks=[])
+    save(figure, "options.png")
+
+
+def outlines():
+    cases = [
+        {},
+        {"max_vertices": 24},
+        {"max_vertices": 12, "enclose": True, "solid": True},
+        {"max_vertices": 24},
+    ]
+    figure = Figure(figsize=(14, 4), layout="constrained")
+    for number, (axes, case) in enumerate(zip(figure.subplots(1, 4), cases, strict=True)):
+        frame = rasterpoly.outline(SPRITE, **case)
+        title = label(case, frame).replace(", solid", ",\nsolid")
+        if number == 3:
+            frame, title = rasterpoly.convex_parts(frame), "convex_parts"
+        axes.imshow(Image.open(SPRITE), extent=(0, 128, 128, 0), alpha=0.6)
+        frame.boundary.plot(ax=axes, color="crimson", linewidth=1.2)
+        axes.set(title=title, xlim=(-6, 138), ylim=(125, 15), xticks=[], yticks=[])
+    save(figure, "outlines.png")
+
+
+def previews():
+    cover = rasterpoly.vectorize(LANDCOVER, min_area=10, simplify=1.5)
+    save(rasterpoly.preview(cover, source=LANDCOVER), "preview.png")
+    table = pd.read_csv(DATA / "points.csv")
+    sites = geopandas.GeoDataFrame(
+        geometry=geopandas.points_from_xy(table.lon, table.lat), crs=4326
+    )
+    save(
+        rasterpoly.preview(rasterpoly.sjoin(sites.to_crs(cover.crs), cover, "left"), source=cover),
+        "join.png",
+    )
+
+
+if __name__ == "__main__":
+    options()
+    outlines()
+    previews()

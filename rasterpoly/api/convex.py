@@ -1,0 +1,53 @@
+"""Polygons as convex pieces, for physics engines."""
+
+import math
+from typing import Any
+
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from geopandas.array import GeometryArray
+
+from rasterpoly.adapters.geometries import as_geometries, edges_of
+from rasterpoly.options import check_count
+from rasterpoly.shaping.convex import merge_triangles
+
+
+def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame:
+    """Split valid polygons into few strictly convex, anticlockwise pieces that tile them.
+
+    Each piece has 3 to `max_vertices` vertices; None sets no limit. The result is indexed by the
+    row that each piece came from, and keeps that row's other columns.
+
+    Examples
+    --------
+    >>> len(convex_parts(shapely.box(0, 0, 2, 2) - shapely.box(1, 1, 2, 2)))
+    2
+    """
+    if max_vertices is not None:
+        check_count("max_vertices", max_vertices, least=3)
+    if not isinstance(polygons, GeoDataFrame):
+        polygons = GeoDataFrame(
+            geometry=polygons
+            if isinstance(polygons, pd.Series)
+            else as_geometries(polygons).ravel()
+        )
+    geometries = shapely.force_2d(as_geometries(polygons))
+    edges_of(geometries)  # refuses what is no polygon
+    rows: list[int] = []
+    pieces: list[Any] = []
+    for row, geometry in enumerate(geometries):
+        if geometry is not None and not geometry.is_valid:
+            raise ValueError(
+                f"row {polygons.index[row]!r} is not valid: {shapely.is_valid_reason(geometry)}"
+            )
+        for triangles in shapely.constrained_delaunay_triangles(shapely.get_parts(geometry)):
+            corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3].tolist()
+            merged = merge_triangles(
+                [[(x, y) for x, y in each] for each in corners], max_vertices or math.inf
+            )
+            pieces += map(shapely.Polygon, merged)
+            rows += [row] * len(merged)
+    result = polygons.iloc[rows].copy()
+    result[polygons.active_geometry_name] = GeometryArray(as_geometries(pieces), polygons.crs)
+    return result
