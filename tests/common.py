@@ -19,6 +19,11 @@ REAL_RASTERS = sorted([*SHARED.glob("landcover/*.tif"), *SHARED.glob("masks/*.ti
 UTM = Affine(30, 0, 500_000, 0, -30, 4_100_000)
 
 
+def stem(path):
+    """A test's id. With no real files, pytest passes a placeholder."""
+    return getattr(path, "stem", None)
+
+
 def seeds(count):
     """RASTERPOLY_CAMPAIGN=50 runs fifty times as many."""
     return range(count * int(os.environ.get("RASTERPOLY_CAMPAIGN", "1")))

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from rasterpoly import convex_parts, outline, vectorize
 from tests.checker import burn
-from tests.common import ROOT, SHARED, blobs, drawn, needs_shared, random_raster, seeds
+from tests.common import ROOT, SHARED, blobs, drawn, needs_shared, random_raster, seeds, stem
 
 RING = drawn("0 0 0 0 0 0 / 0 1 1 1 0 1 / 0 1 0 1 0 1 / 0 1 1 1 0 0") > 0
 DISC = np.hypot(*np.ogrid[-49.5:50, -49.5:50]) < 45
@@ -88,7 +88,7 @@ def test_every_form_of_transparency(tmp_path):
 
 
 @needs_shared
-@pytest.mark.parametrize("path", sorted(SHARED.glob("sprites/*.png")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SHARED.glob("sprites/*.png")), ids=stem)
 def test_real_sprites(path):
     if path.stem == "pngsuite_basn0g01":
         assert outline(path, background="white")["pixels"].sum() > 400

@@ -6,7 +6,7 @@ from affine import Affine
 
 from rasterpoly import vectorize
 from tests.checker import burn, check_coverage, check_valid, checked
-from tests.common import REAL_RASTERS, blobs, needs_shared, random_raster, seeds
+from tests.common import REAL_RASTERS, blobs, needs_shared, random_raster, seeds, stem
 
 
 def rings(frame):
@@ -137,7 +137,7 @@ def test_smooth_is_chaikins_corner_cutting(rounds):
 
 
 @needs_shared
-@pytest.mark.parametrize("path", REAL_RASTERS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", REAL_RASTERS, ids=stem)
 @pytest.mark.parametrize(
     "options", [{"simplify": "lossless"}, {"simplify": 3, "min_area": 4, "smooth": 1}]
 )

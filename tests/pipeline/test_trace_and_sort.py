@@ -19,6 +19,7 @@ from tests.common import (
     random_raster,
     seeds,
     spiral,
+    stem,
 )
 
 TRANSFORMS = [
@@ -131,7 +132,7 @@ def test_threads_change_nothing(options):
 
 
 @needs_shared
-@pytest.mark.parametrize("path", REAL_RASTERS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", REAL_RASTERS, ids=stem)
 def test_real_rasters_have_gdals_regions(path):
     frame = vectorize(path)
     with rasterio.open(path) as dataset:

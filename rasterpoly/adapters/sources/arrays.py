@@ -16,10 +16,8 @@ class ArrayReader:
     def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
         window = self.layers[bands[0] : bands[-1] + 1, top:bottom]
         window = window.compute() if hasattr(window, "compute") else window
-        hidden = getattr(window, "mask", None) if type(window) is not np.ndarray else None
-        if isinstance(hidden, np.ndarray) and hidden.ndim:
-            return np.asarray(window), ~hidden.any(axis=0)
-        return np.asarray(window), np.zeros(window.shape[1:], bool) if hidden is np.True_ else None
+        hidden = getattr(window, "mask", np.False_)
+        return np.asarray(window), ~hidden.any(axis=0) if hidden.ndim else None
 
 
 def from_array(source: Any, name: str = "the array") -> Bands:
