@@ -49,7 +49,7 @@ def test_frames_read_back(tmp_path, frame, suffix):
 
 
 @pytest.mark.parametrize("suffix", [*FORMATS, "geojson"])
-@pytest.mark.parametrize("crs", [None, "+proj=laea +lat_0=12.3 +lon_0=45.6 +ellps=GRS80"])
+@pytest.mark.parametrize("crs", [None, "+proj=laea +lat_0=12.3 +lon_0=45.6 +datum=WGS84"])
 @pytest.mark.parametrize("rows", [0, 2])
 def test_empty_frames_and_odd_crss(tmp_path, suffix, crs, rows, recwarn):
     frame = vectorize(drawn("1 2"), crs=crs)[:rows]

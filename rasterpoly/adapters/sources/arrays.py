@@ -17,7 +17,7 @@ class ArrayReader:
         window = self.layers[bands[0] : bands[-1] + 1, top:bottom]
         window = window.compute() if hasattr(window, "compute") else window
         hidden = getattr(window, "mask", np.False_)
-        return np.asarray(window), ~hidden.any(axis=0) if hidden.ndim else None
+        return np.asarray(window), ~np.asarray(hidden.any(axis=0)) if hidden.ndim else None
 
 
 def from_array(source: Any, name: str = "the array") -> Bands:
