@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
+from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -67,10 +68,16 @@ def collector_paused() -> Iterator[None]:
         gc.enable()
 
 
-def in_background(items: Iterator[Item]) -> Iterator[Item]:
-    """Run a generator on a thread of its own, one item ahead of the consumer."""
+def in_background(items: Iterator[Item], abandoned: Event) -> Iterator[Item]:
+    """Run a generator on a thread of its own, one item ahead of the consumer.
+
+    `abandoned` is set when the consumer stops, so that a long step can give up.
+    """
     with ThreadPoolExecutor(1, thread_name_prefix="rasterpoly") as pool:
-        coming = pool.submit(list, islice(items, 1))
-        while arrived := coming.result():
+        try:
             coming = pool.submit(list, islice(items, 1))
-            yield arrived.pop()
+            while arrived := coming.result():
+                coming = pool.submit(list, islice(items, 1))
+                yield arrived.pop()
+        finally:
+            abandoned.set()

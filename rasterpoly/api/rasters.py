@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from affine import Affine
 
 from rasterpoly.adapters.mappings import to_mappings
 from rasterpoly.adapters.raster import IDENTITY
@@ -13,7 +14,6 @@ from rasterpoly.options import FROM_SOURCE, Band, Default, Options
 from rasterpoly.threads import collector_paused
 
 if TYPE_CHECKING:
-    from affine import Affine
     from geopandas import GeoDataFrame
 
 
@@ -23,7 +23,7 @@ def vectorize(
     band: Band = None,
     mask: Any = None,
     nodata: float | Default | None = FROM_SOURCE,
-    transform: "Affine | None" = None,
+    transform: Affine | None = None,
     crs: Any = None,
     values: Iterable[float] | None = None,
     threshold: float | None = None,
@@ -103,7 +103,7 @@ def vectorize(
 
 
 def shapes(
-    source: Any, mask: Any = None, connectivity: int = 4, transform: "Affine" = IDENTITY
+    source: Any, mask: Any = None, connectivity: int = 4, transform: Affine = IDENTITY
 ) -> Iterator[tuple[dict[str, Any], float]]:
     """Yield (GeoJSON-like geometry, value) pairs, in place of `rasterio.features.shapes`.
 
@@ -121,6 +121,10 @@ def shapes(
         source = source.data
     if isinstance(source, np.ndarray) and source.dtype == bool:
         source = source.astype(np.uint8)
+    if isinstance(transform, tuple | list) and not isinstance(transform, Affine):
+        from rasterio.transform import tastes_like_gdal
+
+        transform = transform if tastes_like_gdal(transform) else Affine(*transform[:6])
     given = None if transform is IDENTITY or transform == IDENTITY else transform
     job = prepare(
         source, Options(mask=mask, nodata=None, connectivity=connectivity, transform=given)

@@ -1,7 +1,9 @@
 """Vectorizing rasters larger than memory, on one machine."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from functools import partial
+from threading import Event
 from typing import Any
 
 from geopandas import GeoDataFrame
@@ -73,8 +75,10 @@ def write_job(job: Job, options: Options, output: Output) -> int:
             yield batch
 
     def tables() -> Iterator[Any]:
-        made = map(partial(to_table, raster=job.raster), stream_polygons(job, options.progress))
-        yield from counted(in_background(made) if job.threads > 1 else made)
+        abandoned = Event()
+        batches = stream_polygons(job, options.progress, abandoned)
+        made = map(partial(to_table, raster=job.raster), batches)
+        yield from counted(in_background(made, abandoned) if job.threads > 1 else made)
 
     kinds = ["MultiPolygon", "Polygon"] if options.dissolve or job.plan.diagonal else ["Polygon"]
     model = frame_from(no_polygons(), job)
@@ -94,17 +98,17 @@ def frame_from(polygons: Polygons, job: Job) -> GeoDataFrame:
 
 
 def stream_frames(job: Job, options: Options) -> Iterator[GeoDataFrame]:
-    batches = stream_polygons(job, options.progress)
+    batches = stream_polygons(job, options.progress, Event())
     if options.dissolve:
         yield frames.collect(batches, job.raster, dissolved=True)
     else:
         yield from (frame_from(polygons, job) for polygons in batches)
 
 
-def stream_polygons(job: Job, progress: bool) -> Iterator[Polygons]:
+def stream_polygons(job: Job, progress: bool, abandoned: Event) -> Iterator[Polygons]:
     """Batches that are not empty, or one that is."""
     found = False
-    for polygons in _settle_in_turn(job, progress):
+    for polygons in _settle_in_turn(job, progress, abandoned):
         if len(polygons.keys):
             found = True
             yield polygons
@@ -113,11 +117,13 @@ def stream_polygons(job: Job, progress: bool) -> Iterator[Polygons]:
         yield no_polygons()
 
 
-def _settle_in_turn(job: Job, progress: bool) -> Iterator[Polygons]:
+def _settle_in_turn(job: Job, progress: bool, abandoned: Event) -> Iterator[Polygons]:
     plan, count = job.plan, len(job.windows)
     rulings: list[list[Ruling]] = [[] for _ in job.windows]
 
     def sheet_of(number: int) -> Sheet:
+        if abandoned.is_set():
+            raise CancelledError
         return job.clean(job.trace(job.windows[number]), rulings[number])
 
     def each_window(work: Any, label: str) -> Any:

@@ -1,3 +1,8 @@
+import signal
+import sys
+import threading
+import time
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -115,6 +120,25 @@ def test_a_failure_half_way_leaves_the_old_file(tmp_path, monkeypatch, suffix, f
     with pytest.raises(type(failure), match="a bad block"):
         convert(PIXELS, path, window=10, overwrite=True, crs=3857)
     assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "old")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_an_interrupt_does_not_wait_for_the_survey(tmp_path, monkeypatch):
+    tops = []
+
+    def read(self, top, bottom, real=Raster.read):
+        tops.append(top)
+        if top == 10:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        time.sleep(0.02)
+        return real(self, top, bottom)
+
+    monkeypatch.setattr(Raster, "read", read)
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        convert(PIXELS, tmp_path / "out.gpkg", window=1, min_area=3, threads=2)
+    signal.signal(signal.SIGUSR1, previous)
+    assert len(tops) < len(PIXELS) / 2
 
 
 def test_mistakes_are_refused_at_the_call(tmp_path):

@@ -163,6 +163,12 @@ def test_shapes_yields_rasterios_regions(seed):
     )
 
 
+def test_shapes_takes_a_transform_as_numbers():
+    assert list(shapes(drawn("1"), transform=UTM[:6])) == list(shapes(drawn("1"), transform=UTM))
+    with pytest.raises(TypeError, match=r"Affine\.from_gdal"):
+        list(shapes(drawn("1"), transform=UTM.to_gdal()))
+
+
 def test_shapes_keeps_false_and_large_integers():
     assert [value for _, value in shapes(np.array([[True, False]]))] == [1.0, 0.0]
     assert [value for _, value in shapes(np.array([[2**53, 2**53 + 1]]))] == [2**53, 2**53 + 1]

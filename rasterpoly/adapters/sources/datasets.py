@@ -19,8 +19,8 @@ from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.jit import Array
 
 _PICTURE_DRIVERS = {"PNG", "GIF", "BMP"}
-# These decode from the top each time they are opened, so they are opened once.
-_SEQUENTIAL_DRIVERS = {"PNG", "GIF", "JPEG", "WEBP", "AAIGrid", "GRASSASCIIGrid", "XYZ"}
+# These go straight to any window. Others may decode from the top each time they are opened.
+_SEEKING_DRIVERS = {"GTiff", "VRT", "GTI", "HFA", "ENVI", "EHdr", "GPKG", "JP2OpenJPEG", "Zarr"}
 # Without these, GDAL fills what is missing from a truncated PNG or JPEG, and only warns.
 _STRICT = {"GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO", "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}
 _OPENING = threading.Lock()  # warning filters belong to the whole process
@@ -42,7 +42,7 @@ def from_rasterio(source: Any) -> Bands:
         return _describe(source, DatasetReader(source.name, source))
     path = os.fspath(source)
     dataset = _open(path)
-    if dataset.driver in _SEQUENTIAL_DRIVERS:
+    if not _can_seek(dataset):
         return _describe(dataset, DatasetReader(path, dataset))
     with dataset:
         return _describe(dataset, DatasetReader(path, None))
@@ -94,6 +94,13 @@ def _open(path: str) -> Any:
     except RasterioError as error:
         kind = FileNotFoundError if "No such file" in str(error) else OSError
         raise kind(f"cannot open {path} as a raster: {error}") from error
+
+
+def _can_seek(dataset: Any) -> bool:
+    if dataset.driver == "GTiff" and dataset.compression and dataset.block_shapes[0][0] == 1:
+        # GDAL shows one vast compressed strip as rows, of which only the first has an offset.
+        return dataset.get_tag_item("BLOCK_OFFSET_0_1", "TIFF", bidx=1) is not None
+    return dataset.driver in _SEEKING_DRIVERS
 
 
 def _has_mask_band(dataset: Any, band: int) -> bool:
