@@ -29,7 +29,10 @@ class _QuickCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
         with suppress(OSError):
-            return self._load_overload(sig, target_context)
+            loaded = self._load_overload(sig, target_context)
+            # Processes that compile different types at once can leave one under the other's name.
+            if loaded is not None and loaded.signature.args == tuple(sig):
+                return loaded
         return None
 
 

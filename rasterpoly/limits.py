@@ -1,5 +1,8 @@
 """How large a job may be, and refusing one that is larger before it does harm."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import psutil
 
 MAX_SIDE = 100_000_000  # pixels; keeps every cross product within 64 bits
@@ -7,6 +10,7 @@ MAX_PIXELS_IN_MEMORY = 2**35  # 34 gigapixels
 MAX_PIXELS_STREAMED = 2**44  # a global 10 m map has 2**43
 MAX_IMAGE_PIXELS = 2**28  # a 16,384 × 16,384 texture
 
+_BYTES_PER_RING = 400
 STREAM_INSTEAD = "use rasterpoly.convert or iter_vectorize, which stream"
 
 
@@ -27,6 +31,16 @@ def require_memory(needed: float, purpose: str, advice: str) -> None:
             f"{purpose} needs about {needed / 2**20:,.0f} MiB more, "
             f"and {max(free, 0) / 2**20:,.0f} MiB are free; {advice}"
         )
+
+
+def while_they_fit(batches: Iterable[Any], bytes_per_vertex: int) -> Iterator[Any]:
+    """Pass on batches of flat polygons while there is room to build them, and to order them all."""
+    held = 0
+    for batch in batches:
+        size = bytes_per_vertex * len(batch.coords) + _BYTES_PER_RING * len(batch.ring_offsets)
+        held += size
+        require_memory(2 * size + held / 8, "the result", STREAM_INSTEAD)
+        yield batch
 
 
 def _free_memory() -> int:

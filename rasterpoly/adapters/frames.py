@@ -1,6 +1,6 @@
 """Flat polygons to Shapely geometries and GeoDataFrames."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,11 @@ from pandas.api.internals import create_dataframe_from_blocks
 
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.jit import Array
-from rasterpoly.limits import STREAM_INSTEAD, require_memory
+from rasterpoly.limits import while_they_fit
 from rasterpoly.pipeline.engine import Polygons
 from rasterpoly.threads import collector_paused
 
-_BYTES_PER_VERTEX, _BYTES_PER_RING = 32, 400  # what GEOS and Shapely take, with some to spare
+_BYTES_PER_VERTEX = 32  # what GEOS takes, with some to spare
 _COLUMNS = pd.Index(["value", "pixels", "geometry"])
 
 
@@ -47,7 +47,8 @@ def in_scan_order(batches: Sequence[Rows]) -> Rows:
 def collect(batches: Iterable[Polygons], raster: Raster, dissolved: bool = False) -> GeoDataFrame:
     """The batches as one frame, in scan order."""
     with collector_paused():
-        rows = in_scan_order([build_rows(each, not dissolved) for each in _while_they_fit(batches)])
+        batches = while_they_fit(batches, _BYTES_PER_VERTEX)
+        rows = in_scan_order([build_rows(each, by_region=not dissolved) for each in batches])
         if dissolved:  # faces of one value meet only at corners, so no union is needed
             rows = _combine(rows, pd.factorize(rows.keys)[0])
         columns = [
@@ -56,16 +57,6 @@ def collect(batches: Iterable[Polygons], raster: Raster, dissolved: bool = False
             GeometryArray(rows.geometries, raster.crs),
         ]
         return assemble(columns, _COLUMNS, pd.RangeIndex(len(rows.keys)), "geometry")
-
-
-def _while_they_fit(batches: Iterable[Polygons]) -> Iterator[Polygons]:
-    """Stop while the machine still has room: for this batch, and to put the whole in order."""
-    held = 0
-    for batch in batches:
-        size = _BYTES_PER_VERTEX * len(batch.coords) + _BYTES_PER_RING * len(batch.ring_offsets)
-        held += size
-        require_memory(2 * size + held / 8, "the result", STREAM_INSTEAD)
-        yield batch
 
 
 def _combine(parts: Rows, groups: Array) -> Rows:

@@ -34,41 +34,32 @@ def join_frames(left: Side, right: Side, right_leads: bool, shared: Sequence[Any
         for side in (left, right)
     ]
     labels = _labels(left, right, kept)
-    tasks = [
-        (values, side, side is not lead and len(side.rows) > 0 and side.rows.min() < 0)
-        for side, positions in zip((left, right), kept, strict=True)
-        for values in [_index_values(side.frame.index) + _column_values(side.frame, positions)]
-    ]
-    jobs = [(column, side.rows, fill) for columns, side, fill in tasks for column in columns]
+    jobs = []
+    for side, positions in zip((left, right), kept, strict=True):
+        has_gaps = side is not lead and side.rows.min(initial=0) < 0
+        for values in _index_values(side.frame.index) + _column_values(side.frame, positions):
+            jobs.append((values, side.rows, has_gaps))
     threads = thread_count() if len(lead.rows) > 50_000 else 1
     columns = list(ordered_map(lambda job: _take(*job), jobs, threads))
 
     names = labels[0] + labels[1]
     start = len(labels[0]) if right_leads else 0
     levels = slice(start, start + lead.frame.index.nlevels)
-    index_names = [
-        None if old is None else new
-        for old, new in zip(lead.frame.index.names, names[levels], strict=True)
-    ]
-    if len(index_names) == 1:
-        index = pd.Index(
-            columns[start],
-            dtype=columns[start].dtype,
-            name=index_names[0],
-            copy=False,
-            tupleize_cols=False,
-        )
-    else:
-        index = pd.MultiIndex.from_arrays(columns[levels], names=index_names)
+    index = _as_index(columns[levels], names[levels], lead.frame.index)
     del names[levels], columns[levels]
     joined = assemble(columns, pd.Index(names), index, lead.frame.active_geometry_name)
     if left.frame.attrs and left.frame.attrs == right.frame.attrs:
         joined.attrs = left.frame.attrs
-    return (
-        joined.copy()
-        if sum(isinstance(column, np.ndarray) for column in columns) > _FRAGMENTED
-        else joined
-    )
+    is_fragmented = sum(isinstance(column, np.ndarray) for column in columns) > _FRAGMENTED
+    return joined.copy() if is_fragmented else joined
+
+
+def _as_index(levels: list[Any], labels: list[Any], original: pd.Index) -> pd.Index:
+    """Levels that had no name get none."""
+    names = [None if old is None else new for old, new in zip(original.names, labels, strict=True)]
+    if len(levels) > 1:
+        return pd.MultiIndex.from_arrays(levels, names=names)
+    return pd.Index(levels[0], levels[0].dtype, copy=False, name=names[0], tupleize_cols=False)
 
 
 def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Any]]:

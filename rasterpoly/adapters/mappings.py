@@ -1,15 +1,46 @@
 """Flat polygons to GeoJSON-like dictionaries."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from rasterpoly.adapters.raster import Raster
 from rasterpoly.adapters.repeats import share_rows
+from rasterpoly.jit import Array
+from rasterpoly.limits import while_they_fit
 from rasterpoly.pipeline.engine import Polygons
+from rasterpoly.threads import collector_paused
+
+_BYTES_PER_VERTEX = 130  # a tuple of two floats, in a list
 
 
-def to_mappings(polygons: Polygons) -> list[dict[str, Any]]:
+def to_pairs(batches: Iterable[Polygons], raster: Raster) -> list[tuple[dict[str, Any], float]]:
+    """(geometry, value) for each region, in scan order."""
+    pairs: list[tuple[dict[str, Any], float]] = []
+    firsts = []
+    with collector_paused():
+        for polygons in while_they_fit(batches, _BYTES_PER_VERTEX):
+            leads = polygons.firsts == polygons.region_firsts
+            values = _as_floats(raster.values_of(polygons.keys[leads]))
+            pairs += zip(_to_mappings(polygons), values, strict=True)
+            firsts.append(polygons.firsts[leads])
+        if len(firsts) == 1:
+            return pairs
+        return [pairs[at] for at in np.argsort(np.concatenate(firsts), kind="stable").tolist()]
+
+
+def _as_floats(values: Array) -> list[float]:
+    """As rasterio gives them, except for integers that a float would round."""
+    numbers = values.astype(float).tolist()
+    if values.itemsize == 8 and values.dtype.kind in "iu":
+        pairs = zip(numbers, values.tolist(), strict=True)
+        return [number if number == exact else exact for number, exact in pairs]
+    return numbers
+
+
+def _to_mappings(polygons: Polygons) -> list[dict[str, Any]]:
     """One dictionary per region, in scan order, with rings as lists of (x, y) tuples."""
     distinct, number = share_rows(polygons.coords)
     xs, ys = distinct.T.tolist()

@@ -21,13 +21,12 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
     to one thread, because GEOS builds geometries no faster on two.
     """
     plan, count = job.plan, len(job.windows)
-    if count <= 1:
-        no_rulings = [None] * len(plan.cleaning)
-        yield (
-            settle(job.clean(job.trace(job.windows[0]), no_rulings), plan)[0]
-            if count
-            else no_polygons()
-        )
+    if count == 0:
+        yield no_polygons()
+        return
+    if count == 1:
+        sheet = job.clean(job.trace(job.windows[0]), [None] * len(plan.cleaning))
+        yield settle(sheet, plan)[0]
         return
 
     windows: Iterable[Any] = job.windows

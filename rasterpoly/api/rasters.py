@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from affine import Affine
 
-from rasterpoly.adapters.mappings import to_mappings
+from rasterpoly.adapters.mappings import to_pairs
 from rasterpoly.adapters.raster import IDENTITY
 from rasterpoly.api.in_memory import run_in_memory
 from rasterpoly.api.job import prepare
 from rasterpoly.options import FROM_SOURCE, Band, Default, Options
-from rasterpoly.threads import collector_paused
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -129,15 +128,4 @@ def shapes(
     job = prepare(
         source, Options(mask=mask, nodata=None, connectivity=connectivity, transform=given)
     )
-    for polygons in run_in_memory(job):
-        keys = polygons.keys
-        if job.plan.diagonal:
-            keys = keys[polygons.firsts == polygons.region_firsts]
-        values = job.raster.values_of(keys)
-        numbers = values.astype(float).tolist()
-        if values.itemsize == 8 and values.dtype.kind in "iu":
-            pairs = zip(numbers, values.tolist(), strict=True)
-            numbers = [number if number == exact else exact for number, exact in pairs]
-        with collector_paused():
-            geometries = to_mappings(polygons)
-        yield from zip(geometries, numbers, strict=True)
+    yield from to_pairs(run_in_memory(job), job.raster)

@@ -122,9 +122,7 @@ class Cutter:
         """The parts, in pixels from the top left of their frames."""
         levels, limit = self._solid_levels(texture)
         options = Options(threshold=limit, simplify=self.simplify, min_turn=self.min_turn)
-        if self.solid or (
-            self.background is not None and levels.dtype == bool and texture.alpha is None
-        ):
+        if self.solid or (self.background is not None and texture.alpha is None):
             options = replace(options, **_FLOOD)
         found = [
             self._parts(window, options, texture.name)
@@ -179,30 +177,26 @@ class Cutter:
                 return texture.words, int(limit) << 24 | 0xFFFFFF
             return texture.alpha, limit
         figure = texture.differs_from(self.background, self.tolerance)
-        return (
-            (figure, 0)
-            if texture.alpha is None
-            else (np.where(texture.alpha > limit, 1 + figure, 0), 0)
-        )
+        return figure if texture.alpha is None else figure & (texture.alpha > limit), 0
 
     def _windows(self, levels: Array, limit: float, texture: Texture) -> Iterator[Array]:
+        """The levels of each frame."""
         height, width = levels.shape
         across, down = self.grid or (width or 1, height or 1)
         margins = levels[height - height % down :], levels[:, width - width % across :]
-        if any(
-            (margin > limit + (self.background is not None and texture.alpha is not None)).any()
-            for margin in margins
-        ):
+        if any((margin > limit).any() for margin in margins):
             raise ValueError(
                 f"{texture.name} is {width} × {height}, which is no whole number of {across} × "
                 f"{down} frames"
             )
         for row, column in np.ndindex(height // down or 1, width // across or 1):
-            window = levels[row * down : (row + 1) * down, column * across : (column + 1) * across]
-            if self.background is not None and texture.alpha is not None:
-                unflooded = _trace(window > 1, Options(**_FLOOD), False).geometries
-                window = _burn(unflooded, window.shape) & (window > 0)
-            yield window
+            frame = np.s_[row * down : (row + 1) * down, column * across : (column + 1) * across]
+            if self.background is None or texture.alpha is None:
+                yield levels[frame]
+            else:  # the flood decides on colours, and what is transparent stays so
+                unflooded = _trace(levels[frame], Options(**_FLOOD), False).geometries
+                is_opaque = texture.alpha[frame] > self.threshold * texture.opaque / 255
+                yield _burn(unflooded, is_opaque.shape) & is_opaque
 
     def _parts(self, window: Array, options: Options, name: str) -> tuple[Array, Array]:
         is_coarse = self.min_turn or (self.simplify != "lossless" and self.simplify > 1)

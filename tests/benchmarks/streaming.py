@@ -13,10 +13,12 @@ from rasterpoly import vectorize_dask
 from tests.benchmarks.harness import RASTERPOLY, Table, duration, process
 
 
-def write_mosaic(source, path, across, rows):
-    """The source repeated: `across` times in width, and down to `rows` rows."""
+def write_mosaic(source, path, across, rows, parted=False):
+    """The source repeated across, and down to `rows` rows; if `parted`, with nodata between."""
     with rasterio.open(source) as dataset:
         pixels, profile = dataset.read(1), dataset.profile
+    if parted:
+        pixels[-1] = profile["nodata"]
     profile |= {
         "width": across * pixels.shape[1],
         "height": rows,
@@ -49,6 +51,11 @@ def run(settings):
             ("global land mask, 933 MP", settings.data / "huge" / "globe_land_1km.tif", "gpkg"),
             ("MapBiomas × 3, 104 MP", write_mosaic(amapa, folder / "tenth.tif", 3, 5727), "gpkg"),
             ("MapBiomas × 30, 1,041 MP", mosaic, "gpkg"),
+            (
+                "the same, with no region that spans it",
+                write_mosaic(amapa, folder / "parted.tif", 3, 57_270, parted=True),
+                "gpkg",
+            ),
         ]
         table = Table(
             "File to file (GeoPackage unless named)",

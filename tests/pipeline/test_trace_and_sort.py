@@ -163,6 +163,12 @@ def test_shapes_yields_rasterios_regions(seed):
     )
 
 
+def test_shapes_come_in_scan_order():
+    pixels = blobs(np.random.default_rng(0), (900, 800), 4, 6)
+    geometries = [shapely.geometry.shape(geometry) for geometry, _ in shapes(pixels)]
+    assert geometries == vectorize(pixels, threads=1).geometry.tolist()
+
+
 def test_shapes_takes_a_transform_as_numbers():
     assert list(shapes(drawn("1"), transform=UTM[:6])) == list(shapes(drawn("1"), transform=UTM))
     with pytest.raises(TypeError, match=r"Affine\.from_gdal"):
