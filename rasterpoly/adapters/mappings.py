@@ -43,7 +43,8 @@ def _as_floats(values: Array) -> list[float]:
 def _to_mappings(polygons: Polygons) -> list[dict[str, Any]]:
     """One dictionary per region, in scan order, with rings as lists of (x, y) tuples."""
     distinct, number = share_rows(polygons.coords)
-    xs, ys = distinct.T.tolist()
+    numbers, which = share_rows(distinct.reshape(-1, 1))
+    xs, ys = numbers.ravel().astype(object).take(which.reshape(-1, 2).T).tolist()
     points = np.fromiter(zip(xs, ys, strict=True), object, len(xs)).take(number).tolist()
     rings = [points[start:stop] for start, stop in pairwise(polygons.ring_offsets.tolist())]
     faces = [rings[start:stop] for start, stop in pairwise(polygons.face_offsets.tolist())]

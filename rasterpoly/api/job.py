@@ -61,7 +61,7 @@ def prepare(
     )
     threads = thread_count(options.threads)
     if window is None:
-        rows = _window_rows(raster.source, threads, plan.rule.reach)
+        rows = _window_rows(raster.source, threads, plan)
     else:
         check_count("window", window, least=1)
         rows = min(int(window), max(height, 1))
@@ -76,14 +76,16 @@ def no_polygons() -> Polygons:
     return Polygons(np.zeros((0, 2)), offsets, offsets, none.astype(np.uint64), none, none, none)
 
 
-def _window_rows(source: Bands, threads: int, reach: int) -> int:
+def _window_rows(source: Bands, threads: int, plan: Plan) -> int:
     """Whole blocks: enough windows to keep the threads busy, but few regions crossing seams."""
     height, width, block_rows = source.height, max(source.width, 1), source.block_rows
     if block_rows * width > _MOST_WINDOW_PIXELS:
         return math.ceil(block_rows / math.ceil(block_rows * width / _MOST_WINDOW_PIXELS))
     rows = height
     if threads > 1 and height * width >= _LEAST_SHARED_PIXELS:
-        count = max(1, min(_WINDOWS_PER_THREAD, height // (threads * (_LEAST_ROWS + 16 * reach))))
+        # Cleaning waits for every window, so there more windows overlap with nothing.
+        most = 1 if plan.cleaning else _WINDOWS_PER_THREAD
+        count = max(1, min(most, height // (threads * (_LEAST_ROWS + 16 * plan.rule.reach))))
         rows = max(_LEAST_ROWS, math.ceil(height / (count * threads)))
     rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
     return max(1, math.ceil(rows / block_rows)) * block_rows
