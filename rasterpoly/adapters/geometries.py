@@ -80,11 +80,7 @@ def edges_of(polygons: Array) -> Edges:
     ):
         offsets, owners = np.array([0, len(points)]), np.zeros(1, np.int64)
     else:
-        if (other := find_other_than_polygons(polygons, kinds)) is not None:
-            raise TypeError(
-                f"geometry {other} is a {polygons[other].geom_type}; expected a Polygon or "
-                "MultiPolygon"
-            )
+        require_polygons(polygons, kinds)
         layout = layout_of(polygons)
         offsets = offsets_of(layout.path_sizes)
         owners = np.repeat(np.repeat(np.arange(len(polygons)), layout.sizes), layout.part_sizes)
@@ -94,6 +90,12 @@ def edges_of(polygons: Array) -> Edges:
             np.where(np.isin(np.arange(len(polygons)), broken), np.array(None), polygons)
         )
     return Edges(points, offsets, owners)
+
+
+def require_polygons(geometries: Array, kinds: Array) -> None:
+    if (other := find_other_than_polygons(geometries, kinds)) is not None:
+        found = geometries[other].geom_type
+        raise TypeError(f"geometry {other} is a {found}; expected a Polygon or MultiPolygon")
 
 
 def find_other_than_polygons(geometries: Array, kinds: Array) -> int | None:

@@ -8,7 +8,7 @@ import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.geometries import as_geometries, edges_of
+from rasterpoly.adapters.geometries import as_geometries, require_polygons
 from rasterpoly.options import check_count
 from rasterpoly.shaping.convex import merge_triangles
 
@@ -33,7 +33,7 @@ def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame
             else as_geometries(polygons).ravel()
         )
     geometries = shapely.force_2d(as_geometries(polygons))
-    edges_of(geometries)  # refuses what is no polygon
+    require_polygons(geometries, shapely.get_type_id(geometries))
     rows: list[int] = []
     pieces: list[Any] = []
     for row, geometry in enumerate(geometries):

@@ -77,13 +77,8 @@ def join_with_index(
 ) -> GeoDataFrame:
     """`sjoin`, using the index of the right frame's polygons if there is one already."""
     check_frames(left, right)
-    shared = (
-        []
-        if on_attribute is None
-        else list(on_attribute)
-        if isinstance(on_attribute, list | tuple)
-        else [on_attribute]
-    )
+    names = on_attribute if isinstance(on_attribute, list | tuple) else [on_attribute]
+    shared = [] if on_attribute is None else list(names)
     for name in shared:
         if any(name not in frame or name == frame.active_geometry_name for frame in (left, right)):
             raise ValueError(
@@ -157,7 +152,7 @@ def _match(left: Array, right: Array, predicate: str, right_index: PolygonIndex 
             and (xy := point_coordinates(points))
         ):
             pairs = (
-                _query_once(polygons, *xy, asks[predicate])
+                query_once(polygons, *xy, asks[predicate])
                 if index is None
                 else index.query(*xy, predicate=asks[predicate])
             )
@@ -165,7 +160,8 @@ def _match(left: Array, right: Array, predicate: str, right_index: PolygonIndex 
     return None
 
 
-def _query_once(polygons: Array, xs: Array, ys: Array, predicate: str) -> Array:
+def query_once(polygons: Array, xs: Array, ys: Array, predicate: str) -> Array:
+    """`PolygonIndex.query`, from an index of only the polygons that these points need."""
     if len(xs) > _FEW_POINTS_PER_POLYGON * len(polygons):
         return PolygonIndex(polygons, expected_points=len(xs)).query(xs, ys, predicate=predicate)
     order = np.argsort(xs)

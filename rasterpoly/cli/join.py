@@ -60,8 +60,8 @@ def command(
     """
     import numpy as np
 
-    from rasterpoly.api.joins import frame_of_pairs
-    from rasterpoly.api.points import PolygonIndex
+    from rasterpoly.adapters.geometries import as_geometries
+    from rasterpoly.api.joins import frame_of_pairs, query_once
     from rasterpoly.cli.points import read_points
     from rasterpoly.export.files import Output
     from rasterpoly.export.tables import Features
@@ -73,9 +73,7 @@ def command(
     as_objects = not count and how != "right" and (output.suffix != ".csv" or preview is not None)
     points = read_points(points_path, polygons, x, y, crs, encoding, points_layer, as_objects)
 
-    pairs = PolygonIndex(polygons, expected_points=len(points.xs)).query(
-        points.xs, points.ys, predicate=predicate
-    )
+    pairs = query_once(as_geometries(polygons), points.xs, points.ys, predicate)
     is_first = np.diff(pairs[0], prepend=-1) > 0
     pairs = pairs[:, is_first] if one else pairs
     if count:

@@ -57,7 +57,6 @@ def in_batches(frames: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
         ):
             yield frame
             continue
-            continue
         row_weight = 1 + _property_bytes(frame) / _BYTES_PER_VERTEX
         for start in range(0, len(frame), _ROWS_AT_A_TIME):
             geometries = as_geometries(frame)[start : start + _ROWS_AT_A_TIME]

@@ -67,13 +67,11 @@ def write_ogr(features: Features, path: Path, layer: str) -> None:
 
     options = {
         "GPKG": {"GEOMETRY_NAME": geometry_name, "FID": id_name},
-        "FlatGeobuf": {
-            "SPATIAL_INDEX": "NO"
-        },  # it would reorder the rows, and refuse missing geometries
+        # Its index would reorder the rows, and refuse missing geometries.
+        "FlatGeobuf": {"SPATIAL_INDEX": "NO"},
     }
-    warnings.filterwarnings(
-        "ignore", "'crs' was not provided", module=__name__
-    )  # nor had the frame
+    # A frame with no CRS is written with none, which needs no warning.
+    warnings.filterwarnings("ignore", "'crs' was not provided", module=__name__)
     stream = batches()
     try:
         pyogrio.write_arrow(
