@@ -1,11 +1,9 @@
 """Running work on threads. Pools live for one call, so forking the process is safe."""
 
-import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
 from threading import Event
@@ -46,26 +44,15 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def map_slices(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
-    """Share `range(count)` among the cores, giving each at least `least` items."""
-    if count < 2 * least:
+def map_slices(
+    work: Callable[[slice], Result], count: int, least: int, threads: int | None = None
+) -> list[Result]:
+    """Share `range(count)` among the threads, giving each at least `least` items."""
+    if count < 2 * least and threads is None:
         return [work(slice(0, count))]
-    shares = min(count // least, thread_count())
+    shares = max(1, min(count // least, thread_count(threads)))
     slices = [slice(count * i // shares, count * (i + 1) // shares) for i in range(shares)]
     return list(ordered_map(work, slices, shares))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Stop the cycle collector from rescanning a fast-growing heap of objects with no cycles."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def in_background(items: Iterator[Item], abandoned: Event) -> Iterator[Item]:

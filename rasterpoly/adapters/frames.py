@@ -14,7 +14,6 @@ from rasterpoly.adapters.raster import Raster
 from rasterpoly.jit import Array
 from rasterpoly.limits import while_they_fit
 from rasterpoly.pipeline.engine import Polygons
-from rasterpoly.threads import collector_paused
 
 _BYTES_PER_VERTEX = 32  # what GEOS takes, with some to spare
 _COLUMNS = pd.Index(["value", "pixels", "geometry"])
@@ -46,17 +45,16 @@ def in_scan_order(batches: Sequence[Rows]) -> Rows:
 
 def collect(batches: Iterable[Polygons], raster: Raster, dissolved: bool = False) -> GeoDataFrame:
     """The batches as one frame, in scan order."""
-    with collector_paused():
-        batches = while_they_fit(batches, _BYTES_PER_VERTEX)
-        rows = in_scan_order([build_rows(each, by_region=not dissolved) for each in batches])
-        if dissolved:  # faces of one value meet only at corners, so no union is needed
-            rows = _combine(rows, pd.factorize(rows.keys)[0])
-        columns = [
-            raster.values_of(rows.keys),
-            rows.pixels,
-            GeometryArray(rows.geometries, raster.crs),
-        ]
-        return assemble(columns, _COLUMNS, pd.RangeIndex(len(rows.keys)), "geometry")
+    batches = while_they_fit(batches, _BYTES_PER_VERTEX)
+    rows = in_scan_order([build_rows(each, by_region=not dissolved) for each in batches])
+    if dissolved:  # faces of one value meet only at corners, so no union is needed
+        rows = _combine(rows, pd.factorize(rows.keys)[0])
+    columns = [
+        raster.values_of(rows.keys),
+        rows.pixels,
+        GeometryArray(rows.geometries, raster.crs),
+    ]
+    return assemble(columns, _COLUMNS, pd.RangeIndex(len(rows.keys)), "geometry")
 
 
 def _combine(parts: Rows, groups: Array) -> Rows:

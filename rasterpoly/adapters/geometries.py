@@ -7,7 +7,7 @@ import shapely
 
 from rasterpoly.crossing.grid import Edges
 from rasterpoly.jit import Array, frozen
-from rasterpoly.threads import collector_paused, map_slices
+from rasterpoly.threads import map_slices
 
 MISSING, POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(-1, 8)
 KIND_NAMES = [
@@ -44,14 +44,11 @@ def as_geometries(given: Any) -> Array:
 def layout_of(geometries: Array) -> Layout:
     """Of anything but collections. Shapely copies each part or ring that it hands out, so only
     geometries with several are taken apart."""
-    with collector_paused():
-        sizes = shapely.get_num_geometries(geometries) * ~shapely.is_empty(geometries)
-        parts = _expand(
-            geometries, sizes, shapely.get_type_id(geometries) > POLYGON, shapely.get_parts
-        )
-        part_sizes = shapely.get_num_interior_rings(parts) + ~shapely.is_empty(parts)
-        paths = _expand(parts, part_sizes, part_sizes > 1, shapely.get_rings)
-        return Layout(shapely.get_num_coordinates(paths), part_sizes, sizes)
+    sizes = shapely.get_num_geometries(geometries) * ~shapely.is_empty(geometries)
+    parts = _expand(geometries, sizes, shapely.get_type_id(geometries) > POLYGON, shapely.get_parts)
+    part_sizes = shapely.get_num_interior_rings(parts) + ~shapely.is_empty(parts)
+    paths = _expand(parts, part_sizes, part_sizes > 1, shapely.get_rings)
+    return Layout(shapely.get_num_coordinates(paths), part_sizes, sizes)
 
 
 def _expand(wholes: Array, counts: Array, compound: Array, take_apart: Any) -> Array:

@@ -11,7 +11,6 @@ from rasterpoly.adapters.repeats import share_rows
 from rasterpoly.jit import Array
 from rasterpoly.limits import while_they_fit
 from rasterpoly.pipeline.engine import Polygons
-from rasterpoly.threads import collector_paused
 
 _BYTES_PER_VERTEX = 130  # a tuple of two floats, in a list
 
@@ -20,15 +19,14 @@ def to_pairs(batches: Iterable[Polygons], raster: Raster) -> list[tuple[dict[str
     """(geometry, value) for each region, in scan order."""
     pairs: list[tuple[dict[str, Any], float]] = []
     firsts = []
-    with collector_paused():
-        for polygons in while_they_fit(batches, _BYTES_PER_VERTEX):
-            leads = polygons.firsts == polygons.region_firsts
-            values = _as_floats(raster.values_of(polygons.keys[leads]))
-            pairs += zip(_to_mappings(polygons), values, strict=True)
-            firsts.append(polygons.firsts[leads])
-        if len(firsts) == 1:
-            return pairs
-        return [pairs[at] for at in np.argsort(np.concatenate(firsts), kind="stable").tolist()]
+    for polygons in while_they_fit(batches, _BYTES_PER_VERTEX):
+        leads = polygons.firsts == polygons.region_firsts
+        values = _as_floats(raster.values_of(polygons.keys[leads]))
+        pairs += zip(_to_mappings(polygons), values, strict=True)
+        firsts.append(polygons.firsts[leads])
+    if len(firsts) == 1:
+        return pairs
+    return [pairs[at] for at in np.argsort(np.concatenate(firsts), kind="stable").tolist()]
 
 
 def _as_floats(values: Array) -> list[float]:

@@ -15,7 +15,7 @@ from rasterpoly.adapters.raster import checked_crs
 from rasterpoly.adapters.vector_files import read_vector
 from rasterpoly.cli.shared import report
 from rasterpoly.jit import Array
-from rasterpoly.threads import collector_paused, map_slices
+from rasterpoly.threads import map_slices
 
 
 class Points(NamedTuple):
@@ -48,8 +48,7 @@ def read_points(
         located = ~np.isnan(xs + ys)
         geometries = np.full(len(xs), None, object)
         if as_objects:
-            with collector_paused():
-                geometries[located] = shapely.points(xs[located], ys[located])
+            geometries[located] = shapely.points(xs[located], ys[located])
         name = "geometry"
         while name in table.columns:
             name += "_"

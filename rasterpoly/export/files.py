@@ -25,6 +25,7 @@ def write(
     overwrite: bool = False,
     precision: int | None = None,
     rfc7946: bool = True,
+    threads: int | None = None,
 ) -> None:
     """Write a frame, whole or not at all, in the format of the path's suffix.
 
@@ -33,7 +34,7 @@ def write(
     CSV. A value that the format cannot hold exactly is an error. `precision` and `rfc7946` are as
     in `to_geojson`; the other formats always keep the frame's CRS and coordinates.
     """
-    output = Output(path, overwrite, precision, rfc7946)
+    output = Output(path, overwrite, precision, rfc7946, threads)
     frame = checked_frame(frame)
     output.write(Features(frame, [frame]))
 
@@ -46,6 +47,7 @@ class Output:
     overwrite: bool = False
     precision: int | None = None
     rfc7946: bool = True
+    threads: int | None = None
 
     def __post_init__(self) -> None:
         if self.path != STANDARD_OUTPUT:
@@ -82,4 +84,6 @@ class Output:
     def _geojson(self, features: Features) -> Iterable[bytes]:
         from rasterpoly.export.geojson import geojson_chunks
 
-        return geojson_chunks(features.frames, self.precision, self.rfc7946, self.suffix in _LINES)
+        return geojson_chunks(
+            features.frames, self.precision, self.rfc7946, self.suffix in _LINES, self.threads
+        )

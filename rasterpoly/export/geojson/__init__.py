@@ -21,7 +21,13 @@ from rasterpoly.threads import ordered_map, thread_count
 _MAX_THREADS = 3  # orjson holds the interpreter lock, so more would only hold more batches
 
 
-def to_geojson(frame: GeoDataFrame, *, precision: int | None = None, rfc7946: bool = True) -> str:
+def to_geojson(
+    frame: GeoDataFrame,
+    *,
+    precision: int | None = None,
+    rfc7946: bool = True,
+    threads: int | None = None,
+) -> str:
     """A frame as a GeoJSON FeatureCollection.
 
     By default it follows RFC 7946: longitude and latitude, right-hand winding, and cut at the
@@ -33,6 +39,8 @@ def to_geojson(frame: GeoDataFrame, *, precision: int | None = None, rfc7946: bo
         Decimals to round coordinates to. An error if that would spoil a polygon.
     rfc7946
         False keeps the frame's CRS, and names it in a `crs` member.
+    threads
+        One per core by default.
 
     Examples
     --------
@@ -42,12 +50,16 @@ def to_geojson(frame: GeoDataFrame, *, precision: int | None = None, rfc7946: bo
     ]}
     """
     return b"".join(
-        geojson_chunks([checked_frame(frame)], precision, rfc7946, lines=False)
+        geojson_chunks([checked_frame(frame)], precision, rfc7946, False, threads)
     ).decode()
 
 
 def geojson_chunks(
-    frames: Iterable[GeoDataFrame], precision: int | None, rfc7946: bool, lines: bool
+    frames: Iterable[GeoDataFrame],
+    precision: int | None,
+    rfc7946: bool,
+    lines: bool,
+    threads: int | None,
 ) -> Iterator[Any]:
     """The bytes of a FeatureCollection, or with `lines`, of one feature to a line."""
     if precision is not None:
@@ -62,7 +74,7 @@ def geojson_chunks(
     if rfc7946 and crs:
         projection = projection_from(crs, shapely.get_coordinates(as_geometries(opening[0])[:1000]))
     encode = partial(_features, style=Style(projection, rfc7946, precision), lines=lines)
-    threads = min(thread_count(), _MAX_THREADS) if len(opening) > 1 else 1
+    threads = min(thread_count(threads), _MAX_THREADS) if len(opening) > 1 else 1
     chunks = filter(len, ordered_map(encode, chain(opening, batches), threads, ahead=threads))
     if lines:
         yield from chunks
