@@ -102,7 +102,7 @@ def find_other_than_polygons(geometries: Array, kinds: Array) -> int | None:
     return int(others[0]) if len(others) else None
 
 
-def point_coordinates(points: Array) -> tuple[Array, Array] | None:
+def point_coordinates(points: Array, threads: int | None = None) -> tuple[Array, Array] | None:
     """x and y of flat points, NaN where empty or missing; None if some are not points."""
     xs, ys = np.empty(len(points)), np.empty(len(points))
 
@@ -116,10 +116,10 @@ def point_coordinates(points: Array) -> tuple[Array, Array] | None:
                 return False
         return True
 
-    return (xs, ys) if all(map_slices(read, len(points), _BLOCK)) else None
+    return (xs, ys) if all(map_slices(read, len(points), _BLOCK, threads)) else None
 
 
-def as_xy(x: Any, y: Any) -> tuple[Array, Array]:
+def as_xy(x: Any, y: Any, threads: int | None = None) -> tuple[Array, Array]:
     """Float arrays of one shape, from x and y, or from points or pairs alone."""
     if y is not None:
         xs, ys = np.asarray(x, float), np.asarray(y, float)
@@ -132,7 +132,7 @@ def as_xy(x: Any, y: Any) -> tuple[Array, Array]:
         else np.asarray(x)
     )
     if given.dtype == object:
-        found = point_coordinates(given.ravel())
+        found = point_coordinates(given.ravel(), threads)
         if found is None:
             raise TypeError("without y, x must be Points or (x, y) pairs; got other geometries")
         return found[0].reshape(given.shape), found[1].reshape(given.shape)

@@ -21,7 +21,9 @@ class Side(NamedTuple):
     suffix: str | None
 
 
-def join_frames(left: Side, right: Side, right_leads: bool, shared: Sequence[Any]) -> GeoDataFrame:
+def join_frames(
+    left: Side, right: Side, right_leads: bool, shared: Sequence[Any], threads: int | None
+) -> GeoDataFrame:
     """The leading side gives the index and the geometry. `shared` columns stand once."""
     lead = right if right_leads else left
     kept = [
@@ -39,7 +41,7 @@ def join_frames(left: Side, right: Side, right_leads: bool, shared: Sequence[Any
         has_gaps = side is not lead and side.rows.min(initial=0) < 0
         for values in _index_values(side.frame.index) + _column_values(side.frame, positions):
             jobs.append((values, side.rows, has_gaps))
-    threads = thread_count() if len(lead.rows) > 50_000 else 1
+    threads = thread_count(threads) if len(lead.rows) > 50_000 else 1
     columns = list(ordered_map(lambda job: _take(*job), jobs, threads))
 
     names = labels[0] + labels[1]

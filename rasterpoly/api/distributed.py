@@ -3,16 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters import frames
-from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.adapters.layer import Layer
 from rasterpoly.adapters.sources.arrays import ArrayReader
 from rasterpoly.api.job import Job, Window, no_polygons, prepare
-from rasterpoly.api.joins import POINTS_LEFT, are_polygons, join_with_index
-from rasterpoly.api.points import PolygonIndex
 from rasterpoly.api.streaming import frame_from
 from rasterpoly.jit import Array
 from rasterpoly.options import Options
@@ -159,28 +155,3 @@ def _settle_seams(job: Job, rests: list[Sheet]) -> Settled:
 
 def _dissolved(batches: list[Polygons], job: Job) -> GeoDataFrame:
     return frames.collect(batches, job.raster, dissolved=True)
-
-
-def sjoin_partitions(left: Any, right: GeoDataFrame, how: str, predicate: str, *more: Any) -> Any:
-    """Join each partition to `right`, whose index is built by one task and shared."""
-    if how == "right":
-        raise ValueError(
-            'how="right" needs all the points at once; compute them first, or use "inner" or "left"'
-        )
-    meta = join_with_index(left._meta, right, None, how, predicate, *more)
-    polygons, index = delayed(right, traverse=False), None
-    if predicate in POINTS_LEFT and are_polygons(as_geometries(right)):
-        index = delayed(PolygonIndex)(polygons)
-    parts = [
-        delayed(join_with_index)(part, polygons, index, how, predicate, *more)
-        for part in left.to_delayed()
-    ]
-    if how == "left":  # unmatched rows turn integers into floats, so every partition's must be
-        joined = meta.iloc[:, left._meta.shape[1] :]
-        widened = {
-            name: float if dtype.kind != "b" else object
-            for name, dtype in joined.dtypes.items()
-            if isinstance(dtype, np.dtype) and dtype.kind in "biu"
-        }
-        meta, parts = meta.astype(widened), [part.astype(widened) for part in parts]
-    return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)

@@ -19,6 +19,7 @@ from rasterpoly.api.points import PolygonIndex
 from rasterpoly.crossing.pairs import arrange_pairs, boxes_near_points
 from rasterpoly.jit import Array
 from rasterpoly.options import check_choice
+from rasterpoly.threads import thread_count
 
 # What each predicate asks of the point, when the points are on the left and when on the right.
 _EITHER_WAY = {"intersects": "intersects", "touches": "touches"}
@@ -40,12 +41,14 @@ def sjoin(
     rsuffix: str = "right",
     distance: Any = None,
     on_attribute: Any = None,
+    *,
+    threads: int | None = None,
 ) -> Any:
     """`geopandas.sjoin`, with points against polygons, either way round, run on our own index.
 
     Other pairings and predicates go to GeoPandas. A row's matches come in the other frame's order.
     Frames in different CRSs are an error. `left_df` may be a dask-geopandas frame of points; the
-    result is then lazy.
+    result is then lazy. `threads` is by default one for each core, and on Dask one for each task.
 
     Examples
     --------
@@ -56,12 +59,14 @@ def sjoin(
     0  POINT (1 1)            0    a
     """
     check_choice("how", how, ("inner", "left", "right"))
+    if threads is not None:
+        thread_count(threads)  # a bad count is refused even where GeoPandas or Dask does the work
     arguments = how, predicate, lsuffix, rsuffix, distance, on_attribute
     if isinstance(left_df, getattr(sys.modules.get("dask_geopandas"), "GeoDataFrame", ())):
-        from rasterpoly.api.distributed import sjoin_partitions
+        from rasterpoly.api.partition_joins import sjoin_partitions
 
-        return sjoin_partitions(left_df, right_df, *arguments)
-    return join_with_index(left_df, right_df, None, *arguments)
+        return sjoin_partitions(left_df, right_df, *arguments, threads=threads)
+    return join_with_index(left_df, right_df, None, *arguments, threads=threads)
 
 
 def join_with_index(
@@ -74,6 +79,7 @@ def join_with_index(
     rsuffix: str,
     distance: Any,
     on_attribute: Any,
+    threads: int | None = None,
 ) -> GeoDataFrame:
     """`sjoin`, using the index of the right frame's polygons if there is one already."""
     check_frames(left, right)
@@ -86,13 +92,13 @@ def join_with_index(
             )
     pairs = None
     if distance is None and left.columns.nlevels == right.columns.nlevels == 1:
-        pairs = _match(as_geometries(left), as_geometries(right), predicate, right_index)
+        pairs = _match(as_geometries(left), as_geometries(right), predicate, right_index, threads)
     if pairs is None:
         return geopandas.sjoin(
             left, right, how, predicate, lsuffix, rsuffix, distance, on_attribute
         )
 
-    return frame_of_pairs(left, right, pairs, how, lsuffix, rsuffix, shared)
+    return frame_of_pairs(left, right, pairs, how, lsuffix, rsuffix, shared, threads)
 
 
 def frame_of_pairs(
@@ -103,6 +109,7 @@ def frame_of_pairs(
     lsuffix: str,
     rsuffix: str,
     shared: list[Any],
+    threads: int | None = None,
 ) -> GeoDataFrame:
     left_rows, right_rows = pairs
     for name in shared:
@@ -116,7 +123,11 @@ def frame_of_pairs(
     elif how == "left" or (left_rows[1:] < left_rows[:-1]).any():
         left_rows, right_rows = arrange_pairs(left_rows, right_rows, len(left), how == "left")
     return join_frames(
-        Side(left, left_rows, lsuffix), Side(right, right_rows, rsuffix), how == "right", shared
+        Side(left, left_rows, lsuffix),
+        Side(right, right_rows, rsuffix),
+        how == "right",
+        shared,
+        threads,
     )
 
 
@@ -140,7 +151,9 @@ def are_polygons(geometries: Array) -> bool:
     )
 
 
-def _match(left: Array, right: Array, predicate: str, right_index: PolygonIndex | None) -> Any:
+def _match(
+    left: Array, right: Array, predicate: str, right_index: PolygonIndex | None, threads: int | None
+) -> Any:
     """The left and right positions of the matches, or None if this is not ours to answer."""
     for points, polygons, asks, index in (
         (left, right, POINTS_LEFT, right_index),
@@ -149,23 +162,29 @@ def _match(left: Array, right: Array, predicate: str, right_index: PolygonIndex 
         if (
             predicate in asks
             and (index is not None or are_polygons(polygons))
-            and (xy := point_coordinates(points))
+            and (xy := point_coordinates(points, threads))
         ):
             pairs = (
-                query_once(polygons, *xy, asks[predicate])
+                query_once(polygons, *xy, asks[predicate], threads)
                 if index is None
-                else index.query(*xy, predicate=asks[predicate])
+                else index.query(*xy, predicate=asks[predicate], threads=threads)
             )
             return pairs if asks is POINTS_LEFT else pairs[::-1]
     return None
 
 
-def query_once(polygons: Array, xs: Array, ys: Array, predicate: str) -> Array:
+def query_once(
+    polygons: Array, xs: Array, ys: Array, predicate: str, threads: int | None = None
+) -> Array:
     """`PolygonIndex.query`, from an index of only the polygons that these points need."""
     if len(xs) > _FEW_POINTS_PER_POLYGON * len(polygons):
-        return PolygonIndex(polygons, expected_points=len(xs)).query(xs, ys, predicate=predicate)
+        return PolygonIndex(polygons, expected_points=len(xs)).query(
+            xs, ys, predicate=predicate, threads=threads
+        )
     order = np.argsort(xs)
     near = np.flatnonzero(boxes_near_points(shapely.bounds(polygons), xs[order], ys[order]))
-    pairs = PolygonIndex(polygons[near], expected_points=len(xs)).query(xs, ys, predicate=predicate)
+    pairs = PolygonIndex(polygons[near], expected_points=len(xs)).query(
+        xs, ys, predicate=predicate, threads=threads
+    )
     pairs[1] = near[pairs[1]]
     return pairs

@@ -24,7 +24,7 @@ _PREDICATES = {
 }
 
 
-def locate(geometry: Any, x: Any, y: Any = None) -> Any:
+def locate(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
     """1 for points inside a polygon, 0 on its boundary, −1 outside; exact for float64.
 
     `geometry`, `x` and `y` broadcast. Without `y`, `x` is Shapely points or (x, y) pairs. Rings
@@ -37,10 +37,10 @@ def locate(geometry: Any, x: Any, y: Any = None) -> Any:
     >>> locate(shapely.box(0, 0, 2, 2), [1, 2, 3], 1)
     array([ 1,  0, -1], dtype=int8)
     """
-    return _point_by_point(queries.locate_in, np.int8, geometry, x, y)
+    return _point_by_point(queries.locate_in, np.int8, geometry, x, y, threads)
 
 
-def contains_xy(geometry: Any, x: Any, y: Any = None) -> Any:
+def contains_xy(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
     """`shapely.contains_xy`'s answers: the boundary is not inside. Arguments as for `locate`.
 
     Examples
@@ -49,10 +49,10 @@ def contains_xy(geometry: Any, x: Any, y: Any = None) -> Any:
     >>> contains_xy(shapely.box(0, 0, 2, 2), [1, 2, 3], 1)
     array([ True, False, False])
     """
-    return locate(geometry, x, y) == INSIDE
+    return locate(geometry, x, y, threads=threads) == INSIDE
 
 
-def crossings(geometry: Any, x: Any, y: Any = None) -> Any:
+def crossings(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
     """How many edges the upward ray from each point crosses. Arguments as for `locate`.
 
     An edge counts when ``min(x1, x2) < x <= max(x1, x2)`` and it lies at or above the point.
@@ -63,11 +63,13 @@ def crossings(geometry: Any, x: Any, y: Any = None) -> Any:
     >>> crossings(shapely.box(0, 0, 2, 2), 1, [-1, 1, 3])
     array([2, 1, 0])
     """
-    return _point_by_point(queries.count_in, np.int64, geometry, x, y)
+    return _point_by_point(queries.count_in, np.int64, geometry, x, y, threads)
 
 
-def _point_by_point(ask: Callable[..., None], dtype: Any, geometry: Any, x: Any, y: Any) -> Any:
-    geometries, (xs, ys) = as_geometries(geometry), as_xy(x, y)
+def _point_by_point(
+    ask: Callable[..., None], dtype: Any, geometry: Any, x: Any, y: Any, threads: int | None
+) -> Any:
+    geometries, (xs, ys) = as_geometries(geometry), as_xy(x, y, threads)
     polygons, own = geometries.ravel(), _THE_ONLY_POLYGON
     if geometries.ndim:
         # The same object may stand many times, once for each of its points.
@@ -82,6 +84,7 @@ def _point_by_point(ask: Callable[..., None], dtype: Any, geometry: Any, x: Any,
         lambda share: ask(grid, own[share], xs[share], ys[share], answers[share]),
         len(xs),
         _LEAST_PER_THREAD,
+        threads,
     )
     return out[()]
 
@@ -123,25 +126,28 @@ class PolygonIndex:
         """The index's size, with its copy of the coordinates."""
         return int(self._grid.points.nbytes + self._grid.cells.nbytes + self._grid.lists.nbytes)
 
-    def lookup(self, x: Any, y: Any = None) -> Any:
+    def lookup(self, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
         """For each point, the lowest position of a polygon that holds or touches it, or −1."""
-        xs, ys = as_xy(x, y)
+        xs, ys = as_xy(x, y, threads)
         out = np.empty(xs.shape, np.intp)
         xs, ys, found = flat(xs), flat(ys), out.reshape(-1)
         map_slices(
             lambda share: queries.first_match(self._grid, xs[share], ys[share], found[share]),
             len(xs),
             _LEAST_PER_THREAD,
+            threads,
         )
         return out[()]
 
-    def query(self, x: Any, y: Any = None, *, predicate: str = "intersects") -> Array:
+    def query(
+        self, x: Any, y: Any = None, *, predicate: str = "intersects", threads: int | None = None
+    ) -> Array:
         """The matching pairs as a (2, n) array: points' positions, rising, then polygons'.
 
         `predicate` is "intersects", "within" (not on the boundary) or "touches" (only there).
         """
         check_choice("predicate", predicate, tuple(_PREDICATES))
-        xs, ys = map(flat, as_xy(x, y))
+        xs, ys = map(flat, as_xy(x, y, threads))
 
         def match(share: slice) -> list[Array]:
             found, done, room = [], share.start, share.stop - share.start + 1024
@@ -160,6 +166,6 @@ class PolygonIndex:
                 room *= 2
             return found
 
-        shares = map_slices(match, len(xs), _LEAST_PER_THREAD)
+        shares = map_slices(match, len(xs), _LEAST_PER_THREAD, threads)
         pieces = [np.empty((2, 0), np.intp), *(piece for share in shares for piece in share)]
         return np.concatenate(pieces, axis=1, dtype=np.intp)
