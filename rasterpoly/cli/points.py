@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyproj
 import shapely
 from geopandas import GeoDataFrame
@@ -15,7 +16,7 @@ from rasterpoly.adapters.raster import checked_crs
 from rasterpoly.adapters.vector_files import read_vector
 from rasterpoly.cli.shared import report
 from rasterpoly.jit import Array
-from rasterpoly.threads import map_slices
+from rasterpoly.threads import map_slices, thread_count
 
 
 class Points(NamedTuple):
@@ -35,8 +36,12 @@ def read_points(
     encoding: str,
     layer: str | None,
     as_objects: bool,
+    threads: int | None = None,
 ) -> Points:
     """Unless `as_objects`, a CSV file's frame gets no Points, which take longer than the join."""
+    if threads is not None:  # Arrow's pools belong to the process, which is the command's own
+        pa.set_cpu_count(thread_count(threads))
+        pa.set_io_thread_count(thread_count(threads))
     crs = crs and checked_crs(crs)
     from_csv = Path(path).suffix.lower() in point_tables.SUFFIXES
     if from_csv:
@@ -86,7 +91,7 @@ def read_points(
             "check --x, --y and --crs"
         )
     if crs and polygons.crs:
-        xs, ys = _reprojected(xs, ys, crs, polygons)
+        xs, ys = _reprojected(xs, ys, crs, polygons, threads)
     return Points(frame.set_crs(crs, allow_override=True), xs, ys, blank, from_csv)
 
 
@@ -109,7 +114,9 @@ def _check_plausible(path: str, xs: Array, ys: Array, polygons: GeoDataFrame) ->
         )
 
 
-def _reprojected(xs: Array, ys: Array, crs: Any, polygons: GeoDataFrame) -> tuple[Array, Array]:
+def _reprojected(
+    xs: Array, ys: Array, crs: Any, polygons: GeoDataFrame, threads: int | None
+) -> tuple[Array, Array]:
     xs, ys = xs.copy(), ys.copy()
     if not crs.equals(polygons.crs, ignore_axis_order=True):
         try:
@@ -119,7 +126,10 @@ def _reprojected(xs: Array, ys: Array, crs: Any, polygons: GeoDataFrame) -> tupl
                 f"cannot reproject the points from {crs.name} to {polygons.crs.name}"
             ) from error
         map_slices(
-            lambda share: transformer.transform(xs[share], ys[share], inplace=True), len(xs), 50_000
+            lambda share: transformer.transform(xs[share], ys[share], inplace=True),
+            len(xs),
+            50_000,
+            threads,
         )
     if polygons.crs.is_geographic and len(polygons):  # one of the two may run from 0 to 360
         west, _, east, _ = polygons.total_bounds
