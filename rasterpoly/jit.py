@@ -1,14 +1,11 @@
-"""The Numba settings, in one place."""
+"""How kernels are declared, and what they all share."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+
+from rasterpoly.compiler import compile_function
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,32 +13,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 int64 = cast(Callable[[Any], int], np.int64)
 uint64 = cast(Callable[[Any], int], np.uint64)
 
-# No fastmath: the predicates are exact. No parallel=True: our own threads compose with Dask's.
-_compiler: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-
-
-class _QuickCache(FunctionCache):
-    """Numba's cache, but loading from it does not first import the whole compiler and SciPy.
-
-    That takes longer than all the rest of a small job. A compile still imports what it needs.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with suppress(OSError):
-            loaded = self._load_overload(sig, target_context)
-            # Processes that compile different types at once can leave one under the other's name.
-            if loaded is not None and loaded.signature.args == tuple(sig):
-                return loaded
-        return None
-
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, or that allocates."""
-    compiled = _compiler(_nrt=True)(function)
-    with suppress(RuntimeError):  # no cache folder is writable
-        compiled._cache = _QuickCache(function)
-    return cast(Function, compiled)
+    return cast(Function, compile_function(function, True, _nrt=True, no_cfunc_wrapper=True))
 
 
 def helper(function: Function, inline: bool = False) -> Function:
@@ -49,8 +24,8 @@ def helper(function: Function, inline: bool = False) -> Function:
 
     It counts no references to its arrays, which would cost more than its work.
     """
-    compiled = _compiler(_nrt=False, no_cpython_wrapper=True, forceinline=inline)(function)
-    return cast(Function, compiled)
+    hints = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, compile_function(function, False, forceinline=inline, **hints))
 
 
 def inlined(function: Function) -> Function:
