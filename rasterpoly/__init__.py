@@ -1,7 +1,10 @@
 """Rasters to valid Shapely polygons, and points to the polygons that hold them."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from rasterpoly.forks import wait_for_loading
 
 if TYPE_CHECKING:
     from rasterpoly.api.convex import convex_parts
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
     from rasterpoly.export.picture import preview
 
 __version__ = "0.1.0"
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=wait_for_loading)
 
 __all__ = [
     "PolygonIndex",

@@ -1,6 +1,9 @@
 """How large a job may be, and refusing one that is larger before it does harm."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -11,6 +14,14 @@ MAX_PIXELS_STREAMED = 2**44  # a global 10 m map has 2**43
 MAX_IMAGE_PIXELS = 2**28  # a 16,384 × 16,384 texture
 
 _BYTES_PER_RING = 400
+_UNCHECKED_BYTES = 2**23  # asking what is free would cost more than so small a step
+_OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# A control group's files for its limit and its use, in versions 2 and 1, and the prefix of the
+# totals in its statistics.
+_GROUP_FILES = (
+    ("memory.max", "memory.current", ""),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+)
 STREAM_INSTEAD = "use rasterpoly.convert or iter_vectorize, which stream"
 
 
@@ -26,7 +37,7 @@ def check_raster_size(name: str, height: int, width: int, streamed: bool) -> Non
 
 def require_memory(needed: float, purpose: str, advice: str) -> None:
     """Refuse a large allocation that would not fit, rather than be killed half-way through it."""
-    if needed > 2**25 and needed > (free := _free_memory()):
+    if needed > _UNCHECKED_BYTES and needed > (free := _free_memory()):
         raise MemoryError(
             f"{purpose} needs about {needed / 2**20:,.0f} MiB more, "
             f"and {max(free, 0) / 2**20:,.0f} MiB are free; {advice}"
@@ -50,4 +61,34 @@ def _free_memory() -> int:
         cap = process.rlimit(psutil.RLIMIT_AS)[0]
         if cap != psutil.RLIM_INFINITY:
             free = min(free, cap - process.memory_info().vms)
-    return int(free)
+    return int(min([free, *_free_in_containers()]))
+
+
+def _free_in_containers() -> Iterator[int]:
+    """What each of Linux's control groups round this process still allows it."""
+    for group, (limit_file, use_file, total) in _limited_groups():
+        with suppress(OSError, ValueError, KeyError):
+            limit, used = (int((group / name).read_text()) for name in (limit_file, use_file))
+            counts = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+            # Cached files count as use, but are dropped before anything is killed.
+            cached = int(counts[f"{total}inactive_file"]) + int(counts[f"{total}active_file"])
+            yield limit - used + cached
+
+
+@cache
+def _limited_groups() -> list[tuple[Path, tuple[str, str, str]]]:
+    """The process's groups and their ancestors. In a container, its own may be the root."""
+    found = []
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            own = Path(name.lstrip("/"))
+            found += [_ALL_GROUPS / controllers / each for each in (own, *own.parents)]
+    return [(group, each) for group in found for each in _GROUP_FILES if _is_limit(group / each[0])]
+
+
+def _is_limit(file: Path) -> bool:
+    """Version 2 writes "max" for no limit, and version 1 a number near 2**63."""
+    with suppress(OSError, ValueError):
+        return int(file.read_text()) < 2**62
+    return False

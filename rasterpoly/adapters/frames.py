@@ -1,15 +1,15 @@
 """Flat polygons to Shapely geometries and GeoDataFrames."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
-from pandas.api.internals import create_dataframe_from_blocks
 
+from rasterpoly.adapters.assembly import assemble
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.jit import Array
 from rasterpoly.limits import while_they_fit
@@ -72,20 +72,3 @@ def _combine(parts: Rows, groups: Array) -> Rows:
         shapely.multipolygons(parts.geometries[order[shared]], indices=row[shared], out=geometries)
     pixels = np.add.reduceat(parts.pixels[order], starts)
     return Rows(geometries, parts.keys[leaders], pixels, parts.firsts[leaders])
-
-
-def assemble(
-    columns: Sequence[Any], names: pd.Index, index: pd.Index, geometry: Any
-) -> GeoDataFrame:
-    """A GeoDataFrame from arrays that need no checking or copying.
-
-    The usual constructor takes longer than vectorizing a small mask does.
-    """
-    blocks = [
-        (column[None] if isinstance(column, np.ndarray) else column, np.array([position]))
-        for position, column in enumerate(columns)
-    ]
-    frame = create_dataframe_from_blocks(blocks, index=index, columns=names.view())
-    frame.__class__ = GeoDataFrame
-    frame._geometry_column_name = geometry
-    return frame

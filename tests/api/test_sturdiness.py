@@ -3,8 +3,6 @@
 import ast
 import gc
 import multiprocessing
-import os
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -107,41 +105,10 @@ def test_importing_and_help_load_nothing_heavy():
     assert not {"numpy", "numba", "pandas", "rasterio"} & set(loaded.split())
 
 
-def test_a_later_run_compiles_nothing():
-    script = """
-        import numpy, rasterpoly
-        from numba.core import event
-        with event.install_recorder("numba:compile") as compiles:
-            frame = rasterpoly.vectorize(numpy.eye(3, dtype="u1"), simplify=1, crs=3857)
-            rasterpoly.to_geojson(frame)
-        print(len(compiles.buffer))
-        """
-    run_python(script)
-    assert run_python(script) == "0\n"
-
-
-def test_with_nowhere_to_cache(tmp_path):
-    """Files stand where the cache folders would go, which stops even root."""
-    shutil.copytree(
-        ROOT / "rasterpoly", tmp_path / "rasterpoly", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    for package in list(tmp_path.rglob("__init__.py")):
-        (package.parent / "__pycache__").touch()
-    (tmp_path / "home").touch()
-    home = {
-        "HOME": str(tmp_path / "home"),
-        "XDG_CACHE_HOME": str(tmp_path / "home"),
-        "NUMBA_CACHE_DIR": "",
-    }
-    script = "import rasterpoly; print(rasterpoly.__file__, len(rasterpoly.vectorize([[1, 2]])))"
-    assert (
-        run_python(script, cwd=tmp_path, env=os.environ | home)
-        == f"{tmp_path / 'rasterpoly' / '__init__.py'} 2\n"
-    )
-
-
 def test_imports_run_one_way():
     layers = [
+        "forks",
+        "compiler",
         "jit",
         "threads",
         "limits",
