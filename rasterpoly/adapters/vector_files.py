@@ -1,5 +1,7 @@
 """Reading vector files, and telling them from rasters."""
 
+import json
+import mmap
 from pathlib import Path
 
 import geopandas
@@ -8,25 +10,34 @@ import pyarrow as pa
 import pyogrio
 from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
+from shapely.errors import GEOSException
+
+from rasterpoly.adapters.shapefiles import short_part
 
 # Integers and booleans stay so where some are missing, and so long ids keep every digit.
 _NULLABLE = {
     pa.from_numpy_dtype(kind.numpy_dtype): kind
     for kind in map(pd.api.types.pandas_dtype, ["Int16", "Int32", "Int64", "boolean"])
 }
+_TO_PANDAS = {"types_mapper": _NULLABLE.get, "use_threads": False}
+_GEOJSON = (".geojson", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
+_NEVER_RASTERS = (*_GEOJSON, ".shp", ".fgb")
+RECORD_SEPARATOR = b"\x1e"  # starts each feature of an RFC 8142 sequence
 
 
 def read_vector(path: str, layer: str | None = None) -> GeoDataFrame | None:
-    """The file's features, or None if it is no vector file."""
-    arrow_options = {"types_mapper": _NULLABLE.get}
-    if Path(path).suffix.lower() in (".parquet", ".geoparquet"):
+    """The file's features, or None if it is no vector file. One that is cut short is an error."""
+    suffix = Path(path).suffix.lower()
+    if suffix in (".parquet", ".geoparquet"):
         try:
-            return geopandas.read_parquet(path, to_pandas_kwargs=arrow_options)
+            return geopandas.read_parquet(path, to_pandas_kwargs=_TO_PANDAS)
         except ValueError as error:
             raise ValueError(f"cannot read {path} as GeoParquet: {error}") from error
     try:
         layers = [name for name, kind in pyogrio.list_layers(path) if kind]
-    except DataSourceError:
+    except DataSourceError as error:
+        if suffix in _NEVER_RASTERS and Path(path).exists():
+            raise OSError(f"cannot read {path}: {error}") from error
         return None
     if not layers:
         return None
@@ -34,9 +45,57 @@ def read_vector(path: str, layer: str | None = None) -> GeoDataFrame | None:
         raise ValueError(
             f"{path} has the layers {', '.join(layers)}; choose one with the layer option"
         )
+    layer = layer or layers[0]
     try:
-        return pyogrio.read_dataframe(
-            path, layer=layer or layers[0], use_arrow=True, arrow_to_pandas_kwargs=arrow_options
-        )
-    except (DataSourceError, DataLayerError) as error:
+        frame = _read_layer(path, layer)
+        _check_whole(path, layer, len(frame))
+    except (DataSourceError, DataLayerError, GEOSException, OSError) as error:
         raise OSError(f"cannot read {path}: {error}") from error
+    return frame
+
+
+def _read_layer(path: str, layer: str) -> GeoDataFrame:
+    options = {"layer": layer, "use_arrow": True, "arrow_to_pandas_kwargs": _TO_PANDAS}
+    try:
+        return pyogrio.read_dataframe(path, **options)
+    except NotImplementedError:  # Shapely has no curves; GDAL straightens them, but not for Arrow
+        shapes = pyogrio.read_dataframe(path, layer=layer, columns=[], use_arrow=False)
+        table = pyogrio.read_dataframe(path, read_geometry=False, **options)
+        return GeoDataFrame(table, geometry=shapes.geometry)
+
+
+def _check_whole(path: str, layer: str, rows: int) -> None:
+    """GDAL's Arrow stream ends without a word at the first feature that it cannot read."""
+    file = Path(path)
+    if (file / f"{layer}.shp").is_file():  # a folder of Shapefiles
+        file = file / f"{layer}.shp"
+    suffix = file.suffix.lower()
+    if suffix in (".shp", ".shx", ".dbf") and file.is_file():
+        if part := short_part(file):
+            raise OSError(f"{part.name} is cut short; get a whole copy")
+    elif suffix in (*_GEOJSON, ".json") and file.is_file():
+        # A FeatureCollection's last line is no record, and if it is cut short it does not open.
+        if not _ends_with_a_record(file) and pyogrio.read_info(path)["driver"] == "GeoJSONSeq":
+            raise OSError("its last feature is cut short; get a whole copy")
+    elif suffix in (".fgb", ".gpkg"):
+        if rows < (declared := pyogrio.read_info(path, layer=layer)["features"]):
+            raise OSError(f"it has {rows:,} of its {declared:,} features; get a whole copy")
+    else:  # feature by feature, GDAL does report errors
+        pyogrio.raw.read(path, layer=layer, read_geometry=False, return_fids=True)
+
+
+def _ends_with_a_record(file: Path) -> bool:
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        separator = RECORD_SEPARATOR if text[:1] == RECORD_SEPARATOR else b"\n"
+        end = len(text)
+        while text[end - 1 : end].isspace():
+            end -= 1
+        start = text.rfind(separator, 0, end) + 1
+        last = text[start:end] if start else b"{}"  # GDAL has parsed a lone line to open it
+    if last.lstrip()[:1] in (b"]", b"}"):  # how a FeatureCollection ends
+        return True
+    try:
+        json.loads(last.decode(errors="replace"), strict=False)
+    except ValueError:
+        return False
+    return True

@@ -12,6 +12,7 @@ from rasterpoly.adapters import frames
 from rasterpoly.adapters.wkb import to_table
 from rasterpoly.api.job import Job, no_polygons, prepare
 from rasterpoly.api.progress import with_progress
+from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.files import Output
 from rasterpoly.export.staging import PathLike
 from rasterpoly.export.tables import Features
@@ -60,7 +61,9 @@ def convert(
 
     Takes the options of `vectorize` and of `write`. Returns the number of rows written.
     """
-    output, checked = Output(path, overwrite, precision, rfc7946), Options(**options)
+    checked = Options(**options)
+    check_apart([path], [source, checked.mask])
+    output = Output(path, overwrite, precision, rfc7946, checked.threads)
     job = prepare(source, checked, window, streamed=True)
     return write_job(job, checked, output)
 
@@ -80,17 +83,21 @@ def write_job(job: Job, options: Options, output: Output) -> int:
         made = map(partial(to_table, raster=job.raster), batches)
         yield from counted(in_background(made, abandoned) if job.threads > 1 else made)
 
-    kinds = ["MultiPolygon", "Polygon"] if options.dissolve or job.plan.diagonal else ["Polygon"]
     model = frame_from(no_polygons(), job)
     output.write(
         Features(
             model,
             counted(stream_frames(job, options)),
-            kinds,
+            geometry_kinds(options),
             None if options.dissolve else tables(),
         )
     )
     return sum(sizes)
+
+
+def geometry_kinds(options: Options) -> list[str]:
+    may_have_parts = options.dissolve or options.connectivity == 8
+    return ["MultiPolygon", "Polygon"] if may_have_parts else ["Polygon"]
 
 
 def frame_from(polygons: Polygons, job: Job) -> GeoDataFrame:

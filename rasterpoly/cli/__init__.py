@@ -1,6 +1,7 @@
 """The command line. Commands import the heavy libraries only when they run."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -41,16 +42,26 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    click.echo(f"rasterpoly: {' '.join(message.split())}", err=True)
+    with suppress(OSError):  # the terminal may be gone
+        click.echo(f"rasterpoly: {' '.join(message.split())}", err=True)
     return status
+
+
+def _hang_up(number: int, _frame: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)  # the terminal and the shell may each send one
+    raise KeyboardInterrupt
 
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _hang_up)
+    if sys.stderr is None:  # closed by the caller
+        sys.stderr = io.StringIO()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use none, and starting them takes time
     gc.disable()  # until `get_ready`: importing makes many objects and no garbage
     status = run()
-    with suppress(OSError):
-        sys.stdout.flush()
-        sys.stderr.flush()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
     os._exit(status)  # every file is closed, and unloading the libraries would only take time

@@ -66,14 +66,15 @@ def command(
     from rasterpoly.export.files import Output
     from rasterpoly.export.tables import Features
 
-    output = Output(out, overwrite, precision, not keep_crs)
-    shared.check_preview(preview, overwrite)
-    shared.get_ready()
+    threads = flags["threads"]
+    shared.check_files([points_path, polygons_path, flags["mask"]], out, preview, overwrite)
+    output = Output(out, overwrite, precision, not keep_crs, threads)
+    shared.get_ready(threads)
     polygons, is_raster = shared.read_polygons(polygons_path, layer, shared.given(flags))
     as_objects = not count and how != "right" and (output.suffix != ".csv" or preview is not None)
     points = read_points(points_path, polygons, x, y, crs, encoding, points_layer, as_objects)
 
-    pairs = query_once(as_geometries(polygons), points.xs, points.ys, predicate)
+    pairs = query_once(as_geometries(polygons), points.xs, points.ys, predicate, threads=threads)
     is_first = np.diff(pairs[0], prepend=-1) > 0
     pairs = pairs[:, is_first] if one else pairs
     if count:
@@ -91,13 +92,17 @@ def command(
             position += "_"
         lead, other = (right, left) if how == "right" else (left, right)
         lead.index.name, other.index.name = object(), position  # the first can clash with nothing
-        result = frame_of_pairs(left, right, pairs, how, "left", "right", []).reset_index(drop=True)
+        result = frame_of_pairs(left, right, pairs, how, "left", "right", [], threads=threads)
+        result = result.reset_index(drop=True)
         result[position] = result[position].astype("Int64")
 
     from_csv = None
     if points.from_csv and not count and how != "right":
         from_csv = list(result.columns[: points.frame.shape[1]])
-    output.write(Features(result, [result]), from_csv)
+        if output.suffix == ".shp":  # it has no empty text, and a blank cell is a missing one
+            result[from_csv] = result[from_csv].mask(result[from_csv] == "")
+    no_points = as_objects and result.empty  # then the rows cannot tell the layer's type
+    output.write(Features(result, [result], ["Point"] if no_points else None), from_csv)
     if preview:
         from rasterpoly.export import picture
 

@@ -70,11 +70,12 @@ def command(
     from rasterpoly.export.files import STANDARD_OUTPUT, write
     from rasterpoly.export.staging import check_target, staged
 
+    paths = [path for image in images for path in _images_in(image)]
+    shared.check_files(paths, out, preview, overwrite)
     suffix = ".geojson" if out == STANDARD_OUTPUT else check_target(out, _SUFFIXES, overwrite)
-    shared.check_preview(preview, overwrite)
     shared.get_ready()
     cutter = Cutter(**(outline.__kwdefaults__ or {}) | shared.given(flags))
-    paths, sprites = [path for image in images for path in _images_in(image)], []
+    sprites = []
     for path in paths:
         try:
             sprites.append(

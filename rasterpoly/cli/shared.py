@@ -1,8 +1,9 @@
 """Flags and habits that the commands share."""
 
 import gc
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -122,16 +123,29 @@ def report(message: str) -> None:
     click.echo(message, err=True)
 
 
-def check_preview(path: str | None, overwrite: bool) -> None:
-    if path is not None:
+def check_files(
+    inputs: Iterable[Any], out: str | None, preview: str | None, overwrite: bool
+) -> None:
+    """Refuse outputs that would replace an input or each other, and a preview that cannot be."""
+    from rasterpoly.export.collisions import check_apart
+    from rasterpoly.export.staging import check_target
+
+    check_apart([out, preview], inputs)
+    if preview is not None:
         from rasterpoly.export.picture import SUFFIXES
-        from rasterpoly.export.staging import check_target
 
-        check_target(path, SUFFIXES, overwrite)
+        check_target(preview, SUFFIXES, overwrite)
 
 
-def get_ready() -> None:
-    """After the imports: restart the collector, and on a terminal explain a slow first run."""
+def get_ready(threads: int | None = None) -> None:
+    """After the imports: pass `--threads` to the libraries that read files, restart the collector,
+    and on a terminal explain a slow first run."""
+    if threads is not None:
+        import pyarrow
+
+        pyarrow.set_cpu_count(threads)
+        pyarrow.set_io_thread_count(threads)
+        os.environ["OGR_GPKG_NUM_THREADS"] = str(threads)
     if not gc.isenabled():
         gc.freeze()
         gc.enable()
@@ -170,10 +184,9 @@ def read_polygons(path: str, layer: str | None, raster_options: dict[str, Any]) 
                 f"cannot open {path} as polygons or as a raster: {error.__cause__}"
             ) from error
         return vectorize(path, progress=sys.stderr.isatty(), **raster_options), True
-    if raster_options:
+    if misplaced := [name for name in raster_options if name != "threads"]:
         raise ValueError(
-            f"--{next(iter(raster_options)).replace('_', '-')} is for rasters, and {path} is a "
-            "vector file"
+            f"--{misplaced[0].replace('_', '-')} is for rasters, and {path} is a vector file"
         )
     if not are_polygons(as_geometries(polygons)):
         raise ValueError(

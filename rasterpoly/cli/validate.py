@@ -39,11 +39,14 @@ def command(
     from rasterpoly.export.files import STANDARD_OUTPUT, Output
     from rasterpoly.export.tables import Features
     from rasterpoly.options import Options
+    from rasterpoly.threads import thread_count
 
-    output = (
-        None if out is None else Output(out, overwrite, rfc7946=False)
-    )  # keeps every bit of a point
-    shared.get_ready()
+    threads = flags["threads"]
+    thread_count(threads)
+    shared.check_files([path, flags["mask"]], out, None, overwrite)
+    # In their own CRS, the points keep every bit.
+    output = None if out is None else Output(out, overwrite, rfc7946=False, threads=threads)
+    shared.get_ready(threads)
     options = shared.given(flags)
     polygons, is_raster = shared.read_polygons(path, layer, options)
     tested = cross_validate(polygons, n=count, seed=seed)
@@ -67,5 +70,5 @@ def command(
         )
     click.echo("\n".join(lines), err=out == STANDARD_OUTPUT)
     if output is not None:
-        output.write(Features(wrong, [wrong]))
+        output.write(Features(wrong, [wrong], ["Point"]))
     return 1 if failures else 0

@@ -45,12 +45,12 @@ def command(
     """
     started = time.perf_counter()
     from rasterpoly.api.job import prepare
-    from rasterpoly.api.streaming import stream_frames, write_job
+    from rasterpoly.api.streaming import geometry_kinds, stream_frames, write_job
     from rasterpoly.export.files import Output
     from rasterpoly.options import Options
 
-    output = Output(out, overwrite, precision, not keep_crs)
-    shared.check_preview(preview, overwrite)
+    shared.check_files([raster, flags["mask"]], out, preview, overwrite)
+    output = Output(out, overwrite, precision, not keep_crs, flags["threads"])
     shared.get_ready()
     options = Options(**shared.given(flags), progress=sys.stderr.isatty())
     job = prepare(raster, options, window, streamed=True)
@@ -64,7 +64,7 @@ def command(
 
         frame = pd.concat(stream_frames(job, options), ignore_index=True)
         rows = len(frame)
-        output.write(Features(frame, [frame]))
+        output.write(Features(frame, [frame], geometry_kinds(options)))
         picture.preview(
             frame,
             preview,

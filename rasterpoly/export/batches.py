@@ -14,6 +14,14 @@ from rasterpoly.adapters.geometries import as_geometries
 _VERTICES = 2**17
 _FEW_ROWS, _ROWS_AT_A_TIME = 2**10, 2**17
 _BYTES_PER_VERTEX = 40  # as text, which is what a row's properties are weighed against
+# GEOS writes the shortest digits that read back, but cuts them at this many decimals. Down to
+# 0.0001, where it turns to exponents, 17 digits need 20; its own "full precision" is 16.
+_WKT_DECIMALS = 20
+
+
+def exact_wkt(geometries: Any) -> Any:
+    """WKT that reads back as the same coordinates, for one geometry or an array."""
+    return shapely.to_wkt(geometries, rounding_precision=_WKT_DECIMALS)
 
 
 def checked_frame(frame: Any) -> GeoDataFrame:

@@ -1,7 +1,7 @@
 """Writing a frame in the format that a file's name asks for."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from geopandas import GeoDataFrame
 from rasterpoly.export.batches import checked_frame
 from rasterpoly.export.staging import PathLike, check_target, staged
 from rasterpoly.export.tables import Features, write_csv, write_parquet
+from rasterpoly.threads import thread_count
 
 STANDARD_OUTPUT = "-"
 _LINES = (".geojsonl", ".geojsons", ".ndjson", ".jsonl")
@@ -52,6 +53,9 @@ class Output:
     def __post_init__(self) -> None:
         if self.path != STANDARD_OUTPUT:
             check_target(self.path, SUFFIXES, self.overwrite)
+        elif sys.stdout is None or getattr(sys.stdout, "closed", False):
+            raise OSError("cannot write to standard output: it is closed")
+        thread_count(self.threads)
         if self.precision is not None and self.suffix not in _GEOJSON:
             raise ValueError(f"precision is for GeoJSON; {self.path} keeps coordinates in full")
 
@@ -61,11 +65,7 @@ class Output:
 
     def write(self, features: Features, from_csv: Iterable[str] | None = None) -> None:
         if self.path == STANDARD_OUTPUT:
-            sys.stdout.flush()
-            raw = getattr(sys.stdout, "buffer", None)  # a notebook's has none
-            for chunk in self._geojson(features):
-                raw.write(chunk) if raw else sys.stdout.write(str(chunk, "utf-8"))
-            sys.stdout.flush()
+            _print(self._geojson(features))
             return
         with staged(self.path, self.overwrite) as draft:
             if self.suffix in _GEOJSON:
@@ -73,17 +73,41 @@ class Output:
                     file.writelines(self._geojson(features))
             elif self.suffix == ".csv":
                 with draft.open("wb") as file:
-                    write_csv(features, file, from_csv)
+                    write_csv(features, file, from_csv, self.threads)
             elif self.suffix in _PARQUET:
-                write_parquet(features, draft)
+                write_parquet(features, draft, self.threads)
             else:
                 from rasterpoly.export.ogr import write_ogr
 
-                write_ogr(features, draft, Path(self.path).stem)
+                write_ogr(features, draft, Path(self.path), self.threads)
 
     def _geojson(self, features: Features) -> Iterable[bytes]:
         from rasterpoly.export.geojson import geojson_chunks
 
-        return geojson_chunks(
+        chunks = geojson_chunks(
             features.frames, self.precision, self.rfc7946, self.suffix in _LINES, self.threads
         )
+        return _as_records(chunks) if self.suffix == ".geojsons" else chunks
+
+
+def _as_records(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Whole lines as an RFC 8142 sequence, in which a record separator starts each."""
+    for chunk in filter(len, chunks):
+        yield b"\x1e" + bytes(chunk[:-1]).replace(b"\n", b"\n\x1e") + b"\n"
+
+
+def _print(chunks: Iterable[bytes]) -> None:
+    raw = getattr(sys.stdout, "buffer", None)  # a notebook's has none
+    for chunk in chunks:
+        try:
+            if raw is None:
+                sys.stdout.write(str(chunk, "utf-8"))
+            else:
+                sys.stdout.flush()  # what was printed earlier comes first
+                rest = memoryview(chunk)
+                while rest:  # with `python -u`, a write may take only a part
+                    rest = rest[raw.write(rest) :]
+            sys.stdout.flush()
+        except OSError as error:
+            cause = error.strerror or error
+            raise type(error)(f"cannot write to standard output: {cause}") from error

@@ -2,14 +2,16 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rasterpoly.adapters.shapefiles import parts_of
 
 PathLike = str | os.PathLike[str]
 
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
+_HIDDEN = ".rasterpoly-"
 
 
 def check_target(path: PathLike, suffixes: Collection[str], overwrite: bool) -> str:
@@ -24,9 +26,11 @@ def check_target(path: PathLike, suffixes: Collection[str], overwrite: bool) -> 
         raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
     if path.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if path.exists() and not path.is_file():
+        raise OSError(f"cannot write {path}: it is a device or a pipe; - is standard output")
     if not os.access(path.parent, os.W_OK):
         raise PermissionError(f"cannot write {path}: the folder {path.parent} is read-only")
-    if not overwrite and (existing := _existing_files(path)):
+    if not overwrite and (existing := existing_files(path)):
         raise FileExistsError(
             f"{existing[0]} exists; pass overwrite=True (--overwrite) to replace it"
         )
@@ -37,49 +41,74 @@ def check_target(path: PathLike, suffixes: Collection[str], overwrite: bool) -> 
 def staged(path: PathLike, overwrite: bool) -> Iterator[Path]:
     """A path to write to, in a hidden folder. Its files take their places only on success."""
     suffix = Path(path).suffix.lower()
-    target = Path(path).resolve()  # a link keeps pointing at its file
-    with tempfile.TemporaryDirectory(prefix=".rasterpoly-", dir=target.parent) as folder:
-        draft = Path(folder, "new", f"draft{suffix}")
-        draft.parent.mkdir()
-        try:
+    # A link keeps pointing at its file. But a Shapefile's parts are found by the name given, and
+    # their links may each lead elsewhere, so those links are replaced.
+    target = Path(path).absolute() if suffix == ".shp" else Path(os.path.realpath(path))
+    with ExitStack() as stack:
+        with _blaming(path):
+            folder = Path(
+                stack.enter_context(TemporaryDirectory(prefix=_HIDDEN, dir=target.parent))
+            )
+            draft = folder / "new" / f"draft{suffix}"
+            draft.parent.mkdir()
+        with _blaming(path, only_in=folder):
             yield draft
-        except OSError as error:
-            if error.errno and error.filename in (None, str(draft)):
-                raise OSError(
-                    error.errno, f"cannot write {path}: {os.strerror(error.errno)}"
-                ) from error
-            raise
+            check_room(draft.parent)
         check_target(path, [suffix], overwrite)  # it may have appeared meanwhile
-        _publish(draft, target, Path(folder))
+        _publish(draft, target, folder)
 
 
-def _existing_files(path: Path) -> list[Path]:
+@contextmanager
+def _blaming(path: PathLike, only_in: Path | None = None) -> Iterator[None]:
+    """Let the system's errors name the output, not its draft."""
+    try:
+        yield
+    except OSError as error:
+        elsewhere = only_in and error.filename and only_in.name not in str(error.filename)
+        if not error.errno or elsewhere:
+            raise
+        raise OSError(error.errno, f"cannot write {path}: {os.strerror(error.errno)}") from error
+
+
+def check_room(folder: Path) -> None:
+    """Raise the system's error if a file in the folder could not take one more byte.
+
+    GDAL and Pillow overlook a last write that was cut short, which leaves a file in that state.
+    """
+    for path in folder.iterdir():
+        size = path.stat().st_size
+        with path.open("ab", buffering=0) as file:
+            file.write(b"\0")
+            file.truncate(size)
+
+
+def existing_files(path: Path) -> list[Path]:
     """The file, and those beside it that readers would take as part of it."""
+    if path.suffix.lower() == ".shp":  # even a link to nothing is in the way
+        return list(filter(os.path.lexists, dict.fromkeys([path, *parts_of(path)])))
     files = [path]
-    if path.suffix.lower() == ".shp":
-        files += [
-            path.with_suffix(case(part))
-            for part in _SHAPEFILE_PARTS
-            for case in (str.lower, str.upper)
-        ]
-    elif path.suffix.lower() == ".gpkg":
+    if path.suffix.lower() == ".gpkg":
         files += [path.with_name(path.name + part) for part in ("-wal", "-shm", "-journal")]
-    return [file for file in files if file.exists()]
+    return list(filter(os.path.exists, files))
 
 
 def _publish(draft: Path, target: Path, aside: Path) -> None:
     case = str.upper if target.suffix.isupper() else str.lower
     companions = [file for file in draft.parent.iterdir() if file != draft]
-    old = _existing_files(target)
-    if target in old:
+    if target.exists():
         for file in (draft, *companions):
             shutil.copymode(target, file)  # what was private stays private
+    old = existing_files(target)
     moves = [(file, aside / file.name) for file in old if companions or file != target]
     moves += [(file, target.with_suffix(case(file.suffix))) for file in companions]
+    if draft.suffix == ".shp" and target.suffix not in (".shp", ".SHP"):
+        # Given X.Shp, GDAL sees that it exists and then opens X.shp, so it needs both names.
+        twin = Path(shutil.copy(draft, draft.with_name("twin")))
+        moves.append((twin, target.with_suffix(".shp")))
     done = []
     try:
         for source, destination in [*moves, (draft, target)]:
-            if source.exists():  # where case is ignored, one file has two names
+            if os.path.lexists(source):  # where case is ignored, one file has two names
                 source.replace(destination)
                 done.append((source, destination))
     except BaseException:

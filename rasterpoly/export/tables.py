@@ -1,10 +1,10 @@
 """Frames as Arrow batches with WKB geometry, and the formats that Arrow writes itself."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -13,7 +13,7 @@ from geopandas import GeoDataFrame
 from geopandas.array import GeometryDtype
 
 from rasterpoly.adapters.geometries import KIND_NAMES, as_geometries
-from rasterpoly.export.batches import attributes_of, in_batches, text_names
+from rasterpoly.export.batches import attributes_of, exact_wkt, in_batches, text_names
 from rasterpoly.threads import ordered_map, thread_count
 
 _ROW_GROUP_BYTES = 2**24
@@ -58,7 +58,9 @@ def to_arrow(table: pd.DataFrame, schema: pa.Schema) -> pa.Table:
 
 def _describe(table: pd.DataFrame, error: Exception) -> str:
     suspects = [
-        name for name, dtype in table.dtypes.items() if dtype.kind in "Oc" and dtype != "str"
+        name
+        for name, dtype in table.dtypes.items()
+        if dtype.kind in "Oc" and not isinstance(dtype, pd.StringDtype)
     ]
     return f"{error} (look at {', '.join(map(repr, suspects))})"
 
@@ -67,18 +69,18 @@ def geometries_as_text(table: pd.DataFrame) -> pd.DataFrame:
     """For formats with one geometry to a row, or none."""
     for name, dtype in table.dtypes.items():
         if isinstance(dtype, GeometryDtype):
-            table = table.assign(
-                **{str(name): pd.array(shapely.to_wkt(table[name].array, -1), "str")}
-            )
+            table = table.assign(**{str(name): pd.array(exact_wkt(table[name].array), "string")})
     return table
 
 
-def converted(features: Features, convert: Any) -> Iterator[pa.Table]:
+def converted(
+    features: Features, convert: Callable[[GeoDataFrame], pa.Table], threads: int | None
+) -> Iterator[pa.Table]:
     """`convert` on each batch, a step ahead of the writer."""
-    return ordered_map(convert, in_batches(features.frames), min(thread_count(), 2), ahead=2)
+    return ordered_map(convert, in_batches(features.frames), min(thread_count(threads), 2), ahead=2)
 
 
-def write_parquet(features: Features, path: Path) -> None:
+def write_parquet(features: Features, path: Path, threads: int | None) -> None:
     """GeoParquet 1.1, with WKB geometry."""
     import pyarrow.parquet as pq
 
@@ -121,7 +123,7 @@ def write_parquet(features: Features, path: Path) -> None:
     plain = [name for name in schema.names if name not in described]
     with pq.ParquetWriter(path, schema, use_dictionary=plain, write_statistics=plain) as writer:
         group: list[pa.Table] = []
-        for table in features.tables or converted(features, convert):
+        for table in features.tables or converted(features, convert, threads):
             if sum(each.nbytes for each in group) > _ROW_GROUP_BYTES:
                 writer.write_table(pa.concat_tables(group))
                 group = []
@@ -133,7 +135,9 @@ def write_parquet(features: Features, path: Path) -> None:
 _FORMULA = r"^\s*(?:[=@]|[+-].*[A-Za-z].*[(|!])"
 
 
-def write_csv(features: Features, file: Any, from_csv: Iterable[str] | None = None) -> None:
+def write_csv(
+    features: Features, file: BinaryIO, from_csv: Iterable[str] | None, threads: int | None
+) -> None:
     """UTF-8, with the geometry as WKT.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. `from_csv` names the
@@ -173,5 +177,5 @@ def write_csv(features: Features, file: Any, from_csv: Iterable[str] | None = No
             columns[name] = column
         return pa.table(columns)
 
-    for number, table in enumerate(converted(features, convert)):
+    for number, table in enumerate(converted(features, convert, threads)):
         csv.write_csv(table, file, csv.WriteOptions(include_header=number == 0))

@@ -102,8 +102,9 @@ def test_bad_input_gives_one_line(cli, arguments, status, cause):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupt_leaves_nothing(tmp_path, sent):
+    sent = getattr(signal, sent)
     source = save_raster(
         tmp_path / "in.tif", np.random.default_rng(0).integers(0, 4, (3000, 3000), "u1")
     )
@@ -112,7 +113,7 @@ def test_an_interrupt_leaves_nothing(tmp_path, sent):
         command,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(sent, signal.SIG_DFL),
     ) as process:
         while process.poll() is None and not any(
             path.stat().st_size > 2**20 for path in tmp_path.glob(".*/*/*.gpkg")

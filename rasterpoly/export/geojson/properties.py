@@ -9,6 +9,7 @@ import orjson
 import pandas as pd
 import shapely
 
+from rasterpoly.export.batches import exact_wkt
 from rasterpoly.export.geojson.texts import Texts, split_array
 from rasterpoly.jit import Array
 
@@ -58,7 +59,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, shapely.Geometry):
-        return shapely.to_wkt(value, rounding_precision=-1)
+        return exact_wkt(value)
     if isinstance(value, pd.Period | pd.Interval):
         return str(value)
     raise TypeError(f"it holds a {type(value).__name__}")
