@@ -22,7 +22,7 @@ _NULLABLE = {
 _TO_PANDAS = {"types_mapper": _NULLABLE.get, "use_threads": False}
 _GEOJSON = (".geojson", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
 _NEVER_RASTERS = (*_GEOJSON, ".shp", ".fgb")
-RECORD_SEPARATOR = b"\x1e"  # starts each feature of an RFC 8142 sequence
+_RECORD_SEPARATOR = b"\x1e"  # starts each feature of an RFC 8142 sequence
 
 
 def read_vector(path: str, layer: str | None = None) -> GeoDataFrame | None:
@@ -86,7 +86,7 @@ def _check_whole(path: str, layer: str, rows: int) -> None:
 
 def _ends_with_a_record(file: Path) -> bool:
     with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        separator = RECORD_SEPARATOR if text[:1] == RECORD_SEPARATOR else b"\n"
+        separator = _RECORD_SEPARATOR if text[:1] == _RECORD_SEPARATOR else b"\n"
         end = len(text)
         while text[end - 1 : end].isspace():
             end -= 1

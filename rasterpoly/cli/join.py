@@ -72,7 +72,9 @@ def command(
     shared.get_ready(threads)
     polygons, is_raster = shared.read_polygons(polygons_path, layer, shared.given(flags))
     as_objects = not count and how != "right" and (output.suffix != ".csv" or preview is not None)
-    points = read_points(points_path, polygons, x, y, crs, encoding, points_layer, as_objects)
+    points = read_points(
+        points_path, polygons, x, y, crs, encoding, points_layer, as_objects, threads
+    )
 
     pairs = query_once(as_geometries(polygons), points.xs, points.ys, predicate, threads=threads)
     is_first = np.diff(pairs[0], prepend=-1) > 0

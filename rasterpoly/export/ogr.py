@@ -27,6 +27,7 @@ from rasterpoly.export.tables import Features, converted, geometries_as_text, sc
 
 DRIVERS = {".gpkg": "GPKG", ".fgb": "FlatGeobuf", ".shp": "ESRI Shapefile"}
 _SHAPEFILE = DRIVERS[".shp"]
+_SHAPEFILE_BYTES = 2**31 - 1
 _ROWS_TO_GDAL = 1024
 _ELSEWHERE = "write .parquet instead"
 _WKB_FIELD = {"ARROW:extension:name": "ogc.wkb"}
@@ -42,8 +43,6 @@ def write_ogr(features: Features, draft: Path, target: Path, threads: int | None
         except _GdalError as error:
             check_room(draft.parent)  # the system's reason is the better one, if it has one
             cause = str(error).replace(str(path.with_suffix("")), target.stem)
-            if "2GB" in cause:
-                cause = f"a Shapefile's parts hold 2 GB each; {_ELSEWHERE}"
             raise OSError(f"cannot write {target}: {cause}") from error
 
 
@@ -96,6 +95,7 @@ def _write_layer(features: Features, path: Path, layer: str, threads: int | None
                     columns[-1] = _as_multi(columns[-1], layer_type)
                 # GDAL holds the interpreter lock through a batch; short ones let other threads on.
                 yield from pa.table(columns, schema).to_batches(_ROWS_TO_GDAL)
+                _check_size(path)
         except GeneratorExit:
             raise
         except BaseException as error:  # GDAL would turn it into a message, even Ctrl-C
@@ -106,7 +106,6 @@ def _write_layer(features: Features, path: Path, layer: str, threads: int | None
         "GPKG": {"GEOMETRY_NAME": geometry_name, "FID": id_name},
         # Its index would reorder the rows, and refuse missing geometries.
         "FlatGeobuf": {"SPATIAL_INDEX": "NO"},
-        _SHAPEFILE: {"2GB_LIMIT": "YES"},
     }
     prj = _prj_text(model.crs, path) if driver == _SHAPEFILE and model.crs else None
     with (
@@ -124,15 +123,23 @@ def _write_layer(features: Features, path: Path, layer: str, threads: int | None
                     driver=driver,
                     geometry_type=layer_type,
                     crs=model.crs.to_wkt() if model.crs and not prj else None,
-                    layer_options=options[driver],
+                    layer_options=options.get(driver),
                 )
         except _GdalError:
             if failures:
                 raise failures[0] from None
             raise
+    _check_size(path)
     _check_written(path, rows)
     if prj:
         path.with_suffix(".prj").write_text(prj, "utf-8")
+
+
+def _check_size(path: Path) -> None:
+    """GDAL goes on writing a Shapefile beyond the size that other programs can read."""
+    for part in (path, path.with_suffix(".dbf")) if path.suffix == ".shp" else ():
+        if part.exists() and part.stat().st_size > _SHAPEFILE_BYTES:
+            raise ValueError(f"a Shapefile's {part.suffix} holds at most 2 GB; {_ELSEWHERE}")
 
 
 def _check_written(path: Path, rows: int) -> None:

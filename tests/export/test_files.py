@@ -177,12 +177,16 @@ def room_for(size):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:pyogrio")
 @pytest.mark.parametrize(
     ("suffix", "threads"),
-    [("gpkg", 1), *((each, 2) for each in [*FORMATS, "geojson", "geojsons", "csv", "jpg", "png"])],
+    [
+        ("gpkg", 1),
+        ("shp", 1),
+        *((each, 2) for each in [*FORMATS, "geojson", "geojsons", "csv", "jpg", "png"]),
+    ],
 )
-@pytest.mark.parametrize("text", ["x", "x" * 200], ids=["narrow", "wide"])
-def test_wherever_the_room_runs_out(tmp_path, frame, suffix, threads, text):
-    path, frame = tmp_path / f"a.{suffix}", frame.assign(a=text, b=text)
-    is_picture = suffix in ("jpg", "png")
+def test_wherever_the_room_runs_out(tmp_path, frame, suffix, threads):
+    path, is_picture = tmp_path / f"a.{suffix}", suffix in ("jpg", "png")
+    if suffix == "shp" and threads == 1:  # the other time, .shp is the largest part
+        frame = frame.assign(a="x" * 250, b="x" * 250)
 
     def save():
         if is_picture:
@@ -260,6 +264,17 @@ def test_convert_declares_its_type(tmp_path, suffix, options):
     convert(drawn("1 2 3 / 2 1 3"), tmp_path / f"a.{suffix}", **options)
     assert pyogrio.read_info(tmp_path / f"a.{suffix}")["geometry_type"] == "MultiPolygon"
     assert read(tmp_path / f"a.{suffix}").count_geometries().tolist() == [2, 2, 1]
+
+
+@pytest.mark.parametrize(("part", "text"), [("shp", "x"), ("dbf", "x" * 250)], ids=["shp", "dbf"])
+def test_a_shapefile_that_is_too_large(tmp_path, monkeypatch, frame, part, text):
+    frame = frame.assign(a=text, b=text)
+    write(frame, tmp_path / "a.shp")
+    before = contents(tmp_path)
+    monkeypatch.setattr("rasterpoly.export.ogr._SHAPEFILE_BYTES", len(before[f"a.{part}"]) - 1)
+    with pytest.raises(ValueError, match=f"{part} holds at most 2 GB"):
+        write(frame, tmp_path / "a.shp", overwrite=True)
+    assert contents(tmp_path) == before
 
 
 def test_an_empty_shapefile_is_of_polygons(tmp_path, frame):
