@@ -108,27 +108,33 @@ def _write_layer(features: Features, path: Path, layer: str, threads: int | None
         "FlatGeobuf": {"SPATIAL_INDEX": "NO"},
     }
     prj = _prj_text(model.crs, path) if driver == _SHAPEFILE and model.crs else None
+
+    def to_gdal(source: pa.RecordBatchReader | pa.Table, options: dict[str, str] | None) -> None:
+        # The field's metadata marks the geometry. Were it named here as well, pyogrio would warn
+        # of a frame with no CRS.
+        with _in_gdal():
+            pyogrio.write_arrow(
+                source,
+                path,
+                layer=None if driver == _SHAPEFILE else layer,
+                driver=driver,
+                geometry_type=layer_type,
+                crs=model.crs.to_wkt() if model.crs and not prj else None,
+                layer_options=options,
+            )
+
     with (
         closing(batches()) as stream,
         _without_index_thread(path) if driver == "GPKG" and threads == 1 else nullcontext(),
     ):
         try:
-            with _in_gdal():
-                # The field's metadata marks the geometry. Were it named here as well, pyogrio
-                # would warn of a frame with no CRS.
-                pyogrio.write_arrow(
-                    pa.RecordBatchReader.from_batches(schema, stream),
-                    path,
-                    layer=None if driver == _SHAPEFILE else layer,
-                    driver=driver,
-                    geometry_type=layer_type,
-                    crs=model.crs.to_wkt() if model.crs and not prj else None,
-                    layer_options=options.get(driver),
-                )
+            to_gdal(pa.RecordBatchReader.from_batches(schema, stream), options.get(driver))
         except _GdalError:
             if failures:
                 raise failures[0] from None
             raise
+    if driver == "FlatGeobuf" and rows == 0:  # with no index, GDAL 3.9 writes not even a header
+        to_gdal(schema.empty_table(), None)
     _check_size(path)
     _check_written(path, rows)
     if prj:
@@ -144,7 +150,7 @@ def _check_size(path: Path) -> None:
 
 def _check_written(path: Path, rows: int) -> None:
     with _in_gdal():
-        found = pyogrio.read_info(path, force_feature_count=True)
+        found = pyogrio.read_info(path, layer=0, force_feature_count=True)
     if found["features"] != rows:
         raise _GdalError(f"only {found['features']:,} of {rows:,} rows reached the file")
     if path.suffix == ".gpkg" and not found["capabilities"]["fast_spatial_filter"]:

@@ -46,6 +46,8 @@ def test_convert_writes_the_polygons_of_vectorize(tmp_path, tiled, suffix, optio
     if suffix.startswith("geojson") and len(back):
         assert sorted(back.to_crs(32612).area) == pytest.approx(sorted(expected.area), rel=1e-4)
     elif len(back):
+        is_single = back.count_geometries() == 1  # a layer of MultiPolygons stores those as such
+        back.loc[is_single, "geometry"] = back.get_geometry(0)
         assert_same_rows(
             *(
                 each.astype({"value": int}).assign(geometry=each.normalize())
