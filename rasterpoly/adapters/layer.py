@@ -1,12 +1,13 @@
 """The one band, or the colours, of a source: what `band=` chooses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.nodata import as_dtype, snap_to_nodata
+from rasterpoly.adapters.sources.bands import Bands, Packing
 from rasterpoly.jit import Array
 from rasterpoly.options import Band
 
@@ -20,29 +21,63 @@ class Layer:
     bands: tuple[int, ...]  # one, or red, green and blue
     dtype: np.dtype[Any]
     lookup: Array | None = None  # stands in for a palette's positions
+    honours_nodata: bool = True  # the source's own, and its colour key
+
+    @property
+    def packing(self) -> Packing:
+        is_band = len(self.bands) == 1 and self.lookup is None
+        return self.source.packing_of(self.bands[0]) if is_band else Packing()
 
     @property
     def nodata(self) -> Any:
-        values = [self.source.nodata[band] for band in self.bands]
-        if any(value is None for value in values):
+        """The value, in `dtype`, that `read` leaves for the tracer to hide, which is faster."""
+        stored = self._stored_nodata()
+        if stored is None or self.lookup is not None:  # two positions may share a colour
             return None
-        if self.lookup is not None:
-            return None  # `read` hides it: two positions may share a colour
-        return (
-            values[0] if len(values) == 1 else _pack(np.array(values).astype(self.source.dtypes[0]))
-        )
+        return stored[0] if len(stored) == 1 else _pack(np.array(stored))
 
     def read(self, top: int, bottom: int) -> tuple[Array, Array | None]:
-        """The values in these rows, and where the source's mask or alpha lets them count."""
-        source = self.source
-        layers, counted = source.reader.read(self.bands, top, bottom)
-        if source.alpha is not None and source.alpha not in self.bands:
-            counted = both(counted, source.reader.read((source.alpha,), top, bottom)[0][0] != 0)
+        """The values in these rows, and where all but `nodata` lets them count."""
+        source, stored = self.source, self._stored_nodata()
+        key = source.colour_key if self.honours_nodata else None
+        if key is not None and stored is None:
+            layers, counted = source.read(tuple(range(len(key))), top, bottom)
+            levels = np.reshape(key, (-1, 1, 1))
+            levels = levels.astype(layers.dtype) if layers.dtype.kind == "f" else levels
+            counted = both(counted, np.asarray((layers != levels).any(axis=0)))
+            layers = layers[self.bands[0] : self.bands[-1] + 1]
+        else:
+            layers, counted = source.read(self.bands, top, bottom)
+        has_other_mask = source.has_mask_band or key is not None or stored is not None
+        if source.alpha is not None and source.alpha not in self.bands and not has_other_mask:
+            counted = both(counted, source.read((source.alpha,), top, bottom)[0][0] != 0)
+        for value in source.more_nodata if self.honours_nodata else ():
+            counted = both(counted, layers[0] != value)
         if self.lookup is not None:
-            if source.nodata[0] is not None:
-                counted = both(counted, layers[0] != source.nodata[0])
+            if stored is not None:
+                counted = both(counted, layers[0] != stored[0])
             return self.lookup.take(layers[0], mode="clip"), counted
-        return layers[0] if len(layers) == 1 else _pack(layers), counted
+        if len(layers) > 1:
+            return _pack(layers), counted
+        return layers[0] if stored is None else snap_to_nodata(layers[0], stored[0]), counted
+
+    def read_masked(self, top: int, bottom: int) -> tuple[Array, Array | None]:
+        """As `read`, with `nodata` hidden too."""
+        (pixels, counted), nodata = self.read(top, bottom), self.nodata
+        return pixels, counted if nodata is None else both(counted, pixels != nodata)
+
+    def without_nodata(self) -> "Layer":
+        return replace(self, honours_nodata=False)
+
+    def _stored_nodata(self) -> list[Any] | None:
+        """For each of the bands, if that is all it takes to tell the pixels that are missing."""
+        source, key = self.source, self.source.colour_key
+        if not self.honours_nodata or (key is not None and len(key) != len(self.bands)):
+            return None
+        values = [
+            as_dtype((key or source.nodata)[band], source.dtypes[band]) for band in self.bands
+        ]
+        return None if any(value is None for value in values) else values
 
 
 def both(one: Array | None, other: Array) -> Array:
@@ -73,7 +108,8 @@ def choose_layer(source: Bands, band: Band) -> Layer:
         ):
             return Layer(source, (0,), np.dtype(np.uint8), source.palette[:, 0])
         return _single(source, 0)
-    if (count == 3 or (count == 4 and source.alpha == 3)) and _is_grey_picture(source):
+    may_be_colours = not source.are_pages and (count == 3 or (count == 4 and source.alpha == 3))
+    if may_be_colours and _is_grey_picture(source):
         return _single(source, 0)
     choices = [
         f"band=1..{count}",
@@ -114,9 +150,7 @@ def _pack(channels: Array) -> Array:
 def _scan(source: Bands) -> Iterator[Array]:
     rows = max(1, _SCAN_PIXELS // max(1, source.width))
     for top in range(0, source.height, rows):
-        yield source.reader.read(
-            tuple(range(len(source.dtypes))), top, min(top + rows, source.height)
-        )[0]
+        yield source.read(tuple(range(len(source.dtypes))), top, min(top + rows, source.height))[0]
 
 
 def _is_grey_picture(source: Bands) -> bool:

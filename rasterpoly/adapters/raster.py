@@ -1,6 +1,5 @@
 """A source with the reading and region options applied: windows of pixels ready to trace."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +7,15 @@ import numpy as np
 from affine import Affine
 
 from rasterpoly.adapters.layer import Layer, both, choose_layer
+from rasterpoly.adapters.mask import open_mask
+from rasterpoly.adapters.nodata import as_dtype
+from rasterpoly.adapters.placement import checked_crs, place
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.jit import Array
 from rasterpoly.limits import check_raster_size
 from rasterpoly.options import FROM_SOURCE, Options
 from rasterpoly.pipeline.trace import Pixels
-
-IDENTITY = Affine.identity()
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Raster:
     def read(self, top: int, bottom: int) -> Pixels:
         pixels, counted = self.layer.read(top, bottom)
         if self.mask is not None:
-            counted = both(counted, _true_pixels(*self.mask.read(top, bottom)))
+            counted = both(counted, _true_pixels(*self.mask.read_masked(top, bottom)))
         return self._classify(pixels, counted)
 
     def _classify(self, pixels: Array, counted: Array | None) -> Pixels:
@@ -49,9 +49,9 @@ class Raster:
             counted, nodata = both(counted, pixels != nodata), None
 
         if self.threshold is not None:
-            pixels = pixels > self.threshold
+            pixels = self.layer.packing.unpack(pixels) > self.threshold
         elif self.bins is not None:
-            pixels = _digitize(pixels, self.bins)
+            pixels = _digitize(self.layer.packing.unpack(pixels), self.bins)
         if self.values is not None:
             counted = both(counted, _is_among(pixels, self.values))
         if pixels.dtype == bool:
@@ -68,28 +68,39 @@ class Raster:
 
 
 def open_raster(source: Any, options: Options, streamed: bool = False) -> Raster:
-    bands = open_bands(source)
+    given_crs = None if options.crs is None else checked_crs(options.crs)
+    bands = open_bands(source, assumed_crs=given_crs, in_colour=options.band not in (None, 1))
     check_raster_size(bands.name, bands.height, bands.width, streamed)
-    transform = _checked_transform(bands, options.transform)
+    transform, crs = place(bands, options.transform, given_crs)
     layer = choose_layer(bands, options.band)
-    nodata = layer.nodata if options.nodata is FROM_SOURCE else options.nodata
+    if options.nodata is FROM_SOURCE:
+        nodata = layer.nodata
+    else:
+        layer, nodata = layer.without_nodata(), as_dtype(options.nodata, layer.dtype)
     dtype = layer.dtype
     if options.threshold is not None or options.bins is not None:
         dtype = np.dtype(bool if options.bins is None else np.int64)
+        if layer.packing.is_doubtful and not layer.packing.is_plain:
+            raise ValueError(
+                f"{bands.name} holds computed floats, but still has a scale or an offset among its "
+                "attributes. If the values are real already, call drop_attrs(deep=False); if they "
+                "are packed, open the file with mask_and_scale=True"
+            )
+    mask = None if options.mask is None else open_mask(options.mask, source, bands, transform, crs)
     wanted = None
     if options.values is not None:
-        exact = (_as_dtype(value, dtype) for value in options.values)
+        exact = (as_dtype(value, dtype) for value in options.values)
         wanted = np.array([value for value in exact if value is not None], dtype)
     return Raster(
         layer=layer,
-        mask=None if options.mask is None else _open_mask(options.mask, bands),
-        nodata=None if nodata is None else _as_dtype(nodata, layer.dtype),
+        mask=mask,
+        nodata=nodata,
         threshold=options.threshold,
         bins=None if options.bins is None else np.array(options.bins),
         values=wanted,
         dtype=dtype,
         transform=transform,
-        crs=bands.crs if options.crs is None else checked_crs(options.crs),
+        crs=crs,
     )
 
 
@@ -124,62 +135,3 @@ def _digitize(pixels: Array, bins: Array) -> Array:
 def _is_among(pixels: Array, values: Array) -> Array:
     """For a few values, the "sort" kind compares with each in turn, which beats a table."""
     return np.isin(pixels, values, kind="sort" if len(values) < 32 else None)
-
-
-def _as_dtype(number: Any, dtype: np.dtype[Any]) -> Any:
-    """The pixel value that a number stands for, or None if there can be none."""
-    number = number.item() if isinstance(number, np.generic | np.ndarray) else number
-    if dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            value = dtype.type(number)
-        return None if np.isnan(value) or np.isinf(value) != math.isinf(number) else value
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return dtype.type(int(number)) if low <= number <= high and number == int(number) else None
-
-
-def _open_mask(mask: Any, source: Bands) -> Layer:
-    if source.transposed and isinstance(mask, np.ndarray) and mask.ndim == 2:
-        mask = mask.T
-    bands = open_bands(mask)
-    if (bands.height, bands.width) != (source.height, source.width):
-        raise ValueError(
-            f"the mask has shape {(bands.height, bands.width)}, "
-            f"but {source.name} has shape {(source.height, source.width)}"
-        )
-    return choose_layer(bands, None)
-
-
-def _checked_transform(source: Bands, given: Any) -> Affine:
-    if given is None and source.unplaced:
-        raise ValueError(
-            f"{source.name} {source.unplaced}; warp it to a grid first, or pass transform="
-        )
-    transform = given if given is not None else source.transform
-    if transform is None:
-        return IDENTITY
-    if not isinstance(transform, Affine):
-        raise TypeError(
-            f"transform must be an affine.Affine; got {transform!r}. "
-            "For a GDAL geotransform, pass Affine.from_gdal(*numbers)"
-        )
-    a, b, c, d, e, f = numbers = transform[:6]
-    if not all(map(math.isfinite, numbers)) or not abs(a * e - b * d) > 1e-9 * math.hypot(
-        a, d
-    ) * math.hypot(b, e):
-        raise ValueError(
-            f"the transform {tuple(numbers)} is singular or not finite: pixels have no area"
-        )
-    if max(abs(c) / math.hypot(a, b), abs(f) / math.hypot(d, e)) > 2**44:
-        raise ValueError(
-            f"the transform {tuple(numbers)} has pixels too small to tell apart so far from 0"
-        )
-    return transform
-
-
-def checked_crs(given: Any) -> Any:
-    import pyproj
-
-    try:
-        return pyproj.CRS.from_user_input(given)
-    except pyproj.exceptions.CRSError as error:
-        raise ValueError(f"crs={given!r} is not a CRS: {error}") from error

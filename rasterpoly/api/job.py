@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rasterpoly.adapters.placement import is_in_degrees
 from rasterpoly.adapters.raster import Raster, open_raster
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.limits import MAX_SIDE, require_memory
@@ -26,6 +27,7 @@ _WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**22, 2**26
 _WINDOWS_PER_THREAD = 6
 _LEAST_ROWS = 80
 _LEAST_SHARED_PIXELS = 2**19  # below this, threads cost more than they save
+_MOST_DEGREES = 10  # over 1,000 km
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ def prepare(
     raster = open_raster(source, options, streamed)
     height, width = raster.source.height, raster.source.width
     a, b, c, d, e, f = map(float, raster.transform[:6])
+    if options.units == "map" and is_in_degrees(raster.crs):
+        _check_degrees(options, raster.source, abs(a * e - b * d))
     plan = Plan(
         height,
         width,
@@ -89,6 +93,23 @@ def _window_rows(source: Bands, threads: int, plan: Plan) -> int:
         rows = max(_LEAST_ROWS, math.ceil(height / (count * threads)))
     rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
     return max(1, math.ceil(rows / block_rows)) * block_rows
+
+
+def _check_degrees(options: Options, source: Bands, pixel_area: float) -> None:
+    """Refuse sizes that must have been meant as metres: the whole raster's, or a subcontinent's."""
+    whole = source.height * source.width * pixel_area
+    most_area = max(min(whole, _MOST_DEGREES**2), 9 * pixel_area)  # a few pixels are always fine
+    for name, unit, most in (
+        ("min_area", "square degrees", most_area),
+        ("fill_holes", "square degrees", most_area),
+        ("simplify", "degrees", math.sqrt(most_area)),
+    ):
+        size = getattr(options, name)
+        if not isinstance(size, str | bool | np.bool_) and most <= size < math.inf:
+            raise ValueError(
+                f'with units="map", {name}={size} means {size} {unit}, because {source.name} is in '
+                f'longitude and latitude; give less than {most:.3g}, or use units="pixel"'
+            )
 
 
 def _cleaning(options: Options, pixel_area: float) -> tuple[Step, ...]:

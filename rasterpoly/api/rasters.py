@@ -1,13 +1,16 @@
 """Vectorizing in memory."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from affine import Affine
 
 from rasterpoly.adapters.mappings import to_pairs
-from rasterpoly.adapters.raster import IDENTITY
+from rasterpoly.adapters.placement import IDENTITY
+from rasterpoly.adapters.sources import is_a, is_band, open_bands
+from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.api.in_memory import run_in_memory
 from rasterpoly.api.job import prepare
 from rasterpoly.options import FROM_SOURCE, Band, Default, Options
@@ -49,15 +52,17 @@ def vectorize(
     band
         A 1-based number, ``"alpha"``, or ``"rgb"`` for one region per colour.
     mask
-        True where pixels count. NaN, nodata and the source's own mask are left out too.
+        True where pixels count. NaN and what the source's own mask hides are left out too. A mask
+        that has coordinates must be on the source's grid.
     nodata
-        The value to leave out. ``None`` ignores the source's.
+        The stored value to leave out. ``None`` ignores the source's.
     transform, crs
-        Replace the source's.
+        Replace the source's. They do not reproject.
     values
         Keep only these values.
     threshold
-        Vectorize the mask ``source > threshold``.
+        Vectorize the mask ``source > threshold``. This and `bins` compare real values, after the
+        source's scale and offset.
     bins
         Class edges; `value` is then the class number, as `numpy.digitize` gives it.
     connectivity
@@ -106,9 +111,10 @@ def shapes(
 ) -> Iterator[tuple[dict[str, Any], float]]:
     """Yield (GeoJSON-like geometry, value) pairs, in place of `rasterio.features.shapes`.
 
-    As there, nodata is a value like any other, values are floats, and a band brings its own
-    transform. Unlike there, every geometry is valid, so with ``connectivity=8`` some are
-    MultiPolygons; 64-bit integers that a float cannot hold stay integers; and NaN is left out.
+    As there, only `mask` or a masked array hides pixels, values are floats, a DataArray is a plain
+    array, and a band brings its own transform. Unlike there, every geometry is valid, so with
+    ``connectivity=8`` some are MultiPolygons; 64-bit integers that a float cannot hold stay
+    integers; and NaN is left out.
 
     Examples
     --------
@@ -116,16 +122,32 @@ def shapes(
     [({'type': 'Polygon',
        'coordinates': [[(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0)]]}, 7.0)]
     """
-    if isinstance(source, np.ma.MaskedArray) and mask is not None:
-        source = source.data
-    if isinstance(source, np.ndarray) and source.dtype == bool:
-        source = source.astype(np.uint8)
+    if isinstance(source, np.ma.MaskedArray) and mask is None:
+        mask = ~source.mask if source.mask.ndim else None
     if isinstance(transform, tuple | list) and not isinstance(transform, Affine):
         from rasterio.transform import tastes_like_gdal
 
         transform = transform if tastes_like_gdal(transform) else Affine(*transform[:6])
-    given = None if transform is IDENTITY or transform == IDENTITY else transform
-    job = prepare(
-        source, Options(mask=mask, nodata=None, connectivity=connectivity, transform=given)
-    )
+    given = None if is_band(source) or transform == IDENTITY else transform
+    if mask is not None:
+        mask = replace(_bare_pixels(mask, "mask"), transform=None)
+    options = Options(mask=mask, connectivity=connectivity, transform=given)
+    job = prepare(_bare_pixels(source, "source"), options)
     yield from to_pairs(run_in_memory(job), job.raster)
+
+
+def _bare_pixels(source: Any, role: str) -> Bands:
+    """The stored numbers, without any of the meanings that rasterio's `shapes` passes over."""
+    if isinstance(source, np.ndarray) or is_a(source, "xarray", "DataArray"):
+        source = np.asarray(source)
+        source = source.astype(np.uint8) if source.dtype == bool and role == "source" else source
+    bands = open_bands(source, role=role)
+    return replace(
+        bands,
+        nodata=(None,) * len(bands.dtypes),
+        colour_key=None,
+        has_mask_band=True,  # in place of any alpha band
+        is_raw=True,
+        unplaced=None,
+        crs=None,
+    )

@@ -17,6 +17,7 @@ from matplotlib.transforms import Affine2D
 
 from rasterpoly.adapters import geometries as kinds
 from rasterpoly.adapters.geometries import as_geometries, layout_of, offsets_of
+from rasterpoly.adapters.layer import choose_layer
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.export.batches import checked_frame
@@ -54,7 +55,7 @@ def preview(
         outlines = source.to_crs(frame.crs) if frame.crs and source.crs else source
         _draw(axes, as_geometries(outlines), to_rgba("0.93"), 0.3)
     elif source is not None:
-        bands = open_bands(source)
+        bands = open_bands(source, assumed_crs=frame.crs)
         frame = frame.to_crs(bands.crs) if frame.crs and bands.crs else frame
         y_runs_down = _draw_raster(axes, bands)
 
@@ -166,13 +167,25 @@ def _draw(axes: Any, geometries: Array, colour: Any, line_width: float, rows: in
                 axes.update_datalim([points.min(axis=0), points.max(axis=0)])
 
 
+def _thinned(bands: Bands, top: int, bottom: int, step: int) -> Array:
+    """Colours, a palette's positions, or real values with NaN where they do not count."""
+    if bands.is_picture or bands.palette is not None:
+        chosen = tuple(range(min(len(bands.dtypes), 4) if bands.is_picture else 1))
+        return bands.read(chosen, top, bottom)[0][:, ::step, ::step].copy()
+    layer = choose_layer(bands, (bands.chosen or 0) + 1)
+    pixels, counted = layer.read_masked(top, bottom)
+    real = layer.packing.unpack(pixels[::step, ::step]).astype(float)
+    if counted is not None:
+        real[~counted[::step, ::step]] = np.nan
+    return real[None]
+
+
 def _draw_raster(axes: Any, bands: Bands) -> bool:
     """Draw a thinned copy; return whether it is in pixel coordinates, with y running down."""
     step = math.ceil(max(bands.height, bands.width, 1) / _BACKDROP_SIDE)
-    chosen = tuple(range(min(len(bands.dtypes), 4) if bands.is_picture else 1))
     rows = step * math.ceil(max(bands.block_rows, 2**22 // max(bands.width, 1)) / step)
     windows = [
-        bands.reader.read(chosen, top, min(top + rows, bands.height))[0][:, ::step, ::step].copy()
+        _thinned(bands, top, min(top + rows, bands.height), step)
         for top in range(0, bands.height, rows)
     ]
     if not windows:
@@ -189,9 +202,7 @@ def _draw_raster(axes: Any, bands: Bands) -> bool:
             1,
         )
     else:
-        image = np.ma.masked_invalid(
-            np.where(layers[0] == bands.nodata[0], np.nan, layers[0].astype(float))
-        )
+        image = np.ma.masked_invalid(layers[0])
     a, b, c, d, e, f = (bands.transform or (1, 0, 0, 0, 1, 0))[:6]
     placement = Affine2D.from_values(a, d, b, e, c, f)
     extent = 0, step * image.shape[1], step * image.shape[0], 0

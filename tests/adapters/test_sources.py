@@ -144,7 +144,7 @@ def test_classes():
 
 
 def test_pictures():
-    rgba = np.array([[(255, 0, 0, 255), (255, 0, 1, 9), (7, 7, 7, 0)]], "u1")
+    rgba = np.array([[(255, 0, 0, 255), (255, 0, 1, 9), (7, 7, 7, 0)]] * 2, "u1")
     for picture in (rgba, Image.fromarray(rgba)):
         with pytest.raises(
             ValueError, match=r'has 4 bands; choose one with band=1\.\.4, "alpha" or "rgb"'
@@ -152,7 +152,8 @@ def test_pictures():
             vectorize(picture)
         assert vectorize(picture, band="rgb")["value"].tolist() == [0xFF0000, 0xFF0001]
         assert vectorize(picture, band="alpha")["value"].tolist() == [255, 9, 0]
-        assert vectorize(picture, band=1)["pixels"].tolist() == [2]
+        assert vectorize(picture, band=1)["pixels"].tolist() == [4]
+    assert vectorize(rgba[:1], band="rgb")["value"].tolist() == [0xFF0000, 0xFF0001]
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P", "web palette"])

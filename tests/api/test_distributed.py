@@ -6,6 +6,7 @@ import geopandas
 import numpy as np
 import psutil
 import pytest
+import rasterio
 import rioxarray
 import shapely
 from distributed import Client, LocalCluster, futures_of, get_task_stream
@@ -44,6 +45,15 @@ def test_every_source_on_a_cluster(client, tmp_path, options):
         assert isinstance(lazy, dask_geopandas.GeoDataFrame)
         assert lazy.crs == expected.crs
         assert_same_rows(lazy.compute(scheduler=client), expected)
+
+
+def test_an_overview_on_a_cluster(client, tmp_path):
+    path = save_raster(tmp_path / "in.tif", PIXELS)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.build_overviews([2])
+    with rasterio.open(path, overview_level=0) as overview:
+        lazy = vectorize_dask(overview, window=25)
+        assert_same_rows(lazy.compute(scheduler=client), vectorize(overview))
 
 
 @pytest.mark.parametrize("window", [None, 1, 500])

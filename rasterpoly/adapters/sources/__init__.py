@@ -8,27 +8,40 @@ from rasterpoly.adapters.sources.arrays import from_array
 from rasterpoly.adapters.sources.bands import Bands
 
 
-def open_bands(source: Any) -> Bands:
-    """Describe a source without reading its pixels."""
-    if (
-        isinstance(source, str | os.PathLike)
-        or _is(source, "rasterio", "Band")
-        or hasattr(source, "read_masks")
-    ):
-        from rasterpoly.adapters.sources.datasets import from_rasterio
+def open_bands(
+    source: Any, *, role: str = "source", assumed_crs: Any = None, in_colour: bool = False
+) -> Bands:
+    """Describe a source without reading its pixels.
 
-        return from_rasterio(source)
-    if _is(source, "xarray", "DataArray"):
-        from rasterpoly.adapters.sources.dataarrays import from_dataarray
+    `role` is the argument to blame in errors. `assumed_crs` serves a DataArray whose own is absent
+    or unreadable. `in_colour` says that an array of shape (1, n, 3 or 4) is a row of colours.
+    """
+    if isinstance(source, Bands):
+        return source
+    if isinstance(source, str | os.PathLike):
+        from rasterpoly.adapters.sources.datasets import from_path
 
-        return from_dataarray(source)
-    if _is(source, "PIL.Image", "Image"):
+        return from_path(source)
+    if is_band(source) or hasattr(source, "read_masks"):
+        from rasterpoly.adapters.sources.datasets import from_dataset
+
+        return from_dataset(*source[:2]) if is_band(source) else from_dataset(source)
+    if is_a(source, "xarray", "DataArray") or is_a(source, "xarray", "Dataset"):
+        from rasterpoly.adapters.sources.dataarrays import from_xarray
+
+        return from_xarray(source, assumed_crs)
+    if is_a(source, "PIL.Image", "Image"):
         from rasterpoly.adapters.sources.images import from_image
 
         return from_image(source)
-    return from_array(source)
+    return from_array(source, role, in_colour)
 
 
-def _is(source: Any, module: str, name: str) -> bool:
+def is_band(source: Any) -> bool:
+    """A `rasterio.band`, or the pair (dataset, index)."""
+    return isinstance(source, tuple) and len(source) >= 2 and hasattr(source[0], "read_masks")
+
+
+def is_a(source: Any, module: str, name: str) -> bool:
     """`isinstance`, without importing a library that the caller has not."""
     return isinstance(source, getattr(sys.modules.get(module), name, ()))

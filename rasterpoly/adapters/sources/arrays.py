@@ -20,21 +20,25 @@ class ArrayReader:
         return np.asarray(window), ~np.asarray(hidden.any(axis=0)) if hidden.ndim else None
 
 
-def from_array(source: Any, name: str = "the array") -> Bands:
+def from_array(source: Any, role: str, in_colour: bool) -> Bands:
+    name = "the array" if role == "source" else f"the {role}"
     array = source if hasattr(source, "chunks") else np.asanyarray(source)
     if isinstance(array, np.matrix):
         array = np.asarray(array)
-    if array.dtype == object and array.ndim == 0:
+    if array.ndim == 0 or (array.dtype == object and not isinstance(source, np.ndarray | list)):
         raise TypeError(
-            "the source must be a path, a rasterio dataset or band, an array, a DataArray or a "
+            f"the {role} must be a path, a rasterio dataset or band, an array, a DataArray or a "
             f"Pillow image; got {type(source).__name__}"
         )
     if array.ndim not in (2, 3):
         raise ValueError(
             f"{name} has shape {array.shape}; a raster has 2 dimensions, or 3 with bands"
         )
-    bands_last = array.ndim == 3 and (
-        array.shape[2] in (3, 4) or array.shape[2] == 1 < array.shape[0]
+    if np.isnan(array.shape).any():
+        raise ValueError(f"{name} has chunks of unknown size; call its compute_chunk_sizes() first")
+    # With a first axis of 1, it is one band as rasterio reads it, however narrow.
+    bands_last = (
+        array.ndim == 3 and array.shape[2] in (1, 3, 4) and (array.shape[0] != 1 or in_colour)
     )
     layers = array[None] if array.ndim == 2 else array.transpose(2, 0, 1) if bands_last else array
     return from_layers(layers, name, is_picture=bands_last and layers.shape[0] > 1)

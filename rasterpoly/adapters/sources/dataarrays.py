@@ -1,28 +1,31 @@
-"""xarray DataArrays. Their coordinates, not a stored transform, say where the pixels lie."""
+"""xarray DataArrays, and Datasets that hold one."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyproj
-from affine import Affine
+from xarray import DataArray, Dataset, Variable
 
 from rasterpoly.adapters.sources.arrays import from_layers
-from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.jit import Array
+from rasterpoly.adapters.sources.bands import Bands, Packing, parse_colour_key
+from rasterpoly.adapters.sources.georeference import (
+    CRS_ATTRIBUTES,
+    TRANSFORM_ATTRIBUTES,
+    georeference,
+    mapping_name,
+    spatial_dims,
+)
+from rasterpoly.adapters.sources.strips import in_fixed_strips
+from rasterpoly.adapters.sources.truncation import check_netcdf_is_whole
 
-_AXIS_NAMES = {
-    "x": {"x", "lon", "long", "longitude", "easting", "projection_x_coordinate"},
-    "y": {"y", "lat", "latitude", "northing", "projection_y_coordinate"},
-}
-_NODATA_ATTRIBUTES = ("_FillValue", "missing_value", "fill_value", "nodata")
-_SLACK = 0.01  # of a pixel, beyond the coordinates' own rounding
 
-
-def from_dataarray(array: Any) -> Bands:
+def from_xarray(source: DataArray | Dataset, assumed_crs: Any) -> Bands:
+    array = _only_raster(source) if isinstance(source, Dataset) else source
     name = "the DataArray" if array.name is None else f"the DataArray {array.name!r}"
     if array.ndim < 2:
         raise ValueError(f"{name} has dims {array.dims}; a raster has at least two")
-    y_dim, x_dim = _spatial_dims(array)
+    y_dim, x_dim = spatial_dims(array)
     others = [dim for dim in array.dims if dim not in (y_dim, x_dim)]
     stacked = [dim for dim in others if array.sizes[dim] != 1]
     if len(stacked) > 1:
@@ -30,100 +33,93 @@ def from_dataarray(array: Any) -> Bands:
     variable = array.variable.isel({dim: 0 for dim in others if dim not in stacked})
     variable = variable.transpose(*stacked, y_dim, x_dim)
 
-    mapping_name = array.encoding.get(
-        "grid_mapping", array.attrs.get("grid_mapping", "spatial_ref")
-    )
-    mapping = array.coords[mapping_name].attrs if mapping_name in array.coords else {}
-    stored = None
-    if "GeoTransform" in mapping:
-        stored = Affine.from_gdal(*map(float, mapping["GeoTransform"].split()))
-    transform, unplaced = _locate(array, y_dim, x_dim, stored)
-    if "gcps" in mapping:
-        transform, unplaced = None, "is located only by ground control points"
-    has_crs = {"crs_wkt", "spatial_ref", "grid_mapping_name"} & set(mapping)
-    return from_layers(
+    origin = str(array.encoding.get("source", ""))
+    if origin.endswith(".nc") and "://" not in origin and Path(origin).is_file():
+        check_netcdf_is_whole(Path(origin))
+    bands = from_layers(
         _Layers(variable),
         name,
         is_picture=False,
-        nodata=next((array.attrs[key] for key in _NODATA_ATTRIBUTES if key in array.attrs), None),
-        transform=transform,
-        unplaced=unplaced,
-        crs=pyproj.CRS.from_cf(mapping) if has_crs else array.attrs.get("crs"),
         transposed=array.dims.index(x_dim) < array.dims.index(y_dim),
+        **georeference(array, name, assumed_crs)._asdict(),
     )
+    if array.dtype != bool:  # a comparison keeps the attributes of what was compared
+        bands = _with_meanings(bands, array)
+    may_resample = origin.endswith(".vrt") or origin.startswith("WarpedVRT(")
+    return in_fixed_strips(bands) if may_resample and not array.chunks else bands
+
+
+def _only_raster(dataset: Dataset) -> DataArray:
+    bounds = {each.attrs.get("bounds") for each in dataset.coords.values()}
+    names = [name for name, each in dataset.items() if each.ndim >= 2 and name not in bounds]
+    if len(names) != 1:
+        raise ValueError(
+            f"the Dataset has {len(names)} variables with two or more dims, {names}; "
+            "pass one of them, as in dataset[name]"
+        )
+    array = dataset[names[0]]
+    if (mapping := mapping_name(array)) in dataset.variables:
+        array = array.assign_coords({mapping: ((), 0, dataset[mapping].attrs)})
+    inherited = {*CRS_ATTRIBUTES, *TRANSFORM_ATTRIBUTES} & set(dataset.attrs) - set(array.attrs)
+    return array.assign_attrs({key: dataset.attrs[key] for key in inherited})
+
+
+def _with_meanings(bands: Bands, array: DataArray) -> Bands:
+    """Nodata and packing. Decoding moves these out of the attributes, so they apply only once."""
+    attributes, count = array.attrs, len(bands.dtypes)
+
+    def per_band(one_key: str, many_key: str, default: Any) -> list[Any]:
+        values = np.ravel(attributes.get(one_key, attributes.get(many_key, default))).tolist()
+        if len(values) == count or len(set(values)) == 1:
+            return values if len(values) == count else values[:1] * count
+        if "band" not in array.coords:
+            raise ValueError(
+                f"{bands.name} has {count} band(s), but {many_key}={values}; "
+                f"set its attribute {one_key!r} to the right one"
+            )
+        return [values[number - 1] for number in np.ravel(array["band"]).tolist()]
+
+    missing = _listed(attributes, "_FillValue", "missing_value")
+    missing = missing or _listed(attributes, "fill_value") or _listed(attributes, "nodata")
+    if _is_unsigned(array):
+        missing = [value % 256**array.dtype.itemsize for value in missing]
+    # Arithmetic makes floats and drops the encoding, but keeps the attributes.
+    is_doubtful = array.dtype.kind == "f" and not {"dtype", "rasterio_dtype"} & set(array.encoding)
+    scales, offsets = per_band("scale_factor", "scales", 1), per_band("add_offset", "offsets", 0)
+    return replace(
+        bands,
+        nodata=tuple(missing[:1] * count or per_band("nodatavals", "nodatavals", None)),
+        more_nodata=tuple(value for value in missing[1:] if value != missing[0]),
+        colour_key=parse_colour_key(attributes, count),
+        packing=tuple(
+            Packing(float(scale), float(offset), is_doubtful)
+            for scale, offset in zip(scales, offsets, strict=True)
+        ),
+    )
+
+
+def _listed(attributes: dict[Any, Any], *keys: str) -> list[Any]:
+    """The numbers under these keys. Some files give them as text."""
+    values = [value for key in keys for value in np.ravel(attributes.get(key)).tolist()]
+    return [float(each) if isinstance(each, str) else each for each in values if each is not None]
+
+
+def _is_unsigned(array: DataArray | Variable) -> bool:
+    """Classic netCDF has only signed integers, and marks those that stand for unsigned ones."""
+    return array.dtype.kind == "i" and array.attrs.get("_Unsigned") == "true"
 
 
 class _Layers:
     """A (band, row, column) view that leaves a lazily opened file unread until it is sliced."""
 
-    def __init__(self, variable: Any) -> None:
+    def __init__(self, variable: Variable) -> None:
         self.variable, self.dtype = variable, variable.dtype
+        if _is_unsigned(variable):
+            self.dtype = np.dtype(f"u{variable.dtype.itemsize}")
         self.shape = (1, *variable.shape)[-3:]
         self.chunks = variable.chunks and ((1,), *variable.chunks)[-3:]
 
     def __getitem__(self, window: tuple[slice, slice]) -> Any:
-        return (
-            self.variable[window].data
-            if self.variable.ndim == 3
-            else self.variable[window[1]].data[None]
-        )
-
-
-def _spatial_dims(array: Any) -> tuple[Any, Any]:
-    found = {}
-    for dim in array.dims:
-        attributes = array.coords[dim].attrs if dim in array.coords else {}
-        labels = (dim, attributes.get("axis"), attributes.get("standard_name"))
-        for axis, names in _AXIS_NAMES.items():
-            if any(str(label).lower() in names for label in labels):
-                found[axis] = dim
-    return (found["y"], found["x"]) if len(found) == 2 else tuple(array.dims[-2:])
-
-
-def _locate(
-    array: Any, y_dim: Any, x_dim: Any, stored: Affine | None
-) -> tuple[Affine | None, str | None]:
-    """The transform that the coordinates describe, or why they describe none."""
-    if "xc" in array.coords and "yc" in array.coords:  # rioxarray's names on a rotated grid
-        xs, ys = (array.coords[name].transpose(y_dim, x_dim).values for name in ("xc", "yc"))
-    elif x_dim in array.coords and y_dim in array.coords:
-        xs, ys = array.coords[x_dim].values[None, :], array.coords[y_dim].values[:, None]
-    else:
-        return stored, None
-    if array.size == 0 or xs.dtype.kind not in "iuf" or ys.dtype.kind not in "iuf":
-        return stored, None
-    if stored is not None and _fits(stored, xs, ys):
-        return stored, None  # the same grid, without the coordinates' rounding
-    shape = (array.sizes[y_dim], array.sizes[x_dim])
-    if stored is None and 1 in shape:
-        return None, "is one pixel wide or high, so its coordinates give no pixel size"
-    known = stored or Affine.identity()
-    a, b, c = _fit(np.broadcast_to(xs, shape), known.a, known.b)
-    d, e, f = _fit(np.broadcast_to(ys, shape), known.d, known.e)
-    fitted = Affine(a, b, c, d, e, f)
-    return (fitted, None) if _fits(fitted, xs, ys) else (None, "has unevenly spaced coordinates")
-
-
-def _fit(centres: Array, per_column: float, per_row: float) -> tuple[float, float, float]:
-    rows, columns = centres.shape
-    origin = float(centres[0, 0])
-    if columns > 1:
-        per_column = (float(centres[0, -1]) - origin) / (columns - 1)
-    if rows > 1:
-        per_row = (float(centres[-1, 0]) - origin) / (rows - 1)
-    return per_column, per_row, origin - (per_column + per_row) / 2
-
-
-def _fits(transform: Affine, xs: Array, ys: Array) -> bool:
-    if (transform.b or transform.d) and xs.shape != ys.shape:
-        return False
-    for centres, (per_column, per_row, origin) in ((xs, transform[:3]), (ys, transform[3:6])):
-        rows, columns = np.ogrid[: centres.shape[0], : centres.shape[1]]
-        expected = origin + per_column * (columns + 0.5) + per_row * (rows + 0.5)
-        rounding = np.spacing(np.abs(centres).max()) if centres.dtype.kind == "f" else 0
-        if (
-            not np.abs(centres - expected).max()
-            <= _SLACK * np.hypot(per_column, per_row) + 2 * rounding
-        ):
-            return False
-    return True
+        variable = self.variable
+        layers = variable[window].data if variable.ndim == 3 else variable[window[1]].data[None]
+        return layers.astype(self.dtype) if _is_unsigned(variable) else layers

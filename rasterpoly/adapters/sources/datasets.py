@@ -1,176 +1,187 @@
-"""Files and open datasets, through rasterio."""
+"""Files and open datasets, as rasterio describes them."""
 
 import os
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader, MemoryFile
 
-from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.sources.bands import Bands, Packing, parse_colour_key
+from rasterpoly.adapters.sources.crs import WGS84, could_be_degrees, parse_crs, tags_say_degrees
+from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
+from rasterpoly.adapters.sources.strips import in_fixed_strips
+from rasterpoly.adapters.sources.truncation import check_dataset_is_whole
+from rasterpoly.adapters.sources.windows import PagesReader, WindowReader, has_mask_band, lock_of
 from rasterpoly.jit import Array
 
 _PICTURE_DRIVERS = {"PNG", "GIF", "BMP"}
 # These go straight to any window. Others may decode from the top each time they are opened.
 _SEEKING_DRIVERS = {"GTiff", "VRT", "GTI", "HFA", "ENVI", "EHdr", "GPKG", "JP2OpenJPEG", "Zarr"}
-# Without these, GDAL fills what is missing from a truncated PNG or JPEG, and only warns.
-_STRICT = {"GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO", "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}
-_OPENING = threading.Lock()  # warning filters belong to the whole process
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_OPENING.acquire, after_in_parent=_OPENING.release, after_in_child=_OPENING.release
-    )
 
 
-def from_rasterio(source: Any) -> Bands:
-    if isinstance(source, rasterio.Band):
-        chosen = np.ravel(source.bidx)
-        return replace(
-            from_rasterio(source.ds), chosen=int(chosen[0]) - 1 if len(chosen) == 1 else None
-        )
-    if not isinstance(source, str | os.PathLike):
-        if source.closed:
-            raise ValueError(f"{source.name} is closed; pass its path, or keep it open")
-        return _describe(source, DatasetReader(source.name, source))
-    path = os.fspath(source)
-    dataset = _open(path)
-    if not _can_seek(dataset):
-        return _describe(dataset, DatasetReader(path, dataset))
-    with dataset:
-        return _describe(dataset, DatasetReader(path, None))
+def from_path(path: str | os.PathLike[str]) -> Bands:
+    settings = callers_settings()
+    with using_gdal(settings):
+        bands, pages = _describe_file(os.fspath(path), settings)
+        return _with_pages(bands, pages, settings)
 
 
-class DatasetReader:
-    """Opens the file anew for each window, so threads decode at once and GDAL caches nothing.
-
-    A dataset that is already open is shared, one thread at a time.
-    """
-
-    def __init__(self, path: str, dataset: Any) -> None:
-        self.path, self.dataset, self.lock = path, dataset, threading.Lock()
-        # rasterio keeps its settings, such as credentials, for each thread apart.
-        self.settings = rasterio.env.getenv() if rasterio.env.hasenv() else {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        path = Path(self.path)  # a worker has a folder of its own
-        return DatasetReader, (str(path.resolve()) if path.exists() else self.path, None)
-
-    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
-        indexes = [band + 1 for band in bands]
-        try:
-            with rasterio.Env(**self.settings | _STRICT), self._borrow() as dataset:
-                window = ((top, bottom), (0, dataset.width))
-                pixels = dataset.read(indexes, window=window)
-                if not _has_mask_band(dataset, bands[0]):
-                    return pixels, None
-                return pixels, dataset.read_masks(indexes[0], window=window) != 0
-        except RasterioError as error:
-            cause = error.__cause__ or error
-            raise OSError(f"cannot read rows {top} to {bottom} of {self.path}: {cause}") from error
-
-    @contextmanager
-    def _borrow(self) -> Iterator[Any]:
-        if self.dataset is None:
-            with _open(self.path) as dataset:
-                yield dataset
-        else:
-            with self.lock:
-                yield self.dataset
+def from_dataset(dataset: DatasetReader, indexes: Any = None) -> Bands:
+    """`indexes` are those of a `rasterio.band`."""
+    if dataset.closed:
+        raise ValueError(f"{dataset.name} is closed; pass its path, or keep it open")
+    settings = callers_settings()
+    with using_gdal(settings), lock_of(dataset):
+        bands = _describe(dataset, WindowReader(dataset.name, dataset, settings, shared=True))
+        if indexes is None:
+            return _with_pages(bands, _pages(dataset), settings)
+    chosen = np.ravel(indexes)
+    if not np.isin(chosen, dataset.indexes).all():
+        raise ValueError(f"{bands.name} has {dataset.count} band(s), from 1; got band {indexes}")
+    return replace(bands, chosen=int(chosen[0]) - 1 if len(chosen) == 1 else None)
 
 
-def _open(path: str) -> Any:
+def _describe_file(path: str, settings: dict[str, Any]) -> tuple[Bands, list[str]]:
+    dataset = open_dataset(path)
+    stays_open = not _can_seek(dataset)
     try:
-        with _OPENING, warnings.catch_warnings(), rasterio.Env(**_STRICT):
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)  # pixel coordinates are fine
-            return rasterio.open(path)
-    except RasterioError as error:
-        kind = FileNotFoundError if "No such file" in str(error) else OSError
-        raise kind(f"cannot open {path} as a raster: {error}") from error
+        return _describe(dataset, WindowReader(path, dataset, settings, stays_open)), _pages(
+            dataset
+        )
+    finally:
+        if not stays_open:
+            dataset.close()
 
 
-def _can_seek(dataset: Any) -> bool:
+def _can_seek(dataset: DatasetReader) -> bool:
     if dataset.driver == "GTiff" and dataset.compression and dataset.block_shapes[0][0] == 1:
         # GDAL shows one vast compressed strip as rows, of which only the first has an offset.
         return dataset.get_tag_item("BLOCK_OFFSET_0_1", "TIFF", bidx=1) is not None
     return dataset.driver in _SEEKING_DRIVERS
 
 
-def _has_mask_band(dataset: Any, band: int) -> bool:
-    flags = dataset.mask_flag_enums[band]
-    return not {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata} & set(flags)
+def _pages(dataset: DatasetReader) -> list[str]:
+    """GDAL's names for the pages of a TIFF that has several."""
+    if dataset.driver != "GTiff" or dataset.mode != "r" or dataset.name.startswith("GTIFF_DIR:"):
+        return []
+    return [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
 
 
-def _describe(dataset: Any, reader: DatasetReader) -> Bands:
+def _with_pages(first: Bands, names: list[str], settings: dict[str, Any]) -> Bands:
+    if len(names) < 2:
+        return first
+    pages = [_describe_file(name, settings)[0] for name in names]
+    if any((len(page.dtypes), page.shape) != (1, first.shape) for page in pages):
+        raise ValueError(
+            f"{first.name} has {len(pages)} pages, which are not single bands of one size; "
+            f"choose a page by its name, from {names[0]} to {names[-1]}"
+        )
+    return replace(
+        first,
+        reader=PagesReader(tuple(page.reader for page in pages)),
+        dtypes=tuple(page.dtypes[0] for page in pages),
+        nodata=tuple(page.nodata[0] for page in pages),
+        packing=tuple(page.packing_of(0) for page in pages),
+        colour_key=None,
+        palette=None,
+        are_pages=True,
+    )
+
+
+def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
     if dataset.count == 0:
-        raise ValueError(f"{reader.path} has no bands; open one of {dataset.subdatasets}")
-    roles = dataset.colorinterp
+        raise ValueError(f"{reader.name} has no bands; open one of {dataset.subdatasets}")
+    if reader.file is not None and dataset.mode == "r":
+        check_dataset_is_whole(dataset, reader.file)
+    roles, flags = dataset.colorinterp, dataset.mask_flag_enums
     placed = not dataset.transform.is_identity
     unplaced = None
     if not placed and (dataset.gcps[0] or dataset.rpcs or dataset.tags(ns="GEOLOCATION")):
         unplaced = "is located only by ground control points, RPCs or geolocation arrays"
-    return Bands(
-        name=reader.path,
+    has_key = {MaskFlags.per_dataset, MaskFlags.nodata} <= set(flags[0])
+    bands = Bands(
+        name=reader.name,
         reader=reader,
         height=dataset.height,
         width=dataset.width,
         dtypes=tuple(
             np.dtype("complex64" if "complex" in name else name) for name in dataset.dtypes
         ),
-        nodata=tuple(_nodata(dataset, band) for band in range(dataset.count)),
+        nodata=tuple(
+            _nodata(dataset, band) if list(kinds) == [MaskFlags.nodata] else None
+            for band, kinds in enumerate(flags)
+        ),
+        colour_key=parse_colour_key(dataset.tags(), dataset.count) if has_key else None,
+        has_mask_band=has_mask_band(flags[0]),
+        packing=tuple(map(Packing, dataset.scales, dataset.offsets)),
         alpha=roles.index(ColorInterp.alpha) if ColorInterp.alpha in roles else None,
         is_picture=roles[:3] == (ColorInterp.red, ColorInterp.green, ColorInterp.blue),
         transform=dataset.transform if placed else None,
         unplaced=unplaced,
-        crs=_parse_crs(dataset.crs.to_wkt(version="WKT2_2019")) if dataset.crs else None,
+        crs=_crs(dataset, placed),
         palette=_palette(dataset) if roles[0] == ColorInterp.palette else None,
         palette_is_paint=dataset.driver in _PICTURE_DRIVERS,
         bits=int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) or None,
         block_rows=_block_rows(dataset),
+        driver=dataset.driver,
     )
+    return in_fixed_strips(bands) if _may_resample(dataset) else bands
 
 
-def _nodata(dataset: Any, band: int) -> Any:
+def _crs(dataset: DatasetReader, placed: bool) -> Any:
+    if dataset.crs:
+        return parse_crs(dataset.crs.to_wkt(version="WKT2_2019"))
+    if placed and tags_say_degrees(dataset.tags()):
+        return parse_crs(WGS84) if could_be_degrees(dataset.transform, *dataset.shape) else None
+    return None
+
+
+def _nodata(dataset: DatasetReader, band: int) -> Any:
     nodata, dtype = dataset.nodatavals[band], dataset.dtypes[band]
-    if dtype not in ("int64", "uint64") or MaskFlags.nodata not in dataset.mask_flag_enums[band]:
-        return nodata
+    if dtype not in ("int64", "uint64"):
+        # GDAL's mask drops the fraction where the pixels are integers.
+        return int(nodata) if nodata is not None and dtype.startswith(("int", "uint")) else nodata
     # rasterio rounds a 64-bit nodata to a float; GDAL's own description has every digit.
     from xml.etree import ElementTree
 
     from rasterio.shutil import copy
 
-    with rasterio.MemoryFile(ext=".vrt") as description:
+    with MemoryFile(ext=".vrt") as description:
         copy(dataset, description.name, driver="VRT")
         bands = ElementTree.fromstring(description.read()).findall("VRTRasterBand")
     return int(bands[band].findtext("NoDataValue", ""))
 
 
-def _block_rows(dataset: Any) -> int:
+def _may_resample(dataset: DatasetReader) -> bool:
+    """False for files, and for mosaics that only copy their files' pixels."""
+    if dataset.driver != "VRT":
+        return dataset.driver == "GTI"
+    text = dataset.tags(ns="xml:VRT").get("xml:VRT", "")
+    taken, placed = (
+        re.findall(rf'<{rectangle} [^>]*(xSize="[^"]*" ySize="[^"]*")', text)
+        for rectangle in ("SrcRect", "DstRect")
+    )
+    return taken != placed or re.search(r"subClass=|\.vrt<|vrt://", text) is not None
+
+
+def _block_rows(dataset: DatasetReader) -> int:
     """A mosaic's own blocks are nominal; its first file's are the ones that get decoded."""
     if (
         dataset.driver == "VRT"
         and len(dataset.files) > 1
         and dataset.files[1].endswith((".tif", ".tiff"))
     ):
-        with _open(dataset.files[1]) as tile:
+        with open_dataset(dataset.files[1], pixels_only=True) as tile:
             return int(tile.block_shapes[0][0])
     return int(dataset.block_shapes[0][0])
 
 
-def _palette(dataset: Any) -> Array:
-    table = dataset.colormap(1)
-    return np.array([table[value] for value in range(len(table))], np.uint8)
-
-
-@lru_cache(maxsize=32)
-def _parse_crs(wkt: str) -> Any:
-    import pyproj
-
-    return pyproj.CRS.from_wkt(wkt)
+def _palette(dataset: DatasetReader) -> Array | None:
+    try:
+        table = dataset.colormap(1)
+    except ValueError:  # the band is marked as a palette, but has no table
+        return None
+    return np.array([table[value] for value in range(len(table))], np.uint8) if table else None

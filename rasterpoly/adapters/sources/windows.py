@@ -1,0 +1,123 @@
+"""Reading windows of a file or an open dataset."""
+
+import contextvars
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from rasterio.enums import MaskFlags
+from rasterio.errors import RasterioError
+from rasterio.io import DatasetReader
+
+from rasterpoly.adapters.sources.bands import Reader
+from rasterpoly.adapters.sources.gdal import open_dataset, using_gdal
+from rasterpoly.jit import Array
+
+_LOCKS: WeakKeyDictionary[DatasetReader, threading.Lock] = WeakKeyDictionary()
+_IN_THIS_PROCESS = ("/vsimem/", "/vsiriopener", "/vsipythonfilelike", "WarpedVRT(")
+
+
+def lock_of(dataset: DatasetReader) -> threading.Lock:
+    """One lock for each handle, which may be a source, its mask, and in other calls at once."""
+    return _LOCKS.setdefault(getattr(dataset, "src_dataset", dataset), threading.Lock())
+
+
+def has_mask_band(flags: list[MaskFlags]) -> bool:
+    return not {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata} & set(flags)
+
+
+class WindowReader:
+    """Opens the file anew for each window, so threads decode at once and GDAL caches nothing.
+
+    A `shared` dataset stays open instead, and serves one thread at a time.
+    """
+
+    def __init__(
+        self, name: str, dataset: DatasetReader, settings: dict[str, Any], shared: bool
+    ) -> None:
+        self.name, self.dataset, self.settings = name, dataset if shared else None, settings
+        self.context = contextvars.copy_context()  # where rasterio keeps a dataset's `opener`
+        self.options = getattr(dataset, "options", None) or {}
+        self.layout = dataset.shape, dataset.dtypes
+        self.is_portable = dataset.mode == "r" and not name.startswith(_IN_THIS_PROCESS)
+        self.path, self.file = name, local_file(name, dataset)
+        if self.file is not None and self.file == Path(name).absolute():
+            self.path = str(self.file)  # a worker has a working folder of its own
+        self.machine = platform.node()
+        self.stamp = _stamp(self.file) if dataset.mode == "r" else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process opens the file itself, with its own settings and credentials."""
+        return vars(self) | {"dataset": None, "settings": {}, "context": None}
+
+    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+        if self.context is not None:
+            return self.context.copy().run(self._read, bands, top, bottom)
+        if not self.is_portable:
+            raise ValueError(
+                f"{self.name} exists only in the process that opened it; "
+                "save it as a file that every worker can read, and pass the path"
+            )
+        return self._read(bands, top, bottom)
+
+    def _read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+        indexes = [band + 1 for band in bands]
+        try:
+            with using_gdal(self.settings), self._borrow() as dataset:
+                window = ((top, bottom), (0, dataset.width))
+                pixels = dataset.read(indexes, window=window)
+                if not has_mask_band(dataset.mask_flag_enums[bands[0]]):
+                    return pixels, None
+                return pixels, dataset.read_masks(indexes[0], window=window) != 0
+        except RasterioError as error:
+            cause = error.__cause__ or error
+            raise OSError(f"cannot read rows {top} to {bottom} of {self.name}: {cause}") from error
+
+    @contextmanager
+    def _borrow(self) -> Iterator[DatasetReader]:
+        if self.dataset is not None:
+            with lock_of(self.dataset):
+                yield self.dataset
+            return
+        with open_dataset(self.path, pixels_only=True, **self.options) as dataset:
+            is_same = (dataset.shape, dataset.dtypes) == self.layout
+            if is_same:
+                yield dataset
+        # Another machine may have its own copy, with another date.
+        if not is_same or (self.machine == platform.node() and _stamp(self.file) != self.stamp):
+            raise OSError(f"{self.name} changed while it was being read; start again")
+
+
+@dataclass(frozen=True)
+class PagesReader:
+    """Each page of a TIFF as one band."""
+
+    pages: tuple[Reader, ...]
+
+    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+        windows = [self.pages[band].read((0,), top, bottom) for band in bands]
+        return np.concatenate([pixels for pixels, _ in windows]), windows[0][1]
+
+
+def local_file(name: str, dataset: DatasetReader) -> Path | None:
+    """The file on disk, also behind a name such as ``netcdf:a.nc:rain``."""
+    try:
+        if Path(name).exists():
+            return Path(name).absolute()
+    except OSError:  # too long for a file's name: a URL, or a VRT's own text
+        return None
+    files = [Path(file) for file in dataset.files[:1] if file in name]
+    return files[0].absolute() if files and files[0].exists() else None
+
+
+def _stamp(file: Path | None) -> tuple[int, ...] | None:
+    if file is None or not file.is_file():
+        return None
+    status = file.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
