@@ -106,6 +106,13 @@ def test_kilometres(tmp_path):
         assert bounds == pytest.approx([500_000, 4_076_000, 534_000, 4_100_000])
 
 
+def test_a_satellites_scan_angles():
+    crs = pyproj.CRS("+proj=geos +h=35786023 +lon_0=-75 +sweep=x")
+    angles = labelled(Affine(1e-4, 0, 0, 0, -1e-4, 0), x_attrs={"units": "rad"})
+    bounds = vectorize(angles.assign_coords(spatial_ref=((), 0, crs.to_cf()))).total_bounds
+    assert bounds == pytest.approx(np.array([0, -12, 17, 0]) * 3578.6023, abs=1e-6)
+
+
 @pytest.mark.parametrize("north", [4_100_000, 5_000_000.25])
 def test_float32_coordinates_follow_a_slice(north):
     grid = Affine(1, 0, 500_000, 0, -1, north)

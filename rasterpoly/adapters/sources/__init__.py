@@ -6,6 +6,7 @@ from typing import Any
 
 from rasterpoly.adapters.sources.arrays import from_array
 from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.sources.crs import in_crs_units
 
 
 def open_bands(
@@ -13,9 +14,13 @@ def open_bands(
 ) -> Bands:
     """Describe a source without reading its pixels.
 
-    `role` is the argument to blame in errors. `assumed_crs` serves a DataArray whose own is absent
+    `role` is the argument to blame in errors. `assumed_crs` serves a source whose own is absent
     or unreadable. `in_colour` says that an array of shape (1, n, 3 or 4) is a row of colours.
     """
+    return in_crs_units(_describe(source, role, assumed_crs, in_colour), assumed_crs)
+
+
+def _describe(source: Any, role: str, assumed_crs: Any, in_colour: bool) -> Bands:
     if isinstance(source, Bands):
         return source
     if isinstance(source, str | os.PathLike):

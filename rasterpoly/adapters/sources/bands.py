@@ -35,7 +35,7 @@ class Packing:
         # xarray unpacks in float32 if the file has its factors so. In float64, five times a
         # float32 0.1 would be above a threshold of 0.5.
         in_float32 = stored.itemsize <= 2 and _were_float32(self.scale, self.offset)
-        real = stored.astype(np.float32 if in_float32 else np.float64)
+        real: Array = stored.astype(np.float32 if in_float32 else np.float64)
         real *= self.scale
         real += self.offset
         return real
@@ -67,6 +67,7 @@ class Bands:
     transform: Affine | None = None
     unplaced: str | None = None  # why there is no transform, where the source is not in pixels
     crs: Any = None
+    in_kilometres: bool = False  # the transform, whatever the CRS's unit; `open_bands` converts it
     palette: Array | None = None  # RGBA rows, by pixel value
     palette_is_paint: bool = False  # a picture format, whose palette order means nothing
     bits: int | None = None  # per sample, where fewer than the dtype has

@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from affine import Affine
 
+from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.sources.coordinates import compose
+
 if TYPE_CHECKING:
     from pyproj import CRS
 
 WGS84 = "EPSG:4326"
+KILOMETRES = {"km", "kilometer", "kilometers", "kilometre", "kilometres"}
+_MOST_KILOMETRES = 50_000  # more than round the Earth
 
 
 @lru_cache(maxsize=32)
@@ -33,6 +39,26 @@ def tags_say_degrees(tags: Mapping[Any, Any]) -> bool:
         return False
     axes = {axis_of_degrees(unit) for key, unit in tags.items() if str(key).endswith("#units")}
     return {"x", "y"} <= axes
+
+
+def tags_say_kilometres(tags: Mapping[Any, Any]) -> bool:
+    """GDAL removes an axis's unit from these tags if it has converted the coordinates itself."""
+    return any(
+        str(tags.get(str(key).partition("#")[0] + "#units")).lower() in KILOMETRES
+        for key, value in tags.items()
+        if str(value) == "projection_x_coordinate"
+    )
+
+
+def in_crs_units(source: Bands, assumed_crs: "CRS | None") -> Bands:
+    """CF lets coordinates be in kilometres under a CRS in metres."""
+    crs, transform = source.crs or assumed_crs, source.transform
+    if not source.in_kilometres or transform is None or crs is None or not crs.is_projected:
+        return source
+    if max(furthest_centres(transform, *source.shape)) > _MOST_KILOMETRES:
+        return source  # converted already, and the label was left behind
+    scale = Affine.scale(1000 / crs.axis_info[0].unit_conversion_factor)
+    return replace(source, transform=compose(scale, transform), in_kilometres=False)
 
 
 def furthest_centres(transform: Affine, height: int, width: int) -> tuple[float, float]:

@@ -100,7 +100,7 @@ def _with_meanings(bands: Bands, array: DataArray) -> Bands:
 
 def _listed(attributes: dict[Any, Any], *keys: str) -> list[Any]:
     """The numbers under these keys. Some files give them as text."""
-    values = [value for key in keys for value in np.ravel(attributes.get(key)).tolist()]
+    values = [value for key in keys for value in np.ravel(attributes.get(key, [])).tolist()]
     return [float(each) if isinstance(each, str) else each for each in values if each is not None]
 
 

@@ -10,7 +10,13 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader, MemoryFile
 
 from rasterpoly.adapters.sources.bands import Bands, Packing, parse_colour_key
-from rasterpoly.adapters.sources.crs import WGS84, could_be_degrees, parse_crs, tags_say_degrees
+from rasterpoly.adapters.sources.crs import (
+    WGS84,
+    could_be_degrees,
+    parse_crs,
+    tags_say_degrees,
+    tags_say_kilometres,
+)
 from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
 from rasterpoly.adapters.sources.strips import in_fixed_strips
 from rasterpoly.adapters.sources.truncation import check_dataset_is_whole
@@ -122,6 +128,7 @@ def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
         transform=dataset.transform if placed else None,
         unplaced=unplaced,
         crs=_crs(dataset, placed),
+        in_kilometres=dataset.driver == "netCDF" and tags_say_kilometres(dataset.tags()),
         palette=_palette(dataset) if roles[0] == ColorInterp.palette else None,
         palette_is_paint=dataset.driver in _PICTURE_DRIVERS,
         bits=int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) or None,

@@ -9,11 +9,13 @@ from affine import Affine
 
 from rasterpoly.adapters.sources.coordinates import compose, fit_transform
 from rasterpoly.adapters.sources.crs import (
+    KILOMETRES,
     WGS84,
     axis_of_degrees,
     could_be_degrees,
     parse_crs,
     tags_say_degrees,
+    tags_say_kilometres,
 )
 
 if TYPE_CHECKING:
@@ -27,7 +29,6 @@ _AXIS_NAMES = {
 _MAPPING_KEYS = {"crs_wkt", "spatial_ref", "grid_mapping_name"}
 CRS_ATTRIBUTES = ("proj:wkt2", "proj:code", "proj:projjson", "proj:epsg", "crs")
 TRANSFORM_ATTRIBUTES = ("spatial:transform", "proj:transform", "transform")
-_KILOMETRES = {"km", "kilometer", "kilometers", "kilometre", "kilometres"}
 _RADIANS = {"rad", "radian", "radians"}
 
 
@@ -35,6 +36,7 @@ class Georeference(NamedTuple):
     transform: Affine | None
     crs: pyproj.CRS | None
     unplaced: str | None = None
+    in_kilometres: bool = False
 
 
 def spatial_dims(array: "DataArray") -> tuple[Hashable, Hashable]:
@@ -106,8 +108,12 @@ def georeference(array: "DataArray", name: str, assumed_crs: Any) -> Georeferenc
     if crs is None and could_be_degrees(transform, *shape):
         in_degrees = (_lonlat_axis(x), _lonlat_axis(y)) == ("x", "y")
         crs = parse_crs(WGS84) if in_degrees or tags_say_degrees(array.attrs) else None
-    scale = _to_crs_units(str(x.attrs.get("units")).lower(), crs or assumed_crs, mapping)
-    return Georeference(compose(Affine.scale(scale), transform), crs)
+    unit = str(x.attrs.get("units", "")).lower()
+    if unit in _RADIANS and "perspective_point_height" in mapping and np.abs(xs).max() < np.pi:
+        height = float(mapping["perspective_point_height"])  # turns a satellite's angles to metres
+        transform = compose(Affine.scale(height), transform)
+    in_kilometres = unit in KILOMETRES if unit else tags_say_kilometres(array.attrs)
+    return Georeference(transform, crs, in_kilometres=in_kilometres)
 
 
 def _grid_mapping(array: "DataArray") -> Mapping[Hashable, Any]:
@@ -188,14 +194,3 @@ def _lonlat_axis(coordinate: "DataArray", by_name: bool = False) -> str | None:
     if str(standard_name).startswith("grid_") or unit in _RADIANS:  # "grid_": about a rotated pole
         return None
     return axis_of_degrees(unit) or next(iter(named), None)
-
-
-def _to_crs_units(unit: str, crs: pyproj.CRS | None, mapping: Mapping[Hashable, Any]) -> float:
-    if crs is None or not crs.is_projected:
-        return 1
-    metres_per_unit = crs.axis_info[0].unit_conversion_factor
-    if unit in _KILOMETRES:
-        return 1000 / metres_per_unit
-    if unit in _RADIANS and "perspective_point_height" in mapping:  # a satellite's scan angles
-        return float(mapping["perspective_point_height"]) / metres_per_unit
-    return 1
