@@ -57,7 +57,7 @@ def _names_of(source: Any) -> list[str]:
 
 def _files_behind(name: str, seen: set[str]) -> list[Path]:
     """The file, its companions, and the files that it refers to."""
-    from rasterpoly.adapters.sources.datasets import _open
+    from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
 
     path = Path(name)
     if os.path.realpath(path) in seen:
@@ -67,7 +67,8 @@ def _files_behind(name: str, seen: set[str]) -> list[Path]:
     if files and path.is_dir():
         layers = [each for each in path.iterdir() if each.suffix.lower() in (".shp", ".parquet")]
         files += [file for layer in layers for file in existing_files(layer)]
-    with suppress(OSError), _open(name) as dataset:  # it need not be a raster
+    # It need not be a raster.
+    with suppress(OSError), using_gdal(callers_settings()), open_dataset(name) as dataset:
         files += map(Path, dataset.files)
     if path.suffix.lower() == ".vrt":
         with suppress(OSError, ElementTree.ParseError):
