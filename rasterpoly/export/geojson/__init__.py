@@ -1,23 +1,28 @@
 """GeoJSON, written in batches from flat arrays."""
 
+import pickle
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
 
 import orjson
-import shapely
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.export.batches import attribute_columns, checked_frame, in_batches
-from rasterpoly.export.geojson.geometry import Style, geometry_texts
-from rasterpoly.export.geojson.lonlat import projection_from
+from rasterpoly.export.geojson.ends import with_matched_ends
+from rasterpoly.export.geojson.geometry import Placed, geometry_texts, place
+from rasterpoly.export.geojson.lonlat import Projection, projection_from
 from rasterpoly.export.geojson.properties import column_texts
-from rasterpoly.export.geojson.texts import interleave
+from rasterpoly.export.geojson.rounding import Grid, grid_of, vertices_of
+from rasterpoly.export.geojson.texts import Texts, interleave
+from rasterpoly.jit import Array
 from rasterpoly.options import check_count
 from rasterpoly.threads import ordered_map, thread_count
 
+_SPOOL_BYTES = 2**26  # batches that wait to be rounded go to a temporary file beyond this
 _MAX_THREADS = 3  # orjson holds the interpreter lock, so more would only hold more batches
 
 
@@ -36,7 +41,8 @@ def to_geojson(
     Parameters
     ----------
     precision
-        Decimals to round coordinates to. An error if that would spoil a polygon.
+        Decimals to round coordinates to. Polygons stay valid and neighbours still match; it is an
+        error if a whole polygon would vanish.
     rfc7946
         False keeps the frame's CRS, and names it in a `crs` member.
     threads
@@ -44,6 +50,7 @@ def to_geojson(
 
     Examples
     --------
+    >>> import shapely
     >>> print(to_geojson(GeoDataFrame({"a": [1]}, geometry=[shapely.Point(2, 3)])), end="")
     {"type":"FeatureCollection","features":[
     {"type":"Feature","properties":{"a":1},"geometry":{"type":"Point","coordinates":[2.0,3.0]}}
@@ -68,14 +75,19 @@ def geojson_chunks(
         raise ValueError(
             "line-delimited GeoJSON has nowhere to name a CRS; write .geojson to keep it"
         )
-    batches = in_batches(frames)
+    batches = in_batches(with_matched_ends(frames) if rfc7946 else frames)
     opening = [batch for _, batch in zip(range(2), batches, strict=False)]
-    crs, projection = opening[0].crs, None
-    if rfc7946 and crs:
-        projection = projection_from(crs, shapely.get_coordinates(as_geometries(opening[0])[:1000]))
-    encode = partial(_features, style=Style(projection, rfc7946, precision), lines=lines)
+    crs = opening[0].crs
+    prepare = partial(_prepare, projection=projection_from(crs) if rfc7946 and crs else None)
+    encode = partial(_features, right_handed=rfc7946, lines=lines)
     threads = min(thread_count(threads), _MAX_THREADS) if len(opening) > 1 else 1
-    chunks = filter(len, ordered_map(encode, chain(opening, batches), threads, ahead=threads))
+    each = partial(ordered_map, threads=threads, ahead=threads)
+    if precision is None:
+        texts = each(lambda batch: encode(prepare(batch), None), chain(opening, batches))
+    else:
+        prepared = each(prepare, chain(opening, batches))
+        texts = each(lambda pair: encode(*pair), _with_grid(prepared, precision))
+    chunks = filter(len, texts)
     if lines:
         yield from chunks
         return
@@ -88,16 +100,44 @@ def geojson_chunks(
     yield b"\n]}\n"
 
 
-def _features(batch: GeoDataFrame, style: Style, lines: bool) -> memoryview | bytes:
-    if len(batch) == 0:
+class _Batch(NamedTuple):
+    properties: dict[str, Texts]
+    geometries: Placed
+
+
+def _prepare(frame: GeoDataFrame, projection: Projection | None) -> _Batch:
+    columns = attribute_columns(frame) if len(frame) else {}
+    properties = {name: column_texts(column) for name, column in columns.items()}
+    return _Batch(properties, place(as_geometries(frame), projection))
+
+
+def _with_grid(batches: Iterable[_Batch], precision: int) -> Iterator[tuple[_Batch, Grid]]:
+    """Any later batch can have a vertex that bends an edge, so all wait until the last is seen."""
+    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        vertices: list[Array] = []
+        count = 0
+        for batch in batches:
+            vertices += map(vertices_of, batch.geometries.all_shapes())
+            pickle.dump(batch, spool)
+            count += 1
+        grid = grid_of(vertices, precision)
+        spool.seek(0)
+        for _ in range(count):
+            yield pickle.load(spool), grid
+
+
+def _features(
+    batch: _Batch, grid: Grid | None, right_handed: bool, lines: bool
+) -> memoryview | bytes:
+    if len(batch.geometries.shapes.kinds) == 0:
         return b""
     label = (b"" if lines else b",\n") + b'{"type":"Feature","properties":{'
     columns = []
-    for name, column in attribute_columns(batch).items():
-        columns.append((label + orjson.dumps(name) + b":", column_texts(column)))
+    for name, texts in batch.properties.items():
+        columns.append((label + orjson.dumps(name) + b":", texts))
         label = b","
     label = (b"" if columns else label) + b'},"geometry":'
-    columns.append((label, geometry_texts(as_geometries(batch), style)))
+    columns.append((label, geometry_texts(batch.geometries, grid, right_handed)))
     return interleave(columns, b"}\n" if lines else b"}").data
 
 

@@ -6,63 +6,98 @@ map keep every bit, and still match their neighbours'.
 """
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import shapely
 
+from rasterpoly.adapters import geometries as kinds
+from rasterpoly.export.geojson.shapes import Shapes, repaired, with_rows
+from rasterpoly.export.geojson.winding import is_anticlockwise
 from rasterpoly.jit import Array, kernel
 
 _WORLD = shapely.box(-180, -90, 180, 90)
-_FURTHEST = (720, 95)  # grids overshoot the poles by half a pixel; more is a wrong CRS
+# Ocean grids run from 20° to 420°, and many overshoot the poles by half a pixel. More than that is
+# a wrong CRS.
+_FURTHEST_LONGITUDE, _FURTHEST_LATITUDE = 425, 95
+
+
+def onto_map(shapes: Shapes, source: Shapes, wraps: bool) -> Shapes:
+    """Shapes in degrees, within ±180° and ±90°.
+
+    If longitudes wrap, `source` has the same paths in their own CRS, to tell which way they run.
+    """
+    rows = np.flatnonzero(_shift_or_mark(shapes, wraps))
+    pieces = [_cut(shapes, source, row, wraps) for row in rows.tolist()]
+    return with_rows(shapes, rows, np.array(pieces))
 
 
 @kernel
-def bring_onto_map(degrees: Array, path_offsets: Array, part_offsets: Array, wraps: bool) -> Array:
-    """Move parts that lie wholly beyond ±180° by a turn; mark those that need cutting."""
-    awkward = np.zeros(len(part_offsets) - 1, np.bool_)
-    for part in range(len(awkward)):
-        start, stop = path_offsets[part_offsets[part]], path_offsets[part_offsets[part + 1]]
+def _shift_or_mark(shapes: Shapes, wraps: bool) -> Array:
+    """Move rows that lie wholly beyond ±180° by a turn; mark those that need cutting."""
+    degrees, path_offsets = shapes.points, shapes.path_offsets
+    awkward = np.zeros(len(shapes.kinds), np.bool_)
+    for row in range(len(awkward)):
+        first_path = shapes.part_offsets[shapes.offsets[row]]
+        stop_path = shapes.part_offsets[shapes.offsets[row + 1]]
+        start, stop = path_offsets[first_path], path_offsets[stop_path]
         west, east, furthest = np.inf, -np.inf, 0.0
         for point in range(start, stop):
             west, east = min(west, degrees[point, 0]), max(east, degrees[point, 0])
             furthest = max(furthest, abs(degrees[point, 1]))
-        shift = -360 if west >= 180 < east else 360 if east <= -180 > west else 0
-        awkward[part] = west + shift < -180 or east + shift > 180 or furthest > 90
+        shift = 0
+        if west >= 180 and 180 < east <= _FURTHEST_LONGITUDE:
+            shift = -360
+        elif east <= -180 and -_FURTHEST_LONGITUDE <= west < -180:
+            shift = 360
+        awkward[row] = west + shift < -180 or east + shift > 180 or furthest > 90
         if wraps and stop - start > 1:
-            awkward[part] |= furthest == 90
-            for point in range(start, stop - 1 if east - west > 180 else start):
-                awkward[part] |= abs(degrees[point + 1, 0] - degrees[point, 0]) > 180
-        for point in range(start, stop if shift and not awkward[part] else start):
-            degrees[point, 0] += shift
+            awkward[row] |= furthest == 90
+        if wraps and east - west > 180:
+            for path in range(first_path, stop_path):
+                for point in range(path_offsets[path], path_offsets[path + 1] - 1):
+                    awkward[row] |= abs(degrees[point + 1, 0] - degrees[point, 0]) > 180
+        if shift and not awkward[row]:
+            for point in range(start, stop):
+                degrees[point, 0] += shift
     return awkward
 
 
-def cut_part(
-    paths: Sequence[Array], anticlockwise: Sequence[bool] | None, wraps: bool
-) -> list[Any]:
-    """The pieces of a point, a line, or a polygon, given its rings' senses in its own CRS."""
-    for path in paths:
-        beyond = (np.abs(path[:, :2]) > _FURTHEST).any(axis=1)
-        if beyond.any() or (len(path) == 1 and abs(path[0, 1]) > 90):
-            raise ValueError(
-                f"{tuple(path[beyond.argmax()].tolist())} is no longitude and latitude; check the "
-                "CRS"
-            )
-    if anticlockwise is None:
-        pieces = _cut_line(paths[0], wraps)
-    else:
-        shell, *holes = (_area_in(*ring, wraps) for ring in zip(paths, anticlockwise, strict=True))
-        pieces = list(
-            shapely.get_parts(shell.difference(shapely.union_all(holes)) if holes else shell)
-        )
-    if not pieces or pieces[0].is_empty:
+def _cut(shapes: Shapes, source: Shapes, row: int, wraps: bool) -> shapely.Geometry:
+    kind = shapes.kinds[row]
+    is_area = kind in (kinds.POLYGON, kinds.MULTIPOLYGON)
+    pieces = []
+    for part in range(shapes.offsets[row], shapes.offsets[row + 1]):
+        paths = slice(shapes.part_offsets[part], shapes.part_offsets[part + 1] + 1)
+        degrees = [
+            shapes.points[start:stop] for start, stop in pairwise(shapes.path_offsets[paths])
+        ]
+        if not degrees:
+            continue
+        _check_range(np.concatenate(degrees))
+        if is_area:
+            spans = pairwise(source.path_offsets[paths])
+            senses = [is_anticlockwise(source.points, *span) for span in spans]
+            shell, *holes = (_area_in(*ring, wraps) for ring in zip(degrees, senses, strict=True))
+            pieces.append(shell.difference(shapely.union_all(holes)) if holes else shell)
+        else:
+            pieces += _cut_line(degrees[0], wraps)
+    if is_area:  # parts that lay at the two ends of the map may now share a border
+        return shapely.union_all(pieces)
+    if kind in (kinds.POINT, kinds.MULTIPOINT):
+        return shapely.MultiPoint(pieces)
+    return shapely.MultiLineString(pieces)
+
+
+def _check_range(points: Array) -> None:
+    lons, lats = np.abs(points[:, :2]).T
+    beyond = (lons > _FURTHEST_LONGITUDE) | (lats > _FURTHEST_LATITUDE)
+    if not beyond.any() and ((points[:, 1] > 90).all() or (points[:, 1] < -90).all()):
+        beyond = lats > 90
+    if beyond.any():
         raise ValueError(
-            f"a geometry at {tuple(paths[0][0].tolist())} lies beyond a pole; check the CRS"
+            f"{tuple(points[beyond.argmax()].tolist())} is no longitude and latitude; check the CRS"
         )
-    return pieces
 
 
 def _unroll(path: Array, wraps: bool, is_ring: bool) -> tuple[Array, Array]:
@@ -100,7 +135,7 @@ def _reach(path: Array, turns: Array) -> range:
     return range(first, max(first + 1, math.ceil((lons.max() + 180) / 360)))
 
 
-def _cut_line(path: Array, wraps: bool) -> list[Any]:
+def _cut_line(path: Array, wraps: bool) -> list[shapely.Geometry]:
     """By hand, since clipping would also split a line wherever it crosses itself."""
     path, turns = _unroll(path, wraps, is_ring=False)
     if len(path) == 1:
@@ -128,24 +163,18 @@ def _on_map(point: Array, towards: Array) -> Array:
     return moved
 
 
-def _area_in(ring: Array, anticlockwise: bool, wraps: bool) -> Any:
+def _area_in(ring: Array, anticlockwise: bool, wraps: bool) -> shapely.Geometry:
     """What a ring encloses on the map."""
     ring, turns = _unroll(ring, wraps, is_ring=True)
     if turns[-1]:
         outlines = [_polar_cap(ring, turns, 90 if (turns[-1] > 0) == anticlockwise else -90)]
     else:
         outlines = [_shifted(ring, turns - turn) for turn in _reach(ring, turns)]
+    areas = repaired(np.array([shapely.Polygon(outline) for outline in outlines]))
     if len(outlines) == 1 and (np.abs(outlines[0][:, :2]) <= (180, 90)).all():
-        return shapely.Polygon(outlines[0])
-    try:
-        clipped = shapely.get_parts(
-            [shapely.Polygon(outline).intersection(_WORLD) for outline in outlines]
-        )
-        return shapely.union_all(clipped[shapely.area(clipped) > 0])
-    except shapely.errors.GEOSException as error:
-        raise ValueError(
-            f"an invalid polygon cannot be cut at the antimeridian: {error}"
-        ) from error
+        return areas[0]
+    clipped = shapely.get_parts(shapely.intersection(areas, _WORLD))
+    return shapely.union_all(clipped[shapely.area(clipped) > 0])
 
 
 def _polar_cap(ring: Array, turns: Array, pole: int) -> Array:

@@ -1,12 +1,11 @@
 """Flat shapes as JSON: orjson writes each distinct number once, and a kernel lays them out."""
 
-from typing import NamedTuple
-
 import numpy as np
 import orjson
 
 from rasterpoly.adapters import geometries as kinds
 from rasterpoly.adapters.repeats import share_rows
+from rasterpoly.export.geojson.shapes import Shapes
 from rasterpoly.export.geojson.texts import (
     CLOSE,
     CLOSE_BRACE,
@@ -23,16 +22,6 @@ _HEADS = from_list(
     [b'{"type":"%s","coordinates":' % name.encode() for name in kinds.KIND_NAMES] + [b"null"]
 )
 _NUMBER_BYTES = 32  # more than any number takes, and copied in one step
-
-
-class Shapes(NamedTuple):
-    """Geometries hold parts, parts hold paths, and paths hold points."""
-
-    kinds: Array
-    offsets: Array
-    part_offsets: Array
-    path_offsets: Array
-    points: Array
 
 
 def encode_shapes(shapes: Shapes) -> Texts:
