@@ -1,5 +1,6 @@
 """Reading the points of a join, and placing them in the polygons' CRS."""
 
+import csv
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,9 +46,12 @@ def read_points(
     crs = crs and checked_crs(crs)
     from_csv = Path(path).suffix.lower() in point_tables.SUFFIXES
     if from_csv:
+        csv.field_size_limit(2**31 - 1)  # a cell of WKT may be far longer than the default
         table = point_tables.read_point_table(Path(path), x, y, encoding)
         if table.rows_above_header:
             report(f"{path}: skipped {table.rows_above_header} line(s) above the header")
+        if table.has_units_row:
+            report(f"{path}: skipped the row of units below the header")
         xs, ys = table.xs, table.ys
         crs = crs or (pyproj.CRS(4326) if table.in_degrees else None)
         located = ~np.isnan(xs + ys)
