@@ -1,6 +1,7 @@
 """Polygons as convex pieces, for physics engines."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -11,13 +12,16 @@ from geopandas.array import GeometryArray
 from rasterpoly.adapters.geometries import as_geometries, require_polygons
 from rasterpoly.options import check_count
 from rasterpoly.shaping.convex import merge_triangles
+from rasterpoly.shaping.pieces import Ring
+from rasterpoly.shaping.triangles import sweep_triangles
 
 
 def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame:
     """Split valid polygons into few strictly convex, anticlockwise pieces that tile them.
 
     Each piece has 3 to `max_vertices` vertices; None sets no limit. The result is indexed by the
-    row that each piece came from, and keeps that row's other columns.
+    row that each piece came from, and keeps that row's other columns. Pieces use the
+    polygon's own vertices, with a new one inside only where a piece would be too thin for Box2D.
 
     Examples
     --------
@@ -41,13 +45,20 @@ def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame
             raise ValueError(
                 f"row {polygons.index[row]!r} is not valid: {shapely.is_valid_reason(geometry)}"
             )
-        for triangles in shapely.constrained_delaunay_triangles(shapely.get_parts(geometry)):
-            corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3].tolist()
-            merged = merge_triangles(
-                [[(x, y) for x, y in each] for each in corners], max_vertices or math.inf
-            )
+        for part in shapely.get_parts(geometry):
+            merged = merge_triangles(_triangles(part), max_vertices or math.inf)
             pieces += map(shapely.Polygon, merged)
             rows += [row] * len(merged)
     result = polygons.iloc[rows].copy()
     result[polygons.active_geometry_name] = GeometryArray(as_geometries(pieces), polygons.crs)
     return result
+
+
+def _triangles(polygon: shapely.Polygon) -> list[Ring]:
+    """GEOS's are quicker and better shaped, but it can fail where rings touch."""
+    with suppress(shapely.errors.GEOSException):
+        triangles = shapely.constrained_delaunay_triangles(polygon)
+        if math.isclose(triangles.area, polygon.area):
+            corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3].tolist()
+            return [[(x, y) for x, y in each] for each in corners]
+    return sweep_triangles([list(ring.coords) for ring in shapely.get_rings(polygon)])

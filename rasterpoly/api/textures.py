@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
+from shapely import Polygon
 
 from rasterpoly.adapters import frames
 from rasterpoly.adapters.geometries import as_geometries
@@ -19,9 +20,13 @@ from rasterpoly.api.job import prepare
 from rasterpoly.api.points import contains_xy
 from rasterpoly.jit import Array
 from rasterpoly.options import Options, check_amount, check_choice, check_count
+from rasterpoly.shaping.obstacles import obstacles_within
 
 MAX_BUDGET = 4096
 _FITTED_VERTICES = 3000  # fitting is quadratic, so a longer outline is simplified first
+_REACH = np.array([-1, -1, 1, 1])  # a fit may outgrow its box by its width plus its height
+_ANYWHERE = _REACH * np.inf
+_INTERIORS_MEET = "T********"
 _ORIGINS = {"top-left": (0, 0, 1), "bottom-left": (0, 1, -1), "center": (0.5, 0.5, -1)}
 
 
@@ -209,38 +214,59 @@ class Cutter:
             starts = (
                 _trace(window, options, self.enclose).geometries[order] if is_coarse else geometries
             )
-            geometries[:] = [
-                self._fit(*pair, self.max_vertices, name)
-                for pair in zip(geometries, starts, strict=True)
-            ]
+            geometries = self._fit_all(geometries, starts, self.max_vertices, name)
         return geometries, rows.pixels[order]
 
-    def _fit(self, traced: Any, start: Any, budget: int, name: str) -> Any:
+    def _fit_all(self, traced: Array, starts: Array, budget: int, name: str) -> Array:
+        """Fit each part in turn, clear of the others as they then are."""
+        parts, boxes = starts.copy(), shapely.bounds(starts)
+        # A part that is hemmed in may have room once the rest are fitted. If not, it must overlap.
+        for keep_apart in (True, True, False):
+            for row in np.flatnonzero(_vertex_count(parts) > budget):
+                reach = boxes[row] + _REACH * np.sum(boxes[row, 2:] - boxes[row, :2])
+                is_near = ((boxes[:, :2] <= reach[2:]) & (boxes[:, 2:] >= reach[:2])).all(axis=1)
+                is_near[row] = False
+                others = parts[is_near & keep_apart]
+                fitted = self._fit(
+                    traced[row], parts[row], budget, others, reach if keep_apart else _ANYWHERE
+                )
+                if fitted is not None:
+                    parts[row], boxes[row] = fitted, fitted.bounds
+                elif not keep_apart:
+                    raise ValueError(
+                        f"the part of {name} within {traced[row].bounds} has "
+                        f"{len(traced[row].interiors)} hole(s) of 3 vertices or more, and no outline "
+                        f"of {budget} was found; raise max_vertices, or pass solid=True (--solid)"
+                    )
+        return parts
+
+    def _fit(
+        self, traced: Polygon, start: Polygon, budget: int, others: Array, reach: Array
+    ) -> Polygon | None:
         from rasterpoly.shaping.budget import fit_budget
 
-        holes = len(traced.interiors)
-        if _vertex_count(start) <= budget:
-            return start
-        rings = None
-        if budget >= 3 * (holes + 1):
-            corner, far_corner = np.reshape(traced.bounds, (2, 2))
-            mask = _burn(
-                [shapely.transform(traced, lambda xy: xy - corner)],
-                (far_corner - corner).astype(int)[::-1],
-            )
-            start = shapely.transform(start, lambda xy: xy - corner)
-            for distance in (0.5, 1, 2, 4, 16, 64):
-                if _vertex_count(start) > max(_FITTED_VERTICES, 2 * budget):
-                    (start,) = _trace(mask, Options(simplify=distance), self.enclose).geometries
-            open_rings = [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(start)]
-            rings = fit_budget(open_rings, mask, budget, self.enclose)
+        if budget < 3 * (len(traced.interiors) + 1):
+            return None
+        corner, far_corner = np.reshape(traced.bounds, (2, 2))
+        mask = _burn(
+            [shapely.transform(traced, lambda xy: xy - corner)],
+            (far_corner - corner).astype(int)[::-1],
+        )
+        for distance in (0.5, 1, 2, 4, 16, 64):
+            if _vertex_count(start) > max(_FITTED_VERTICES, 2 * budget):
+                (simpler,) = _trace(mask, Options(simplify=distance), self.enclose).geometries
+                simpler = shapely.transform(simpler, lambda xy: xy + corner)
+                if not shapely.relate_pattern(simpler, others, _INTERIORS_MEET).any():
+                    start = simpler
+        open_rings = [
+            shapely.get_coordinates(ring)[:-1] - corner for ring in shapely.get_rings(start)
+        ]
+        shift = np.tile(corner, 2)
+        obstacles = obstacles_within(_edges(others) - shift, reach - shift)
+        rings = fit_budget(open_rings, mask, budget, self.enclose, obstacles)
         if rings is None:
-            raise ValueError(
-                f"the part of {name} within {traced.bounds} has {holes} hole(s) of 3 vertices or "
-                "more, and no "
-                f"outline of {budget} was found; raise max_vertices, or pass solid=True (--solid)"
-            )
-        return shapely.Polygon(rings[0] + corner, [ring + corner for ring in rings[1:]])
+            return None
+        return Polygon(rings[0] + corner, [ring + corner for ring in rings[1:]])
 
 
 # What a flood from the border cannot reach is enclosed by pixels that join at corners too.
@@ -264,5 +290,12 @@ def _burn(polygons: Any, shape: Any) -> Array:
     )
 
 
-def _vertex_count(polygon: Any) -> int:
-    return int(shapely.get_num_coordinates(polygon)) - len(polygon.interiors) - 1
+def _vertex_count(polygons: Polygon | Array) -> Array:
+    return np.asarray(
+        shapely.get_num_coordinates(polygons) - shapely.get_num_interior_rings(polygons) - 1
+    )
+
+
+def _edges(polygons: Array) -> Array:
+    points, ring = shapely.get_coordinates(shapely.get_rings(polygons), return_index=True)
+    return np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]]

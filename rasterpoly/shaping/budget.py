@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, int64, kernel
+from rasterpoly.jit import Array, helper, kernel
 from rasterpoly.shaping.edits import GONE, Outline, apply_if_valid, edge_at, measure_edit, set_ends
+from rasterpoly.shaping.obstacles import Obstacles
 from rasterpoly.shaping.overlap import row_sums
 
 # The ways to save a vertex, with v the vertex in hand:
@@ -24,7 +25,9 @@ _FINEST_STEP = 1 / 16
 _ROUNDS = 12
 
 
-def fit_budget(rings: list[Array], mask: Array, budget: int, enclose: bool) -> list[Array] | None:
+def fit_budget(
+    rings: list[Array], mask: Array, budget: int, enclose: bool, obstacles: Obstacles
+) -> list[Array] | None:
     """Open rings, the anticlockwise shell first, cut down to `budget` vertices; None if stuck."""
     sizes = np.array([len(ring) for ring in rings])
     numbers = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
@@ -40,6 +43,7 @@ def fit_budget(rings: list[Array], mask: Array, budget: int, enclose: bool) -> l
         ring_areas=np.array(areas),
         sums=row_sums(mask),
         enclose=enclose,
+        obstacles=obstacles,
     )
     # Fitting before the last removals lets them choose on the true shape, not on its pixel steps.
     for target in (budget + budget // 2, budget + 1, budget):
@@ -171,15 +175,15 @@ def _nudge(outline: Outline) -> None:
 
 @helper
 def _nudge_vertex(outline: Outline, vertex: int, step: float, chain: Array) -> bool:
-    start, stop, one = outline.before[vertex], outline.after[vertex], int64(1)
-    set_ends(outline, start, stop, chain, one)
+    start, stop = outline.before[vertex], outline.after[vertex]
+    set_ends(outline, start, stop, chain, 1)
     x, y = outline.points[vertex, 0], outline.points[vertex, 1]
     for end in (0, 2):
         dx, dy = chain[end, 0] - x, chain[end, 1] - y
         scale = step / math.hypot(dx, dy)
         for move_x, move_y in ((dx, dy), (-dx, -dy), (dy, -dx), (-dy, dx)):
             chain[1, 0], chain[1, 1] = _snap(x + scale * move_x), _snap(y + scale * move_y)
-            if _apply_if_better(outline, start, stop, chain, one):
+            if _apply_if_better(outline, start, stop, chain, 1):
                 return True
     return False
 
@@ -187,16 +191,16 @@ def _nudge_vertex(outline: Outline, vertex: int, step: float, chain: Array) -> b
 @helper
 def _nudge_edge(outline: Outline, vertex: int, step: float, chain: Array) -> bool:
     """Rock the edge after a vertex: one end slides out along its other edge, and one slides in."""
-    following, two = outline.after[vertex], int64(2)
+    following = outline.after[vertex]
     start, stop = outline.before[vertex], outline.after[following]
-    set_ends(outline, start, stop, chain, two)
+    set_ends(outline, start, stop, chain, 2)
     for slides in ((1.0, -1.0), (1.0, -2.0), (2.0, -1.0), (-1.0, 1.0), (-1.0, 2.0), (-2.0, 1.0)):
         for link, end, moving in ((1, 0, vertex), (2, 3, following)):
             x, y = outline.points[moving, 0], outline.points[moving, 1]
             dx, dy = chain[end, 0] - x, chain[end, 1] - y
             scale = slides[link - 1] * step / math.hypot(dx, dy)
             chain[link, 0], chain[link, 1] = _snap(x + scale * dx), _snap(y + scale * dy)
-        if _apply_if_better(outline, start, stop, chain, two):
+        if _apply_if_better(outline, start, stop, chain, 2):
             return True
     return False
 

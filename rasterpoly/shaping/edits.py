@@ -10,8 +10,11 @@ import numpy as np
 
 from rasterpoly.crossing.orientation import orientation
 from rasterpoly.crossing.rule import meet_ray
-from rasterpoly.jit import Array, helper, inlined, int64
+from rasterpoly.jit import Array, helper, inlined
+from rasterpoly.shaping.obstacles import BLOCK, Obstacles
 from rasterpoly.shaping.overlap import Sums, edge_share
+
+Span = tuple[float, float, float, float]  # an edge's two ends, or a box's two corners
 
 GONE = -1
 _AREA_PER_LENGTH = 0.05  # without a price on length, thin spikes would be free
@@ -26,6 +29,7 @@ class Outline(NamedTuple):
     ring_areas: Array
     sums: Sums
     enclose: bool
+    obstacles: Obstacles
 
 
 @helper
@@ -71,7 +75,7 @@ def measure_edit(
 
 
 @inlined
-def edge_at(outline: Outline, vertex: int) -> tuple[float, float, float, float]:
+def edge_at(outline: Outline, vertex: int) -> Span:
     points, following = outline.points, outline.after[vertex]
     return points[vertex, 0], points[vertex, 1], points[following, 0], points[following, 1]
 
@@ -121,25 +125,53 @@ def _is_clear(outline: Outline, start: int, stop: int, chain: Array, count: int)
     for vertex in (first, second, third):
         west, east = min(west, outline.points[vertex, 0]), max(east, outline.points[vertex, 0])
         south, north = min(south, outline.points[vertex, 1]), max(north, outline.points[vertex, 1])
+    box = west, south, east, north
+    edges, boxes, reach = outline.obstacles
+    if west < reach[0] or south < reach[1] or east > reach[2] or north > reach[3]:
+        return False
 
     for vertex in range(len(outline.after)):
         if outline.after[vertex] == GONE or vertex in (start, first, second, third):
             continue
-        x1, y1, x2, y2 = edge_at(outline, vertex)
-        if (
-            (max(x1, x2) < west)
-            | (min(x1, x2) > east)
-            | (max(y1, y2) < south)
-            | (min(y1, y2) > north)
-        ):
-            continue
-        for link in range(count + 1):
-            if _clash(chain, link, x1, y1, x2, y2, link == 0, link == count):
-                return False
-        at_an_end = _is_at(chain, int64(0), x1, y1) or _is_at(chain, count + 1, x1, y1)
-        if not at_an_end and _is_swept(outline, start, stop, chain, count, x1, y1):
+        edge = edge_at(outline, vertex)
+        if _is_near(edge, box) and _is_in_the_way(outline, start, stop, chain, count, edge):
             return False
+    for block in range(len(boxes)):
+        if _is_near(_row(boxes, block), box):
+            for row in range(block * BLOCK, min((block + 1) * BLOCK, len(edges))):
+                edge = _row(edges, row)
+                if _is_near(edge, box) and _is_in_the_way(outline, start, stop, chain, count, edge):
+                    return False
     return True
+
+
+@inlined
+def _row(table: Array, row: int) -> Span:
+    return table[row, 0], table[row, 1], table[row, 2], table[row, 3]
+
+
+@inlined
+def _is_near(span: Span, box: Span) -> bool:
+    x1, y1, x2, y2 = span
+    west, south, east, north = box
+    return (
+        (max(x1, x2) >= west)
+        & (min(x1, x2) <= east)
+        & (max(y1, y2) >= south)
+        & (min(y1, y2) <= north)
+    )
+
+
+@helper
+def _is_in_the_way(
+    outline: Outline, start: int, stop: int, chain: Array, count: int, edge: Span
+) -> bool:
+    x1, y1, x2, y2 = edge
+    for link in range(count + 1):
+        if _clash(chain, link, x1, y1, x2, y2, link == 0, link == count):
+            return True
+    at_an_end = _is_at(chain, 0, x1, y1) or _is_at(chain, count + 1, x1, y1)
+    return not at_an_end and _is_swept(outline, start, stop, chain, count, x1, y1)
 
 
 @inlined

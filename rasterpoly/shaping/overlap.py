@@ -31,13 +31,13 @@ def edge_share(sums: Sums, x1: float, y1: float, x2: float, y2: float) -> tuple[
     low, high = min(y1, y2), max(y1, y2)
     for row in range(max(math.floor(low), 0), min(math.ceil(high), len(sums.lengths))):
         top, bottom = max(low, np.float64(row)), min(high, row + 1.0)
-        one, other = x1, x2
+        top_x, bottom_x = x1, x2
         if high > low:  # multiplying first keeps a crossing at a pixel corner exact
-            one, other = (
+            top_x, bottom_x = (
                 x1 + (top - y1) * (x2 - x1) / (y2 - y1),
                 x1 + (bottom - y1) * (x2 - x1) / (y2 - y1),
             )
-        left, right = min(one, other), max(one, other)
+        left, right = min(top_x, bottom_x), max(top_x, bottom_x)
         if right - left > 1e-3:
             mean = (_sums_at(sums, row, right)[1] - _sums_at(sums, row, left)[1]) / (right - left)
         else:
