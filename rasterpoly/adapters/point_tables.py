@@ -89,7 +89,7 @@ def _read_head(
     last, units = start, ["", ""]
     if start + 1 < len(rows) and len(rows[start + 1]) > max(places):
         below = [rows[start + 1][place].strip() for place in places]
-        if all(re.fullmatch(_UNIT, cell) for cell in below):
+        if all(re.fullmatch(_UNIT, cell) for cell in below) or _is_dashes(rows[start + 1]):
             last, units = start + 1, below
     sample = [row for row in rows[last + 1 : -1] or rows[last + 1 :] if any(row)]  # -1 may be cut
     is_quoted = all(line.startswith('"') for line in lines[ends[start] - 1 : ends[last] + 1])
@@ -120,6 +120,11 @@ def _has_row_names(rows: list[list[str]], width: int, places: list[int], is_quot
     if any(row[-1].strip() for row in rows):
         return is_quoted or fits_shifted
     return is_quoted and fits_shifted  # or else the rows just end with a separator
+
+
+def _is_dashes(row: list[str]) -> bool:
+    """Whether a row says only that its columns have no units, or underlines their names."""
+    return set("".join(row)) - {" "} == {"-"}
 
 
 def _is_coordinate(cell: str) -> bool:

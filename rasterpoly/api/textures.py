@@ -235,8 +235,9 @@ class Cutter:
                 elif not keep_apart:
                     raise ValueError(
                         f"the part of {name} within {traced[row].bounds} has "
-                        f"{len(traced[row].interiors)} hole(s) of 3 vertices or more, and no outline "
-                        f"of {budget} was found; raise max_vertices, or pass solid=True (--solid)"
+                        f"{len(traced[row].interiors)} hole(s) of 3 vertices or more, and no "
+                        f"outline of {budget} was found; raise max_vertices, or pass solid=True "
+                        "(--solid)"
                     )
         return parts
 

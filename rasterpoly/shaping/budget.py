@@ -23,6 +23,8 @@ _WAYS = 4
 _GRAIN = 256.0  # new vertices lie on this fraction of a pixel, which keeps the arithmetic exact
 _FINEST_STEP = 1 / 16
 _ROUNDS = 12
+_STEP_LENGTH = 2.1  # an edge below this, and below half the average, only copies a pixel's step
+_STEP_AREA = 4.0  # the most that we pay to be rid of one, and no more than 1% of the part
 
 
 def fit_budget(
@@ -50,6 +52,10 @@ def fit_budget(
         if not _reduce(outline, target):
             return None
         _nudge(outline)
+    perimeter = sum(np.hypot(*(ring - np.roll(ring, 1, axis=0)).T).sum() for ring in rings)
+    _remove_steps(
+        outline, min(_STEP_LENGTH, perimeter / budget / 2), min(_STEP_AREA, sum(areas) / 100)
+    )
     return [outline.points[each[outline.after[each] != GONE]] for each in numbers]
 
 
@@ -86,6 +92,30 @@ def _reduce(outline: Outline, target: int) -> bool:
             _price(outline, near, chain, costs, least)
             near = outline.after[near]
     return True
+
+
+@kernel
+def _remove_steps(outline: Outline, length: float, most_area: float) -> None:
+    """Spare vertices end up on the pixels' steps, where each makes a sliver of a convex piece."""
+    chain = np.empty((4, 2))
+    costs = np.empty((len(outline.after), _WAYS))
+    least = np.empty(len(outline.after))
+    for _ in range(2):  # removing one step can leave another
+        for vertex in range(len(outline.after)):
+            if outline.after[vertex] == GONE:
+                continue
+            x1, y1, x2, y2 = edge_at(outline, vertex)
+            if math.hypot(x2 - x1, y2 - y1) >= length:
+                continue
+            following = int(outline.after[vertex])
+            _price(outline, vertex, chain, costs, least)
+            _price(outline, following, chain, costs, least)
+            end, way = vertex, costs[vertex, :_TILT].argmin()  # a tilt would keep the step
+            if costs[following, _DROP] < costs[end, way]:
+                end, way = following, _DROP
+            if costs[end, way] < most_area:
+                start, stop, count = _propose(outline, end, way, chain)
+                apply_if_valid(outline, start, stop, chain, count)
 
 
 @helper

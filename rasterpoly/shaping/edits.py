@@ -171,7 +171,10 @@ def _is_in_the_way(
         if _clash(chain, link, x1, y1, x2, y2, link == 0, link == count):
             return True
     at_an_end = _is_at(chain, 0, x1, y1) or _is_at(chain, count + 1, x1, y1)
-    return not at_an_end and _is_swept(outline, start, stop, chain, count, x1, y1)
+    if not at_an_end and _is_swept(outline, start, stop, chain, count, x1, y1):
+        return True
+    # A small ring may touch this one at every vertex, and then only its edges tell.
+    return _is_swept(outline, start, stop, chain, count, (x1 + x2) / 2, (y1 + y2) / 2)
 
 
 @inlined

@@ -88,7 +88,7 @@ def _hubs(ring: Ring) -> Iterator[Point]:
     """Points inside a piece, on the way from the middle of its cut to its corners and sides."""
     x, y = _middle(ring[0], ring[-1])
     for far_x, far_y in ring[1:-1] + list(map(_middle, ring, ring[1:])):
-        for share in (1 / 2, 1 / 4, 1 / 16):
+        for share in (3 / 4, 1 / 2, 1 / 4, 1 / 16):
             yield x + share * (far_x - x), y + share * (far_y - y)
 
 

@@ -8,6 +8,8 @@ from PIL import Image
 from scipy import ndimage
 
 from rasterpoly import convex_parts, outline, vectorize
+from rasterpoly.api import textures
+from rasterpoly.shaping.triangles import sweep_triangles
 from tests.checker import burn
 from tests.common import ROOT, SHARED, blobs, drawn, needs_shared, random_raster, seeds, stem
 
@@ -186,6 +188,30 @@ def test_budgets_come_near_the_regular_polygon(sides):
     assert overlap(outline(DISC, max_vertices=sides).geometry[0], exact) > in_it
 
 
+def assert_apart(frame):
+    first, second = np.triu_indices(len(frame), 1)
+    parts = frame.geometry.to_numpy()
+    assert not shapely.relate_pattern(parts[first], parts[second], "T********").any()
+
+
+@pytest.mark.parametrize("seed", seeds(30))
+def test_fitted_parts_do_not_overlap(seed):
+    mask = np.random.default_rng(seed).random((16, 16)) < 0.4
+    assert_apart(outline(mask, solid=True, max_vertices=3 + seed % 6))
+
+
+@pytest.mark.parametrize("enclose", [False, True])
+@pytest.mark.parametrize("longest", [20, 3000], ids=["simplified first", "as traced"])
+def test_a_fit_goes_round_a_part_in_a_notch(enclose, longest, monkeypatch):
+    monkeypatch.setattr(textures, "_FITTED_VERTICES", longest)
+    mask = DISC.copy()
+    mask[:12, 48:51] = False
+    mask[8:11, 49] = True
+    frame = outline(mask, max_vertices=10, enclose=enclose)
+    assert len(frame) == 2
+    assert_apart(frame)
+
+
 def test_a_budget_too_small_for_the_holes():
     with pytest.raises(ValueError, match=r"1 hole.*solid=True"):
         outline(RING, max_vertices=5)
@@ -205,6 +231,46 @@ def test_convex_parts_tile_any_polygon(seed):
     pieces = convex_parts(frame, max_vertices=most)
     for label, polygon in frame.geometry.items():
         assert_tiles(pieces.geometry[[label]].to_numpy(), polygon, most or np.inf)
+
+
+@pytest.mark.parametrize("seed", [14, 28, 231])
+def test_convex_parts_where_geos_finds_no_triangles(seed):
+    part = outline(np.random.default_rng(seed).random((30, 30)) < 0.75).geometry[0]
+    assert_tiles(convex_parts(part).geometry.to_numpy(), part, 8)
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_the_sweep_triangulates_touching_rings(seed):
+    noise = outline(np.random.default_rng(seed).random((16, 16)) < 0.75, simplify=seed % 3)
+    hole_on_an_edge = shapely.Polygon(
+        shapely.box(0, 0, 4, 4).exterior, [[(2, 0), (2, 0), (3, 2), (1, 2)]]
+    )
+    for part in [*noise.geometry, hole_on_an_edge]:
+        triangles = sweep_triangles([list(ring.coords) for ring in shapely.get_rings(part)])
+        assert_tiles(shapely.orient_polygons(shapely.polygons(triangles)), part, 3)
+
+
+def refused_by_box2d(pieces):
+    box2d = pytest.importorskip("pyb2d3")
+    rings = [np.array(piece.exterior.coords[:-1], "f4") for piece in pieces.geometry]
+    return pieces[[box2d.compute_hull(ring).count < 3 for ring in rings]]
+
+
+def test_box2d_takes_a_low_bump_with_no_corner_opposite():
+    shape = shapely.box(0, 0, 1, 1) | shapely.box(0.4, 1, 0.6, 1.005)
+    pieces = convex_parts(shape)
+    assert_tiles(pieces.geometry.to_numpy(), shape, 8)
+    assert refused_by_box2d(pieces).empty
+
+
+@needs_shared
+@pytest.mark.parametrize("path", sorted(SHARED.glob("sprites/kenney*.png")), ids=stem)
+def test_box2d_takes_the_pieces_of_real_sprites(path):
+    parts = outline(path, max_vertices=24, solid=True, min_area=5, threshold=60, origin="center")
+    for scale in (1 / 32, 1 / 100):
+        pieces = convex_parts(parts.scale(scale, scale, origin=(0, 0)))
+        assert pieces.area.sum() == pytest.approx(parts.area.sum() * scale**2)
+        assert refused_by_box2d(pieces).empty
 
 
 def test_convex_parts_of_odd_input():

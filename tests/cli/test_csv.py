@@ -38,6 +38,7 @@ def read(request, tmp_path, monkeypatch):
         '"","id","lon","lat"\n"1","a",1.5,2.5\n"2","b",3.5,4.5\n',
         '"lon","lat","id","note"\n"1",1.5,2.5,"a",\n"2",3.5,4.5,"b",\n',
         "lon\tlat\tid\n1\t1.5\t2.5\ta\n2\t3.5\t4.5\tb\n",
+        "id,lon,lat\n,-,-\na,1.5,2.5\nb,3.5,4.5\n",
         "id,lon,lat\n,degrees_east,degrees_north\na,1.5,2.5\nb,3.5,4.5\n",
         'id,lon,lat,pipe\na,1.5,2.5,5" wide\nb,3.5,4.5,6" wide\n',
         'id,lon,lat,note\na,1.5,2.5,"\n1, High St, Ely, UK\n"\n"b" ,3.5,4.5\n',
