@@ -107,10 +107,10 @@ def _remove_steps(outline: Outline, length: float, most_area: float) -> None:
             x1, y1, x2, y2 = edge_at(outline, vertex)
             if math.hypot(x2 - x1, y2 - y1) >= length:
                 continue
-            following = int(outline.after[vertex])
+            following = outline.after[vertex]
             _price(outline, vertex, chain, costs, least)
             _price(outline, following, chain, costs, least)
-            end, way = vertex, costs[vertex, :_TILT].argmin()  # a tilt would keep the step
+            end, way = vertex, int(costs[vertex, :_TILT].argmin())  # a tilt would keep the step
             if costs[following, _DROP] < costs[end, way]:
                 end, way = following, _DROP
             if costs[end, way] < most_area:

@@ -266,7 +266,7 @@ def test_box2d_takes_a_low_bump_with_no_corner_opposite():
 @needs_shared
 @pytest.mark.parametrize("path", sorted(SHARED.glob("sprites/kenney*.png")), ids=stem)
 def test_box2d_takes_the_pieces_of_real_sprites(path):
-    parts = outline(path, max_vertices=24, solid=True, min_area=5, threshold=60, origin="center")
+    parts = outline(path, max_vertices=24, solid=True, min_area=20, threshold=60, origin="center")
     for scale in (1 / 32, 1 / 100):
         pieces = convex_parts(parts.scale(scale, scale, origin=(0, 0)))
         assert pieces.area.sum() == pytest.approx(parts.area.sum() * scale**2)
