@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from rasterpoly.crossing.grid import Edges
+from rasterpoly.adapters.collections import Strays, split_collections
+from rasterpoly.crossing.edges import Edges
 from rasterpoly.jit import Array, frozen
 from rasterpoly.threads import map_slices
 
@@ -68,7 +69,19 @@ def offsets_of(sizes: Array) -> Array:
 
 def edges_of(polygons: Array) -> Edges:
     """The rings of a flat array of polygons. One that is not finite matches nothing, like None."""
-    kinds = shapely.get_type_id(polygons)
+    return edges_and_strays(polygons)[0]
+
+
+def edges_and_strays(geometries: Array) -> tuple[Edges, Strays | None]:
+    """`edges_of`, and the lines and points in any collections, which that leaves out."""
+    kinds, strays = shapely.get_type_id(geometries), None
+    if (kinds == COLLECTION).any():
+        geometries, strays = split_collections(geometries, kinds == COLLECTION)
+        kinds = shapely.get_type_id(geometries)
+    return _rings_of(geometries, kinds), strays
+
+
+def _rings_of(polygons: Array, kinds: Array) -> Edges:
     points = shapely.get_coordinates(polygons)
     if (
         len(polygons) == 1
@@ -120,18 +133,20 @@ def point_coordinates(points: Array, threads: int | None = None) -> tuple[Array,
 
 
 def as_xy(x: Any, y: Any, threads: int | None = None) -> tuple[Array, Array]:
-    """Float arrays of one shape, from x and y, or from points or pairs alone."""
+    """Float arrays of one shape, from x and y, or from points or pairs alone. NaN where masked."""
     if y is not None:
-        xs, ys = np.asarray(x, float), np.asarray(y, float)
+        xs, ys = _as_floats(x), _as_floats(y)
         if xs.shape != ys.shape:
             xs, ys = np.broadcast_arrays(xs, ys)
         return xs, ys
     given = (
         as_geometries(x)
         if isinstance(x, shapely.Geometry) or hasattr(x, "geometry")
-        else np.asarray(x)
+        else np.asanyarray(x)
     )
     if given.dtype == object:
+        if isinstance(given, np.ma.MaskedArray):
+            given = np.where(given.mask, np.array(None), given.data)
         found = point_coordinates(given.ravel(), threads)
         if found is None:
             raise TypeError("without y, x must be Points or (x, y) pairs; got other geometries")
@@ -141,6 +156,12 @@ def as_xy(x: Any, y: Any, threads: int | None = None) -> tuple[Array, Array]:
     if given.ndim == 0 or given.shape[-1] not in (2, 3):
         raise ValueError(f"without y, x must be Points or (x, y) pairs; got shape {given.shape}")
     return as_xy(given[..., 0], given[..., 1])
+
+
+def _as_floats(given: Any) -> Array:
+    if isinstance(given, np.ma.MaskedArray):
+        given = np.ma.filled(given.astype(float), np.nan)
+    return np.asarray(given, float)
 
 
 def flat(array: Array) -> Array:

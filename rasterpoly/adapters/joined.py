@@ -77,7 +77,9 @@ def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Any]]:
         levels = list(side.frame.index.names)
         for level, name in enumerate(levels):
             if name is None:
-                levels[level] = f"index_{side.suffix}{level if len(levels) > 1 else ''}"
+                # pandas numbers a lone level too, when its usual name "index" is taken.
+                is_numbered = len(levels) > 1 or "index" in own
+                levels[level] = f"index_{side.suffix}{level if is_numbered else ''}"
             if levels[level] in (columns[0] + columns[1] if name is None else own):
                 raise ValueError(
                     f"{levels[level]!r} cannot be a column name in the frames being joined"

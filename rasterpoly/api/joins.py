@@ -9,9 +9,11 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
+from rasterpoly.adapters.crs_checks import require_same_crs
 from rasterpoly.adapters.geometries import (
     as_geometries,
     find_other_than_polygons,
+    flat,
     point_coordinates,
 )
 from rasterpoly.adapters.joined import Side, join_frames
@@ -98,7 +100,15 @@ def join_with_index(
             left, right, how, predicate, lsuffix, rsuffix, distance, on_attribute
         )
 
-    return frame_of_pairs(left, right, pairs, how, lsuffix, rsuffix, shared, threads)
+    joined = frame_of_pairs(left, right, pairs, how, lsuffix, rsuffix, shared, threads)
+    are_plain = type(left) is GeoDataFrame and type(right) is GeoDataFrame
+    if are_plain and (left.crs is None) == (right.crs is None) and joined.columns.is_unique:
+        return joined
+    # A join of no rows gives GeoPandas' own warnings, and the class and metadata that it would.
+    model = geopandas.sjoin(
+        left.iloc[:0], right.iloc[:0], how, predicate, lsuffix, rsuffix, distance, on_attribute
+    )
+    return joined if are_plain else type(model)(joined).__finalize__(model)
 
 
 def frame_of_pairs(
@@ -113,10 +123,7 @@ def frame_of_pairs(
 ) -> GeoDataFrame:
     left_rows, right_rows = pairs
     for name in shared:
-        same = pd.array(
-            left[name].array.take(left_rows) == right[name].array.take(right_rows), "boolean"
-        )
-        same = same.to_numpy(bool, na_value=False)
+        same = _are_equal(left[name].values.take(left_rows), right[name].values.take(right_rows))
         left_rows, right_rows = left_rows[same], right_rows[same]
     if how == "right":
         right_rows, left_rows = arrange_pairs(right_rows, left_rows, len(right), True)
@@ -131,17 +138,20 @@ def frame_of_pairs(
     )
 
 
+def _are_equal(left: Any, right: Any) -> Array:
+    """Compare two columns' values as GeoPandas does: None equals None, and NaN and NA nothing."""
+    are_objects = all(
+        isinstance(side, np.ndarray) and side.dtype == object for side in (left, right)
+    )
+    same = np.equal(left, right, dtype=object) if are_objects else left == right
+    return pd.array(same, "boolean").to_numpy(bool, na_value=False)
+
+
 def check_frames(left: Any, right: Any) -> None:
     for name, frame in (("left_df", left), ("right_df", right)):
         if not isinstance(frame, GeoDataFrame):
             raise ValueError(f"{name} must be a GeoDataFrame; got {type(frame).__name__}")
-    one, other = left.crs, right.crs
-    if one and other and one is not other and not one.equals(other, ignore_axis_order=True):
-        names = [":".join(crs.to_authority() or [crs.name]) for crs in (one, other)]
-        raise ValueError(
-            f"the left frame is in {names[0]} and the right in {names[1]}; reproject one with "
-            "to_crs"
-        )
+    require_same_crs(left.crs, right.crs, ("the left frame is", "the right"))
 
 
 def are_polygons(geometries: Array) -> bool:
@@ -181,8 +191,7 @@ def query_once(
         return PolygonIndex(polygons, expected_points=len(xs)).query(
             xs, ys, predicate=predicate, threads=threads
         )
-    order = np.argsort(xs)
-    near = np.flatnonzero(boxes_near_points(shapely.bounds(polygons), xs[order], ys[order]))
+    near = np.flatnonzero(boxes_near_points(shapely.bounds(polygons), flat(xs), flat(ys)))
     pairs = PolygonIndex(polygons[near], expected_points=len(xs)).query(
         xs, ys, predicate=predicate, threads=threads
     )

@@ -1,9 +1,9 @@
 """The spatial join of a dask-geopandas frame. Imported only once such a frame is given."""
 
+from functools import partial
 from typing import Any
 
 import dask
-import dask.dataframe
 import numpy as np
 from dask.dataframe.utils import make_meta
 from geopandas import GeoDataFrame
@@ -26,17 +26,25 @@ def sjoin_partitions(
     polygons, index = dask.delayed(right, traverse=False), None
     if predicate in POINTS_LEFT and are_polygons(as_geometries(right)):
         index = dask.delayed(PolygonIndex)(polygons)
-    # Dask already runs a task on each core.
-    parts = [
-        dask.delayed(join_with_index)(part, polygons, index, how, predicate, *more, threads or 1)
-        for part in left.to_delayed()
-    ]
-    if how == "left":  # unmatched rows turn integers into floats, so every partition's must be
-        joined = meta.iloc[:, no_points.shape[1] :]
-        widened = {
-            name: float if dtype.kind != "b" else object
-            for name, dtype in joined.dtypes.items()
-            if isinstance(dtype, np.dtype) and dtype.kind in "biu"
-        }
-        meta, parts = meta.astype(widened), [part.astype(widened) for part in parts]
-    return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)
+    # Unmatched rows need types with a missing value, and all partitions must have the same types.
+    widened = {
+        name: "boolean" if dtype.kind == "b" else "float64"
+        for name, dtype in meta.dtypes.iloc[no_points.shape[1] :].items()
+        if how == "left" and isinstance(dtype, np.dtype) and dtype.kind in "biu"
+    }
+    # Dask already runs a task on each core. Its `from_delayed` would turn objects into text.
+    join = partial(_join_partition, (how, predicate, *more, threads or 1), widened)
+    return left.map_partitions(
+        join, polygons, index, meta=meta.astype(widened), enforce_metadata=False
+    )
+
+
+def _join_partition(
+    arguments: tuple[Any, ...],
+    widened: dict[Any, str],
+    points: GeoDataFrame,
+    polygons: GeoDataFrame,
+    index: PolygonIndex | None,
+) -> GeoDataFrame:
+    joined = join_with_index(points, polygons, index, *arguments)
+    return joined.astype(widened) if widened else joined

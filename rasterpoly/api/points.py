@@ -4,18 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import shapely
 
-from rasterpoly.adapters.geometries import as_geometries, as_xy, edges_of, flat
-from rasterpoly.crossing import queries
-from rasterpoly.crossing.grid import build_grid
+from rasterpoly.adapters.crs_checks import require_same_crs
+from rasterpoly.adapters.geometries import as_geometries, as_xy, flat
+from rasterpoly.api.locator import COUNTERS, FEW_POINTS, LOCATORS, Built, Keeper, Locator
+from rasterpoly.crossing.index import THE_ONLY_POLYGON, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE
-from rasterpoly.jit import Array, frozen
-from rasterpoly.limits import require_memory
+from rasterpoly.jit import Array
 from rasterpoly.options import check_choice, check_count
-from rasterpoly.threads import map_slices
 
-_LEAST_PER_THREAD = 50_000
-_THE_ONLY_POLYGON = frozen(np.empty(0, np.int64))
+_NUMBERS = (float, int, np.floating, np.integer)
 # The least and the most that `locate` may say for a point to match.
 _PREDICATES = {
     "intersects": (BOUNDARY, INSIDE),
@@ -28,8 +27,10 @@ def locate(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) 
     """1 for points inside a polygon, 0 on its boundary, −1 outside; exact for float64.
 
     `geometry`, `x` and `y` broadcast. Without `y`, `x` is Shapely points or (x, y) pairs. Rings
-    that cross themselves follow the even-odd rule. Each call builds an index, sized to the number
-    of points; to ask about one polygon many times, keep a `PolygonIndex`.
+    that cross themselves follow the even-odd rule. Masked coordinates give masked answers.
+
+    A call with one geometry and up to 1,000 points keeps its index for as long as that geometry
+    lives, so a loop builds it once. `threads` is by default one for each core.
 
     Examples
     --------
@@ -37,7 +38,9 @@ def locate(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) 
     >>> locate(shapely.box(0, 0, 2, 2), [1, 2, 3], 1)
     array([ 1,  0, -1], dtype=int8)
     """
-    return _point_by_point(queries.locate_in, np.int8, geometry, x, y, threads)
+    if _is_one_point(geometry, x, y, threads):
+        return np.int8(LOCATORS.index_of(geometry).locate_one(float(x), float(y)))
+    return _point_by_point(LOCATORS, Locator.locate, geometry, x, y, threads)
 
 
 def contains_xy(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
@@ -49,6 +52,9 @@ def contains_xy(geometry: Any, x: Any, y: Any = None, *, threads: int | None = N
     >>> contains_xy(shapely.box(0, 0, 2, 2), [1, 2, 3], 1)
     array([ True, False, False])
     """
+    if _is_one_point(geometry, x, y, threads):
+        location = LOCATORS.index_of(geometry).locate_one(float(x), float(y))
+        return np.True_ if location == INSIDE else np.False_
     return locate(geometry, x, y, threads=threads) == INSIDE
 
 
@@ -63,30 +69,64 @@ def crossings(geometry: Any, x: Any, y: Any = None, *, threads: int | None = Non
     >>> crossings(shapely.box(0, 0, 2, 2), 1, [-1, 1, 3])
     array([2, 1, 0])
     """
-    return _point_by_point(queries.count_in, np.int64, geometry, x, y, threads)
+    if _is_one_point(geometry, x, y, threads):
+        return np.int64(COUNTERS.index_of(geometry).count_one(float(x), float(y)))
+    return _point_by_point(COUNTERS, RayCounter.count, geometry, x, y, threads)
+
+
+def _is_one_point(geometry: Any, x: Any, y: Any, threads: int | None) -> bool:
+    """Whether a call can do without arrays, which would take most of its time."""
+    return (
+        isinstance(geometry, shapely.Geometry)
+        and isinstance(x, _NUMBERS)
+        and isinstance(y, _NUMBERS)
+        and threads in (None, 1)
+    )
 
 
 def _point_by_point(
-    ask: Callable[..., None], dtype: Any, geometry: Any, x: Any, y: Any, threads: int | None
+    keeper: Keeper[Built],
+    ask: Callable[[Built, Array, Array, Array, int | None], Array],
+    geometry: Any,
+    x: Any,
+    y: Any,
+    threads: int | None,
 ) -> Any:
+    _check_crs(x, _crs_of(geometry))
     geometries, (xs, ys) = as_geometries(geometry), as_xy(x, y, threads)
-    polygons, own = geometries.ravel(), _THE_ONLY_POLYGON
+    polygons, own = geometries.ravel(), THE_ONLY_POLYGON
     if geometries.ndim:
         # The same object may stand many times, once for each of its points.
         identities = np.fromiter(map(id, polygons), np.int64, len(polygons))
         _, first, own = np.unique(identities, return_index=True, return_inverse=True)
         own, xs, ys = np.broadcast_arrays(own.reshape(geometries.shape), xs, ys)
-        polygons, own = polygons[first], _THE_ONLY_POLYGON if len(first) == 1 else flat(own)
-    grid = build_grid(edges_of(polygons), xs.size, one_row=ask is queries.count_in)
-    out = np.empty(xs.shape, dtype)
-    xs, ys, answers = flat(xs), flat(ys), out.reshape(-1)
-    map_slices(
-        lambda share: ask(grid, own[share], xs[share], ys[share], answers[share]),
-        len(xs),
-        _LEAST_PER_THREAD,
-        threads,
-    )
-    return out[()]
+        polygons, own = polygons[first], THE_ONLY_POLYGON if len(first) == 1 else flat(own)
+    if len(polygons) == 1 and xs.size <= FEW_POINTS and isinstance(polygons[0], shapely.Geometry):
+        index = keeper.index_of(polygons[0])
+    else:
+        index = keeper.build(polygons, xs.size)
+    return _masked_like(ask(index, own, flat(xs), flat(ys), threads).reshape(xs.shape), x, y)[()]
+
+
+def _masked_like(answers: Array, x: Any, y: Any) -> Array:
+    """The answers, masked wherever a coordinate is."""
+    if not isinstance(x, np.ma.MaskedArray) and not isinstance(y, np.ma.MaskedArray):
+        return answers
+    mask: Any = np.ma.getmaskarray(x)
+    if y is not None:
+        mask = mask | np.ma.getmaskarray(y)
+    elif x.dtype != object and x.size:  # pairs
+        mask = mask[..., :2].any(axis=-1)
+    return np.ma.MaskedArray(answers, np.broadcast_to(mask, answers.shape).copy())
+
+
+def _crs_of(given: Any) -> Any:
+    """The pyproj CRS of a GeoSeries, GeoDataFrame or their array; None for anything else."""
+    return given.crs if hasattr(type(given), "to_crs") else None
+
+
+def _check_crs(points: Any, polygons_crs: Any) -> None:
+    require_same_crs(_crs_of(points), polygons_crs, ("the points are", "the polygons"))
 
 
 class PolygonIndex:
@@ -96,7 +136,8 @@ class PolygonIndex:
     ----------
     geometries
         An array, list, GeoSeries or GeoDataFrame of Polygons and MultiPolygons. Empty and missing
-        ones match nothing.
+        ones match nothing. A collection may have one polygonal member, beside lines and points.
+        If they have a CRS, points in another are refused.
     expected_points
         About how many points it will be asked about in all. Fewer make a smaller, quicker build;
         the answers are the same.
@@ -116,7 +157,8 @@ class PolygonIndex:
         check_count("expected_points", expected_points, least=0)
         polygons = as_geometries(geometries).ravel()
         self._count = len(polygons)
-        self._grid = build_grid(edges_of(polygons), int(expected_points))
+        self._crs = _crs_of(geometries)
+        self._locator = Locator(polygons, int(expected_points))
 
     def __len__(self) -> int:
         return self._count
@@ -124,20 +166,14 @@ class PolygonIndex:
     @property
     def nbytes(self) -> int:
         """The index's size, with its copy of the coordinates."""
-        return int(self._grid.points.nbytes + self._grid.cells.nbytes + self._grid.lists.nbytes)
+        return self._locator.nbytes
 
     def lookup(self, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
         """For each point, the lowest position of a polygon that holds or touches it, or −1."""
+        _check_crs(x, self._crs)
         xs, ys = as_xy(x, y, threads)
-        out = np.empty(xs.shape, np.intp)
-        xs, ys, found = flat(xs), flat(ys), out.reshape(-1)
-        map_slices(
-            lambda share: queries.first_match(self._grid, xs[share], ys[share], found[share]),
-            len(xs),
-            _LEAST_PER_THREAD,
-            threads,
-        )
-        return out[()]
+        found = self._locator.first_match(flat(xs), flat(ys), threads)
+        return _masked_like(found.reshape(xs.shape), x, y)[()]
 
     def query(
         self, x: Any, y: Any = None, *, predicate: str = "intersects", threads: int | None = None
@@ -147,25 +183,6 @@ class PolygonIndex:
         `predicate` is "intersects", "within" (not on the boundary) or "touches" (only there).
         """
         check_choice("predicate", predicate, tuple(_PREDICATES))
+        _check_crs(x, self._crs)
         xs, ys = map(flat, as_xy(x, y, threads))
-
-        def match(share: slice) -> list[Array]:
-            found, done, room = [], share.start, share.stop - share.start + 1024
-            while done < share.stop:
-                require_memory(3 * 8 * room, "the matching pairs", "query fewer points at a time")
-                pairs = np.empty((2, room), np.int32 if len(xs) < 2**31 else np.int64)
-                count, done = queries.all_matches(
-                    self._grid,
-                    xs[: share.stop],
-                    ys[: share.stop],
-                    *_PREDICATES[predicate],
-                    done,
-                    *pairs,
-                )
-                found.append(pairs[:, :count])
-                room *= 2
-            return found
-
-        shares = map_slices(match, len(xs), _LEAST_PER_THREAD, threads)
-        pieces = [np.empty((2, 0), np.intp), *(piece for share in shares for piece in share)]
-        return np.concatenate(pieces, axis=1, dtype=np.intp)
+        return self._locator.all_matches(xs, ys, *_PREDICATES[predicate], threads)

@@ -12,7 +12,7 @@ from rasterpoly.adapters.geometries import as_geometries, as_xy, edges_of
 from rasterpoly.adapters.raster import open_raster
 from rasterpoly.api import points as ours
 from rasterpoly.api.joins import check_frames
-from rasterpoly.crossing.grid import Edges
+from rasterpoly.crossing.edges import Edges
 from rasterpoly.jit import Array
 from rasterpoly.options import Options, check_count
 

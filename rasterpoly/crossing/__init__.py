@@ -1,1 +1,1 @@
-"""The crossing-number test and its grid index. Knows only NumPy and Numba."""
+"""The crossing-number test and its index. Knows only NumPy and Numba. Start with `index.py`."""

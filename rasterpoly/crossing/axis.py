@@ -45,7 +45,11 @@ def cell_along(axis: Axis, value: float) -> int:
 
 @helper
 def cell_span(axis: Axis, cell: int) -> tuple[float, float]:
-    """An interval that holds every coordinate between the knots that maps to this cell."""
+    """An interval that holds every coordinate between the knots that maps to this cell.
+
+    `cell_along` rounds twice and this inverse twice more, each time by at most 2⁻⁵³ of the sum of
+    the two knots' sizes. The slack is twenty times that.
+    """
     stretch, within = divmod(cell, axis.cells_each)
     start, scale = axis.knots[stretch], axis.scales[stretch]
     slack = 1e-14 * abs(start) + 1e-14 * abs(axis.knots[stretch + 1])

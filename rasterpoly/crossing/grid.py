@@ -1,4 +1,4 @@
-"""The grid index.
+"""The grid, which is the quickest index of ordinary polygons.
 
 A cell that no edge touches knows its answer. Any other cell lists, polygon by polygon, the edges
 that touch it, and what the edges wholly above it add to the crossing number::
@@ -8,243 +8,201 @@ that touch it, and what the edges wholly above it add to the crossing number::
        ├────────●────┤      ends in the column, at ●, also adds 1 for points to the right of ●.
        │   ·     ╲   │      There it joins an edge that the cell lists, so that edge carries a
        └──────────╲──┘      flag for its *high end*.
+
+This is right because an edge above the point counts when just one of its ends is left of the point.
+Summed along a chain, every inner vertex is counted twice, which leaves the chain's two ends. A cell
+may list an edge that misses it, since listed edges get the exact test; it may never leave one out.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.crossing.axis import Axis, cell_along, cell_span, make_axis
+from rasterpoly.crossing.axis import Axis, cell_along, cell_span
+from rasterpoly.crossing.cells import (
+    EMPTY,
+    END,
+    GROUP_HEADER,
+    MAX_POINTS,
+    pack_edge,
+    pack_owner,
+    unpack_owner,
+    word_for_list,
+    write_group_header,
+)
+from rasterpoly.crossing.edges import Edges, height_at
+from rasterpoly.crossing.layout import Layout, lay_out
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
-EMPTY = -1  # a cell's word; 0 and up: the one polygon that covers it; below: ~(its list's start)
-END = -1  # closes a list of groups: polygon, 2 × edges + parity, then the edges
-HIGH_START, HIGH_END, FLAG_BITS = 1, 2, 2  # an edge is its first point's number, with flags
-MAX_POINTS = 2**28
-
-_ENTRY = np.dtype([("edge", "i4"), ("polygon", "i4")])  # polygon × 2, + 1 if parity flips below
-_MAX_CELLS = 2**24
-_CROWDED = 64  # edges per cell, at which the cell lines move to where the edges are
-_SAMPLE = 2048
-
-
-class Edges(NamedTuple):
-    """Closed rings, in rising order of the polygon that owns them."""
-
-    points: Array
-    ring_offsets: Array
-    ring_owners: Array
+_ENTRY = np.dtype([("edge", "i4"), ("owner", "i4")])  # see pack_edge and pack_owner
+_TESTS_PER_COVER = 16  # what the slab tree spends on a polygon that the grid gets for nothing
 
 
 class Grid(NamedTuple):
     points: Array
     columns: Axis
     rows: Axis
-    cells: Array  # column by column, and then one for everywhere else
+    cells: Array  # their words, column by column, and then one for everywhere else
     lists: Array
+    most_work: int  # in any one list
 
 
 def build_grid(edges: Edges, queries: int, one_row: bool = False) -> Grid:
-    """An index whose size balances building it against that many queries.
+    """A grid for about that many queries.
 
     With `one_row`, each cell lists all the edges in its column, as counting crossings needs.
     """
-    count = len(edges.points)
-    if count > MAX_POINTS:
-        raise ValueError(f"the polygons have {count:,} vertices; the limit is {MAX_POINTS:,}")
-    west, south, east, north = _bounds(edges.points)
-    cells = min(math.sqrt(max(count, queries / 2000) * queries), 2 * queries, _MAX_CELLS)
-    x_knots, y_knots = [west, east], [south, north]
-    aspect = (east - west) / (north - south) if north > south else math.inf
-    if not 0 < aspect < math.inf:  # no area, or too much for a float
-        cells = aspect = 1
-    elif (
-        count > _SAMPLE
-        and count * queries > 2**24
-        and (uneven := _quantiles(edges.points, cells, aspect, east - west))
-    ):
-        x_knots, y_knots = [west, *uneven[0], east], [south, *uneven[1], north]
-        x_knots, y_knots, aspect = sorted(set(x_knots)), sorted(set(y_knots)), 1
-
-    places = np.empty((count, 2), np.int32)
-    while True:
-        across = cells if one_row else min(max(math.sqrt(cells * aspect), 1), cells)
-        columns, rows = make_axis(x_knots, across), make_axis(y_knots, cells / max(across, 1))
-        if one_row:
-            rows = make_axis([south, north], 1)
-        touched, covered = _place_points(edges, columns, rows, places)
-        # Long edges and overlapping polygons fill many cells each; a coarser grid keeps it linear.
-        excess = (touched + covered / 2) / min(6 * (count + cells), 2**28)
-        if excess <= 1 or columns.size * rows.size == 1:
-            break
-        cells /= max(2, excess)
-        if cells < len(x_knots) * len(y_knots):
-            x_knots, y_knots = [west, east], [south, north]
-
-    starts, entries = _list_edges(edges, columns, rows, places)
-    words, lists = _sweep_columns(
-        starts, entries, columns.size, rows.size, covered, len(edges.ring_owners)
-    )
-    return Grid(edges.points, columns, rows, words, lists)
+    if len(edges.points) > MAX_POINTS:
+        raise ValueError(
+            f"the polygons have {len(edges.points):,} vertices; the limit is {MAX_POINTS:,}"
+        )
+    layout = lay_out(edges, queries, one_row)
+    starts, entries = _list_edges(edges, layout)
+    words, lists, most_work = _sweep_columns(starts, entries, layout, len(edges.ring_owners))
+    return Grid(edges.points, layout.columns, layout.rows, words, lists, most_work)
 
 
-def _quantiles(
-    points: Array, cells: float, aspect: float, width: float
-) -> list[list[float]] | None:
-    """Knots that share the vertices out evenly, if an even grid would crowd them into few cells."""
-    sample = points[np.random.default_rng(0).integers(len(points), size=_SAMPLE)]
-    column, row = np.floor((sample - sample[0]) / width * math.sqrt(cells * aspect)).T
-    sharing = np.unique(column + 1j * row, return_counts=True)[1]
-    load = len(points) * (sharing * (sharing - 1)).sum() / _SAMPLE**2
-    if load < _CROWDED * (4 + len(points) / cells):
-        return None
-    stretches = max(2, min(256, int(math.sqrt(cells) / 4)))
-    picks = np.linspace(0, _SAMPLE - 1, stretches + 1).astype(int)
-    return np.sort(sample, axis=0)[picks].T.tolist()
+@helper
+def _room_for_lists(entries: int, covered: int) -> int:
+    """The most numbers that the lists can take.
+
+    A cell with e edges and c polygons of odd parity has at most e + c groups, so with `work` and
+    END it takes at most 3e + 2c + 2. It has a list only if e ≥ 1 or c ≥ 2, so that is at most
+    5e + 3c. A ring enters a column from the left an even number of times, and thus has odd parity
+    only within its own box: the sum of c is at most `covered`.
+    """
+    return 5 * entries + 3 * covered
 
 
 @kernel
-def _bounds(points: Array) -> tuple[float, float, float, float]:
-    west = south = np.inf
-    east = north = -np.inf
-    for index in range(len(points)):
-        west, east = min(west, points[index, 0]), max(east, points[index, 0])
-        south, north = min(south, points[index, 1]), max(north, points[index, 1])
-    return west, south, east, north
+def _list_edges(edges: Edges, layout: Layout) -> tuple[Array, Array]:
+    """Each cell's edges in their own order, by a counting sort.
 
-
-@kernel
-def _place_points(edges: Edges, columns: Axis, rows: Axis, places: Array) -> tuple[int, int]:
-    """Find each point's cell. Return about how many cells edges touch, and rings' boxes cover."""
-    touched = covered = 0
-    for ring in range(len(edges.ring_owners)):
-        west, east, south, north = columns.size, 0, rows.size, 0
-        for point in range(edges.ring_offsets[ring], edges.ring_offsets[ring + 1]):
-            column = places[point, 0] = cell_along(columns, edges.points[point, 0])
-            row = places[point, 1] = cell_along(rows, edges.points[point, 1])
-            if point > edges.ring_offsets[ring]:
-                touched += 1 + abs(column - places[point - 1, 0]) + abs(row - places[point - 1, 1])
-            west, east, south, north = (
-                min(west, column),
-                max(east, column),
-                min(south, row),
-                max(north, row),
-            )
-        covered += max(east - west + 1, 0) * max(north - south + 1, 0)
-    return touched, covered
-
-
-@kernel
-def _list_edges(edges: Edges, columns: Axis, rows: Axis, places: Array) -> tuple[Array, Array]:
-    """Each cell's edges in their own order, by a counting sort."""
-    starts = np.zeros(columns.size * rows.size + 2, np.int32)
-    _file_edges(edges, columns, rows, places, starts[2:], np.empty(0, _ENTRY))
-    for cell in range(1, len(starts)):
-        starts[cell] += starts[cell - 1]
-    entries = np.empty(starts[-1], _ENTRY)
-    _file_edges(edges, columns, rows, places, starts[1:], entries)
+    Cell c is counted at c + 2. Summing puts its start at c + 1, and filing moves that on to its
+    end, which leaves its entries from `starts[c]` to `starts[c + 1]`.
+    """
+    starts = np.zeros(layout.columns.size * layout.rows.size + 2, np.int32)
+    _file_edges(edges, layout, starts[2:], np.empty(0, _ENTRY))
+    total = 0
+    for cell in range(len(starts)):
+        total += int(starts[cell])
+        starts[cell] = total
+    if _room_for_lists(total, layout.covered) >= 2**31:
+        raise ValueError("the polygons are too large for one index; take fewer at a time")
+    entries = np.empty(total, _ENTRY)
+    _file_edges(edges, layout, starts[1:], entries)
     return starts, entries
 
 
 @inlined
-def _file_edges(
-    edges: Edges, columns: Axis, rows: Axis, places: Array, slots: Array, entries: Array
-) -> None:
+def _file_edges(edges: Edges, layout: Layout, slots: Array, entries: Array) -> None:
     """Advance the slot of every cell that an edge may touch; fill it too, unless only counting."""
+    places, rows = layout.places, layout.rows.size
     for ring in range(len(edges.ring_owners)):
-        owner = edges.ring_owners[ring]
+        polygon = edges.ring_owners[ring]
         for edge in range(edges.ring_offsets[ring], edges.ring_offsets[ring + 1] - 1):
             column1, row1 = places[edge, 0], places[edge, 1]
             column2, row2 = places[edge + 1, 0], places[edge + 1, 1]
             if (column1 == column2) & (row1 == row2):  # most edges, and much the quickest
-                _file(slots, entries, column1 * rows.size + row1, edge << FLAG_BITS, 2 * owner)
+                listed, owner = pack_edge(edge, False, False), pack_owner(polygon, False)
+                _file(slots, entries, column1 * rows + row1, listed, owner)
                 continue
             for column in range(min(column1, column2), max(column1, column2) + 1):
                 low, high = min(row1, row2), max(row1, row2)
                 if column1 != column2 and low != high:
-                    south, north = _heights_in_column(edges.points, edge, columns, column)
-                    low, high = (
-                        max(low, cell_along(rows, south)),
-                        min(high, cell_along(rows, north)),
-                    )
+                    south, north = _rows_in_column(edges.points, edge, layout, column)
+                    low, high = max(low, south), min(high, north)
                 from_left = min(column1, column2) < column
                 for row in range(low, high + 1):
-                    flags = ((column1 == column) & (row1 > row)) * HIGH_START
-                    flags |= ((column2 == column) & (row2 > row)) * HIGH_END
-                    polygon = 2 * owner + (from_left & (row == low))
-                    _file(
-                        slots, entries, column * rows.size + row, edge << FLAG_BITS | flags, polygon
-                    )
+                    high_start = (column1 == column) & (row1 > row)
+                    high_end = (column2 == column) & (row2 > row)
+                    listed = pack_edge(edge, high_start, high_end)
+                    owner = pack_owner(polygon, from_left & (row == low))
+                    _file(slots, entries, column * rows + row, listed, owner)
 
 
 @inlined
-def _file(slots: Array, entries: Array, cell: int, edge: int, polygon: int) -> None:
+def _file(slots: Array, entries: Array, cell: int, listed: int, owner: int) -> None:
     if len(entries):
-        entries[slots[cell]].edge, entries[slots[cell]].polygon = edge, polygon
+        entry = entries[slots[cell]]
+        entry["edge"], entry["owner"] = listed, owner
     slots[cell] += 1
 
 
-@helper
-def _heights_in_column(points: Array, edge: int, columns: Axis, column: int) -> tuple[float, float]:
-    """An interval that holds the y of every point of a slanted edge in a column."""
-    x1, y1, x2, y2 = points[edge, 0], points[edge, 1], points[edge + 1, 0], points[edge + 1, 1]
-    west, east = cell_span(columns, column)
-    one = y1 + min(max((west - x1) / (x2 - x1), 0.0), 1.0) * (y2 - y1)
-    other = y1 + min(max((east - x1) / (x2 - x1), 0.0), 1.0) * (y2 - y1)
-    slack = 1e-14 * abs(y1) + 1e-14 * abs(y2) + 1e-300
-    return min(one, other) - slack, max(one, other) + slack
+@inlined
+def _rows_in_column(points: Array, edge: int, layout: Layout, column: int) -> tuple[int, int]:
+    """The lowest and highest row that a slanted edge may touch in a column."""
+    west, east = cell_span(layout.columns, column)
+    west_low, west_high = height_at(points, edge, west)
+    east_low, east_high = height_at(points, edge, east)
+    low, high = min(west_low, east_low), max(west_high, east_high)
+    return cell_along(layout.rows, low), cell_along(layout.rows, high)
 
 
 @kernel
 def _sweep_columns(
-    starts: Array, entries: Array, columns: int, rows: int, covered: int, rings: int
-) -> tuple[Array, Array]:
+    starts: Array, entries: Array, layout: Layout, rings: int
+) -> tuple[Array, Array, int]:
     """Go down each column, carrying the polygons whose parity is odd, and write the cells."""
+    columns, rows = layout.columns.size, layout.rows.size
     words = np.empty(columns * rows + 1, np.int32)
     words[-1] = EMPTY
-    lists = np.empty(4 * len(entries) + 3 * covered + 2, np.int32)
+    lists = np.empty(_room_for_lists(len(entries), layout.covered), np.int32)
+    # Each polygon has a ring, and `_write_list` writes one place past those that it keeps.
     odd, odd_below = np.empty(rings + 1, np.int32), np.empty(rings + 1, np.int32)
-    size = 1  # ~0 is EMPTY
+    size = most_work = 0
     for column in range(columns):
-        count, plain_word = 0, EMPTY
+        odd_count = 0
+        edgeless_word = EMPTY  # a run of cells without edges shares one list
         for cell in range((column + 1) * rows - 1, column * rows - 1, -1):
             first, stop = starts[cell], starts[cell + 1]
-            if first == stop and (count < 2 or plain_word != EMPTY):
-                words[cell] = odd[0] if count == 1 else plain_word
+            if first == stop and (odd_count < 2 or edgeless_word != EMPTY):
+                words[cell] = odd[0] if odd_count == 1 else edgeless_word
                 continue
-            words[cell] = ~size
-            plain_word = ~size if first == stop else EMPTY  # the cells below it can share its list
-            size, count = _write_list(lists, size, entries[first:stop], odd[:count], odd_below)
-            for index in range(count):
+            words[cell] = word_for_list(size + 1)
+            edgeless_word = words[cell] if first == stop else EMPTY
+            size, odd_count, work = _write_list(
+                lists, size, entries[first:stop], odd[:odd_count], odd_below
+            )
+            most_work = max(most_work, work)
+            for index in range(odd_count):
                 odd[index] = odd_below[index]
     trimmed = np.empty(size, np.int32)
     for index in range(size):
         trimmed[index] = lists[index]
-    return words, trimmed
+    return words, trimmed, most_work
 
 
 @inlined
 def _write_list(
-    lists: Array, size: int, entries: Array, odd: Array, odd_below: Array
-) -> tuple[int, int]:
-    """Merge a cell's edges with the odd polygons, both in rising order of polygon."""
-    entry = carried = count = 0
+    lists: Array, start: int, entries: Array, odd: Array, odd_below: Array
+) -> tuple[int, int, int]:
+    """Merge a cell's edges with the odd polygons, both in rising order of polygon.
+
+    Returns where the list ends, how many polygons are odd below the cell, and the list's work.
+    """
+    size = start + 1
+    entry = carried = odd_count = covers = 0
     while entry < len(entries) or carried < len(odd):
-        polygon = entries[entry].polygon >> 1 if entry < len(entries) else odd[carried]
-        parity = carried < len(odd) and odd[carried] <= polygon
+        polygon = unpack_owner(entries[entry]["owner"])[0] if entry < len(entries) else odd[carried]
+        parity = int64(carried < len(odd) and odd[carried] <= polygon)
         if parity:
             polygon = odd[carried]
             carried += 1
-        head, below = size, int64(parity)
-        size += 2
-        while entry < len(entries) and entries[entry].polygon >> 1 == polygon:
-            lists[size] = entries[entry].edge
-            below ^= entries[entry].polygon & 1
+        group, first_entry, parity_below = size, entry, parity
+        size += GROUP_HEADER
+        while entry < len(entries):
+            owner, flips = unpack_owner(entries[entry]["owner"])
+            if owner != polygon:
+                break
+            lists[size] = entries[entry]["edge"]
+            parity_below ^= flips
             size += 1
             entry += 1
-        lists[head], lists[head + 1] = polygon, 2 * (size - head - 2) + parity
-        odd_below[count] = polygon
-        count += below
-    lists[size] = END
-    return size + 1, count
+        write_group_header(lists, group, polygon, entry - first_entry, parity)
+        covers += entry == first_entry
+        odd_below[odd_count] = polygon  # kept only if the count then moves on, to spare a branch
+        odd_count += parity_below
+    work = max(len(entries) - _TESTS_PER_COVER * covers, 0)
+    lists[start], lists[size] = work, END
+    return size + 1, odd_count, work

@@ -3,66 +3,82 @@
 import numpy as np
 
 from rasterpoly.crossing.axis import cell_along
-from rasterpoly.crossing.grid import EMPTY, END, FLAG_BITS, HIGH_END, HIGH_START, Grid
-from rasterpoly.crossing.rule import BOUNDARY, INSIDE, OUTSIDE, meet_ray
-from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.crossing.cells import (
+    EMPTY,
+    END,
+    GROUP_HEADER,
+    first_group,
+    has_list,
+    next_group,
+    parity_of,
+    polygon_of,
+    unpack_edge,
+    work_of,
+)
+from rasterpoly.crossing.edges import Edges, ends_of
+from rasterpoly.crossing.grid import Grid
+from rasterpoly.crossing.rule import INSIDE, OUTSIDE, location_from, meet_ray
+from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 _BLOCK = 512  # cells are fetched for this many points first, so that the cache misses overlap
+_NO_GROUP = -1
+
+
+@inlined
+def _cell_of(grid: Grid, x: float, y: float) -> int:
+    """The last cell, which is empty, for a point that is beyond the bounds or not a number."""
+    west, east = grid.columns.knots[0], grid.columns.knots[-1]
+    south, north = grid.rows.knots[0], grid.rows.knots[-1]
+    cell = cell_along(grid.columns, x) * grid.rows.size + cell_along(grid.rows, y)
+    within = (west <= x) & (x <= east) & (south <= y) & (y <= north)
+    return cell if within else len(grid.cells) - 1
 
 
 @helper
-def _fetch_cells(grid: Grid, xs: Array, ys: Array, start: int, words: Array) -> int:
+def _fetch_words(grid: Grid, xs: Array, ys: Array, start: int, words: Array) -> int:
     """The cells' words for a block of points; return the block's end."""
-    west, east = grid.columns.knots[0], grid.columns.knots[-1]
-    south, north = grid.rows.knots[0], grid.rows.knots[-1]
     stop = min(start + _BLOCK, len(xs))
     for point in range(start, stop):
-        x, y = xs[point], ys[point]
-        cell = cell_along(grid.columns, x) * grid.rows.size + cell_along(grid.rows, y)
-        within = (west <= x) & (x <= east) & (south <= y) & (y <= north)
-        words[point - start] = cell if within else len(grid.cells) - 1
+        words[point - start] = _cell_of(grid, xs[point], ys[point])
     for offset in range(stop - start):
         words[offset] = grid.cells[words[offset]]
     return stop
 
 
 @inlined
-def _next_group(grid: Grid, group: int) -> int:
-    return group + 2 + (grid.lists[group + 1] >> 1)
-
-
-@inlined
 def _cast_ray(grid: Grid, group: int, x: float, y: float) -> tuple[int, bool]:
     """A number with the parity of the crossing number, and whether the point is on an edge."""
-    count, on_edge = grid.lists[group + 1] & 1, False
-    for item in range(group + 2, _next_group(grid, group)):
-        listed = grid.lists[item]
-        edge = listed >> FLAG_BITS
-        x1, y1 = grid.points[edge, 0], grid.points[edge, 1]
-        x2, y2 = grid.points[edge + 1, 0], grid.points[edge + 1, 1]
+    count, on_edge = parity_of(grid.lists, group), False
+    for item in range(group + GROUP_HEADER, next_group(grid.lists, group)):
+        edge, high_start, high_end = unpack_edge(grid.lists[item])
+        x1, y1, x2, y2 = ends_of(grid.points, edge)
         crosses, touches = meet_ray(x1, y1, x2, y2, x, y)
-        count += (
-            crosses
-            + ((listed & HIGH_START != 0) & (x > x1))
-            + ((listed & HIGH_END != 0) & (x > x2))
-        )
+        count += int(crosses) + int(high_start & (x > x1)) + int(high_end & (x > x2))
         on_edge |= touches
     return count, on_edge
 
 
 @inlined
-def _location(grid: Grid, group: int, x: float, y: float) -> int:
+def _locate_in_group(grid: Grid, group: int, x: float, y: float) -> int:
     count, on_edge = _cast_ray(grid, group, x, y)
-    return BOUNDARY if on_edge else OUTSIDE + 2 * (count & 1)
+    return location_from(count, on_edge)
 
 
 @inlined
-def _find_group(grid: Grid, word: int, polygon: int) -> int:
-    """Where a polygon's group starts in a cell's list, or END."""
-    group = ~word
-    while END < grid.lists[group] < polygon:
-        group = _next_group(grid, group)
-    return group if grid.lists[group] == polygon else END
+def _find_group(lists: Array, word: int, polygon: int) -> int:
+    """Where a polygon's group starts in a cell's list, or _NO_GROUP."""
+    group = int64(first_group(word))
+    while polygon_of(lists, group) != END and polygon_of(lists, group) < polygon:
+        group = next_group(lists, group)
+    return group if polygon_of(lists, group) == polygon else _NO_GROUP
+
+
+@inlined
+def _locate_in_cell(grid: Grid, word: int, polygon: int, x: float, y: float) -> int:
+    if not has_list(word):
+        return INSIDE if word == polygon else OUTSIDE
+    group = _find_group(grid.lists, word, polygon)
+    return OUTSIDE if group == _NO_GROUP else _locate_in_group(grid, group, x, y)
 
 
 @kernel
@@ -70,45 +86,32 @@ def locate_in(grid: Grid, polygons: Array, xs: Array, ys: Array, out: Array) -> 
     """Each point's location in its own polygon; in polygon 0, if `polygons` is empty."""
     words = np.empty(_BLOCK, np.int32)
     for start in range(0, len(xs), _BLOCK):
-        for point in range(start, _fetch_cells(grid, xs, ys, start, words)):
-            word, polygon = words[point - start], polygons[point] if len(polygons) else 0
-            out[point] = OUTSIDE + 2 * (word == polygon)
-            group = _find_group(grid, word, polygon) if word < EMPTY else END
-            if group != END:
-                out[point] = _location(grid, group, xs[point], ys[point])
+        for point in range(start, _fetch_words(grid, xs, ys, start, words)):
+            polygon = polygons[point] if len(polygons) else 0
+            out[point] = _locate_in_cell(grid, words[point - start], polygon, xs[point], ys[point])
 
 
 @kernel
-def count_in(grid: Grid, polygons: Array, xs: Array, ys: Array, out: Array) -> None:
-    """Each point's crossing number in its own polygon, from a grid of one row."""
-    for point in range(len(xs)):
-        x, y = xs[point], ys[point]
-        word, polygon = (
-            grid.cells[cell_along(grid.columns, x)],
-            polygons[point] if len(polygons) else 0,
-        )
-        out[point] = 0
-        if word < EMPTY and np.isfinite(x) and np.isfinite(y):
-            group = _find_group(grid, word, polygon)
-            if group != END:
-                out[point] = _cast_ray(grid, group, x, y)[0]
+def locate_one(grid: Grid, x: float, y: float) -> int:
+    """One point's location in polygon 0."""
+    return _locate_in_cell(grid, grid.cells[_cell_of(grid, x, y)], int64(0), x, y)
 
 
 @kernel
 def first_match(grid: Grid, xs: Array, ys: Array, out: Array) -> None:
-    """For each point, the lowest polygon that holds or touches it, or −1."""
+    """For each point, the lowest polygon that holds or touches it, or −1, as EMPTY and END are."""
     words = np.empty(_BLOCK, np.int32)
     for start in range(0, len(xs), _BLOCK):
-        for point in range(start, _fetch_cells(grid, xs, ys, start, words)):
-            out[point] = words[point - start]
-            if out[point] < EMPTY:
-                group = ~out[point]
+        for point in range(start, _fetch_words(grid, xs, ys, start, words)):
+            word = out[point] = words[point - start]
+            if has_list(word):
+                group = int64(first_group(word))
                 while (
-                    grid.lists[group] != END
-                    and _location(grid, group, xs[point], ys[point]) == OUTSIDE
+                    polygon_of(grid.lists, group) != END
+                    and _locate_in_group(grid, group, xs[point], ys[point]) == OUTSIDE
                 ):
-                    group = _next_group(grid, group)
-                out[point] = grid.lists[group]
+                    group = next_group(grid.lists, group)
+                out[point] = polygon_of(grid.lists, group)
 
 
 @kernel
@@ -124,25 +127,82 @@ def all_matches(
 ) -> tuple[int, int]:
     """Fill in the pairs whose location is from `least` to `most`, starting at point `resume`.
 
-    Stops before a point whose pairs might not fit. Returns the pairs found, and that point.
+    Stops before a point whose pairs might not fit. Returns the pairs found, and that point. To
+    spare a branch, every candidate is written, and kept only if the count then moves on.
     """
     words = np.empty(_BLOCK, np.int32)
     count = 0
     for start in range(resume, len(xs), _BLOCK):
-        for point in range(start, _fetch_cells(grid, xs, ys, start, words)):
+        for point in range(start, _fetch_words(grid, xs, ys, start, words)):
             word, before = words[point - start], count
             if count == len(points):
                 return count, point
-            if word >= EMPTY:
+            if not has_list(word):
                 points[count], polygons[count] = point, word
                 count += (word != EMPTY) & (most == INSIDE)
                 continue
-            group = ~word
-            while grid.lists[group] != END:
+            group = int64(first_group(word))
+            while polygon_of(grid.lists, group) != END:
                 if count == len(points):
                     return before, point
-                location = _location(grid, group, xs[point], ys[point])
-                points[count], polygons[count] = point, grid.lists[group]
+                location = _locate_in_group(grid, group, xs[point], ys[point])
+                points[count], polygons[count] = point, polygon_of(grid.lists, group)
                 count += (least <= location) & (location <= most)
-                group = _next_group(grid, group)
+                group = next_group(grid.lists, group)
     return count, len(xs)
+
+
+@kernel
+def total_work(grid: Grid, xs: Array, ys: Array, first: int, step: int) -> int:
+    """The work in the cells of every `step`th point."""
+    work = 0
+    for point in range(first, len(xs), step):
+        word = grid.cells[_cell_of(grid, xs[point], ys[point])]
+        if has_list(word):
+            work += work_of(grid.lists, word)
+    return work
+
+
+@inlined
+def _count_in_column(grid: Grid, polygon: int, x: float, y: float) -> int:
+    """A point's crossing number, from a grid of one row: no edge is above that, so none is left
+    out and no parity is odd."""
+    word = grid.cells[cell_along(grid.columns, x)]
+    if not (has_list(word) and np.isfinite(x) and np.isfinite(y)):
+        return 0
+    group = _find_group(grid.lists, word, polygon)
+    return 0 if group == _NO_GROUP else _cast_ray(grid, group, x, y)[0]
+
+
+@kernel
+def count_one(grid: Grid, x: float, y: float) -> int:
+    """One point's crossing number in polygon 0."""
+    return _count_in_column(grid, int64(0), x, y)
+
+
+@kernel
+def count_in(
+    structure: tuple[Grid, Edges, Array], polygons: Array, xs: Array, ys: Array, out: Array
+) -> None:
+    """Each point's crossing number in its own polygon; in polygon 0, if `polygons` is empty."""
+    grid, edges, first_rings = structure
+    for point in range(len(xs)):
+        x, y = xs[point], ys[point]
+        polygon = polygons[point] if len(polygons) else 0
+        rings = edges.ring_offsets[first_rings[polygon] : first_rings[polygon + 1] + 1]
+        word = grid.cells[cell_along(grid.columns, x)]
+        # Among many others in its column, a small polygon takes longer to find than to test whole.
+        if has_list(word) and 4 * (rings[-1] - rings[0]) < work_of(grid.lists, word):
+            out[point] = _count_every_edge(edges.points, rings, x, y)
+        else:
+            out[point] = _count_in_column(grid, polygon, x, y)
+
+
+@helper
+def _count_every_edge(points: Array, ring_offsets: Array, x: float, y: float) -> int:
+    count = 0
+    for ring in range(len(ring_offsets) - 1):
+        for edge in range(ring_offsets[ring], ring_offsets[ring + 1] - 1):
+            x1, y1, x2, y2 = ends_of(points, edge)
+            count += int(meet_ray(x1, y1, x2, y2, x, y)[0])
+    return count if np.isfinite(y) else 0

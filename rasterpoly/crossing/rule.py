@@ -20,3 +20,8 @@ def meet_ray(x1: float, y1: float, x2: float, y2: float, x: float, y: float) -> 
         return spans & (y < south), False
     side = orientation(x1, y1, x2, y2, x, y)
     return spans & (side <= 0 if x1 < x2 else side >= 0), side == 0
+
+
+@inlined
+def location_from(crossings: int, on_edge: bool) -> int:
+    return BOUNDARY if on_edge else (INSIDE if crossings & 1 else OUTSIDE)

@@ -1,3 +1,6 @@
+import threading
+from functools import partial
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -5,7 +8,7 @@ import pytest
 import shapely
 from geopandas.testing import assert_geodataframe_equal
 
-from rasterpoly import sjoin
+from rasterpoly import PolygonIndex, contains_xy, crossings, locate, sjoin
 
 PREDICATES = ["intersects", "within", "contains", "covers", "covered_by", "touches"]
 
@@ -52,6 +55,7 @@ def assert_like_geopandas(left, right, how="inner", **options):
     expected = geopandas.sjoin(left, right, how, **options).sort_values(order)
     joined = sjoin(left, right, how, **options)
     assert_geodataframe_equal(joined, expected)
+    assert type(joined) is type(expected)
     assert joined.active_geometry_name == expected.active_geometry_name
 
 
@@ -73,6 +77,7 @@ VARIANTS = {
     "renamed geometry": lambda frame: frame.rename_geometry("shape"),
     "second geometry": lambda frame: frame.assign(box=frame.envelope),
     "numbered column": lambda frame: frame.rename(columns={"kind": 0}),
+    "column named index": lambda frame: frame.reset_index(),
     "empty": lambda frame: frame.iloc[:0],
 }
 
@@ -130,3 +135,87 @@ def test_errors_name_the_cause(frames):
         sjoin(points.assign(index_right=0), zones)
     with pytest.raises(ValueError, match="how must be"):
         sjoin(points, zones, "outer")
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right"])
+@pytest.mark.parametrize("missing", [None, np.nan])
+@pytest.mark.parametrize("dtype", [object, "category", None])
+def test_missing_values_in_on_attribute(frames, how, missing, dtype):
+    points, zones = (
+        frame.assign(kind=pd.Series(["a" if k else missing for k in frame["kind"]], dtype=dtype))
+        for frame in frames
+    )
+    assert_like_geopandas(points, zones, how, on_attribute="kind")
+
+
+def test_na_in_on_attribute_matches_nothing(frames):
+    points, zones = (frame.assign(kind=pd.NA) for frame in frames)
+    assert sjoin(points, zones, on_attribute="kind").empty
+
+
+class Survey(geopandas.GeoDataFrame):
+    @property
+    def _constructor(self):
+        return Survey
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right"])
+@pytest.mark.parametrize("kind", [Survey, type("Bare", (geopandas.GeoDataFrame,), {})])
+def test_subclasses(frames, how, kind):
+    points, zones = (frame.rename_geometry("shape") for frame in frames)
+    for pair in ((kind(points), zones), (points, kind(zones)), (kind(zones), kind(points))):
+        assert_like_geopandas(*pair, how)
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right"])
+@pytest.mark.parametrize("bare", [0, 1])
+def test_one_frame_without_a_crs(frames, how, bare):
+    pair = list(frames)
+    pair[bare] = pair[bare].set_crs(None, allow_override=True)
+    with pytest.warns(UserWarning, match="CRS mismatch") as caught:
+        assert_like_geopandas(*pair, how)
+    theirs, ours = (str(warning.message) for warning in caught)
+    assert ours == theirs
+
+
+def test_collections_give_geopandas_result(frames):
+    points, zones = frames
+    spiked = shapely.make_valid(shapely.Polygon([(0, 0), (4, 0), (9, 0), (4, 0), (4, 9), (0, 9)]))
+    assert_like_geopandas(points, zones.iloc[:1].set_geometry([spiked], crs=4326))
+
+
+@pytest.mark.parametrize("how", ["inner", "left"])
+def test_dask_keeps_booleans_and_objects(frames, how):
+    dask_geopandas = pytest.importorskip("dask_geopandas")
+    points, zones = frames[0].drop(columns="name"), frames[1]
+    lazy = sjoin(dask_geopandas.from_geopandas(points, npartitions=30), zones, how)
+    joined, expected = lazy.compute(scheduler="sync"), sjoin(points, zones, how)
+    assert lazy.dtypes.equals(joined.dtypes)
+    assert_geodataframe_equal(
+        joined, expected.astype({"open": "boolean" if how == "left" else bool})
+    )
+
+
+def test_the_thread_count_is_honoured(frames, monkeypatch):
+    dask_geopandas = pytest.importorskip("dask_geopandas")
+    points = geopandas.GeoDataFrame(geometry=[shapely.Point(1, 1)] * 110_000, crs=4326)
+    zones, started, start = frames[1], [], threading.Thread.start
+    lazy = dask_geopandas.from_geopandas(points, npartitions=1)
+    monkeypatch.setattr(threading.Thread, "start", lambda self: started.append(start(self)))
+    index = PolygonIndex(zones)
+    for call in (
+        partial(sjoin, points, zones),
+        partial(index.query, points),
+        partial(index.lookup, points),
+        *(partial(ask, zones.geometry[0], points) for ask in (contains_xy, locate, crossings)),
+        lambda threads: sjoin(lazy, zones, threads=None if threads == 1 else threads).compute(
+            scheduler="sync"
+        ),
+    ):
+        call(threads=1)
+        assert not started
+        call(threads=2)
+        assert started
+        started.clear()
+        with pytest.raises(ValueError, match="threads must be"):
+            call(threads=0)

@@ -9,10 +9,13 @@ import pyarrow as pa
 import shapely
 
 import rasterpoly
+from rasterpoly.api.locator import LOCATORS
 from tests.benchmarks.harness import Table, best_time, duration, ours_time
+from tests.crossing.shapes import SHAPES, points_among
 from tests.crossing.test_points import OCTAGON, assert_agrees_with_shapely
 
 MANY = 2_000_000
+MOST_PEER_TESTS = 10**8  # about a minute's work
 
 
 def scatter(polygons, count, spread):
@@ -33,6 +36,58 @@ def shapely_time(polygon, xs, ys):
 
     own = copy.copy(polygon)
     return best_time(prepare_and_ask)
+
+
+def first_call(polygon, xs, ys):
+    LOCATORS.entries.clear()
+    return rasterpoly.contains_xy(polygon, xs, ys)
+
+
+def loops_of_single_points(singles):
+    def loop(contains_xy, polygon, points):
+        return [contains_xy(polygon, x, y) for x, y in points]
+
+    table = Table(
+        "`contains_xy` in a loop, for each point after the first",
+        "polygon",
+        "rasterpoly",
+        "Shapely, prepared",
+        "ratio",
+    )
+    for name, polygon in singles.items():
+        points, prepared = scatter(polygon, 1000, "clustered").T.tolist(), copy.copy(polygon)
+        shapely.prepare(prepared)
+        table.compare(
+            [name],
+            ours_time(partial(loop, rasterpoly.contains_xy, polygon, points), budget=0.3) / 1000,
+            ours_time(partial(loop, shapely.contains_xy, prepared, points), budget=0.3) / 1000,
+        )
+
+
+def crowding_layouts():
+    """Two sizes ten times apart, to show how the time grows."""
+    table = Table(
+        "`sjoin` on layouts that crowd a grid",
+        "layout",
+        "polygons",
+        "points",
+        "rasterpoly",
+        "GeoPandas",
+        "ratio",
+    )
+    for name, make in SHAPES.items():
+        for size in (10_000, 100_000):
+            polygons = geopandas.GeoDataFrame(geometry=make(size))
+            xy = points_among(polygons.geometry.values, 5 * size)
+            points = geopandas.GeoDataFrame(geometry=shapely.points(*xy))
+            labels = [name, f"{len(polygons):,}", f"{len(points):,}"]
+            ours = ours_time(partial(rasterpoly.sjoin, points, polygons))
+            # GeoPandas tests each point against every polygon whose box holds it.
+            boxes_per_point = polygons.copy().sindex.query(points.geometry[:100]).shape[1] / 100
+            if boxes_per_point * len(points) < MOST_PEER_TESTS:
+                table.compare(labels, ours, geopandas_time(points, polygons))
+            else:
+                table.row(*labels, duration(ours), "not run", "")
 
 
 def geopandas_time(points, polygons):
@@ -92,13 +147,16 @@ def run(settings):
         for name, polygon in singles.items():
             for spread in spreads:
                 xs, ys = scatter(polygon, count, spread).squeeze()
-                ours = ours_time(partial(rasterpoly.contains_xy, polygon, xs, ys), budget=0.3)
+                ours = ours_time(partial(first_call, polygon, xs, ys), budget=0.3)
                 table.compare(
                     [name, f"{shapely.get_num_coordinates(polygon):,}", spread],
                     ours,
                     shapely_time(polygon, xs, ys),
                 )
         table.mean()
+
+    loops_of_single_points(singles)
+    crowding_layouts()
 
     layers = {"countries": countries, "census tracts": tracts, "69,000 crop fields": crops}
 

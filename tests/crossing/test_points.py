@@ -36,7 +36,10 @@ def awkward_points(polygons, index, count, seed):
     """Random and hard points, and some on the index's own cell lines."""
     xs, ys = (values.copy() for values in hard_points(edges_of(polygons), count, seed))
     rng = np.random.default_rng(seed)
-    for values, axis in ((xs, index._grid.columns), (ys, index._grid.rows)):
+    for values, axis in (
+        (xs, index._locator.areas.grid.columns),
+        (ys, index._locator.areas.grid.rows),
+    ):
         lines = np.interp(
             np.arange(axis.size + 1) / axis.cells_each, range(len(axis.knots)), axis.knots
         )
@@ -125,7 +128,7 @@ def test_hostile_layouts_keep_the_index_small(kind):
 
 
 def test_a_far_outlier_does_not_crowd_one_cell():
-    grid = PolygonIndex(hostile_polygons("one huge"))._grid
+    grid = PolygonIndex(hostile_polygons("one huge"))._locator.areas.grid
     assert np.diff(np.unique(~grid.cells[grid.cells < -1])).max() < 500
 
 

@@ -1,0 +1,59 @@
+"""GeometryCollections, such as `make_valid` returns: an area, with stray lines and points."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from rasterpoly.crossing.edges import Edges
+from rasterpoly.jit import Array
+
+
+class Strays(NamedTuple):
+    """Lines and points as rings of no area, whose boundary is all that there is of them."""
+
+    whole: Edges
+    ends: Edges  # where an odd number of a collection's lines end, which is their boundary
+
+
+def split_collections(geometries: Array, are_collections: Array) -> tuple[Array, Strays | None]:
+    """The geometries with each collection's area in its place, and the other members."""
+    areas = geometries.copy()
+    paths: list[tuple[int, Array]] = []
+    ends: list[tuple[int, Array]] = []
+    for owner in np.flatnonzero(are_collections).tolist():
+        members = _members(geometries[owner])
+        polygonal = [member for member in members if shapely.get_dimensions(member) == 2]
+        if len(polygonal) > 1:  # they may overlap and still be valid, which even-odd gets wrong
+            raise TypeError(
+                f"geometry {owner} is a GeometryCollection with {len(polygonal)} polygonal "
+                "members; expected at most one, so merge them with shapely.union_all"
+            )
+        areas[owner] = polygonal[0] if polygonal else None
+        thin = [member for member in members if shapely.get_dimensions(member) < 2]
+        own_paths = [
+            path
+            for path in map(shapely.get_coordinates, shapely.get_parts(np.array(thin, object)))
+            if len(path) and np.isfinite(path).all()
+        ]
+        paths += [(owner, path) for path in own_paths]
+        if own_paths:  # a point counts twice here, so it is no end
+            tips = np.concatenate([path[[0, -1]] for path in own_paths])
+            tips, meetings = np.unique(tips, axis=0, return_counts=True)
+            ends += [(owner, tip[None]) for tip in tips[meetings % 2 == 1]]
+    return areas, Strays(_there_and_back(paths), _there_and_back(ends)) if paths else None
+
+
+def _members(geometry: shapely.Geometry) -> list[shapely.Geometry]:
+    if isinstance(geometry, shapely.GeometryCollection):
+        return [member for part in geometry.geoms for member in _members(part)]
+    return [] if geometry.is_empty else [geometry]
+
+
+def _there_and_back(paths: list[tuple[int, Array]]) -> Edges:
+    rings = [np.concatenate([path, path[::-1], path[:1]]) for _, path in paths]
+    return Edges(
+        np.concatenate([np.empty((0, 2)), *rings]),
+        np.cumsum([0, *map(len, rings)]),
+        np.array([owner for owner, _ in paths], np.int64),
+    )

@@ -1,0 +1,103 @@
+"""Indexes of Shapely geometries, and keeping one for as long as its geometry lives."""
+
+import weakref
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import numpy as np
+import shapely
+
+from rasterpoly.adapters.geometries import as_geometries, edges_and_strays, edges_of, flat
+from rasterpoly.crossing.index import THE_ONLY_POLYGON, Index, RayCounter
+from rasterpoly.crossing.rule import BOUNDARY, INSIDE, OUTSIDE
+from rasterpoly.jit import Array
+
+FEW_POINTS = 1000  # a call with no more than this keeps its index
+_VERTICES_PER_EXPECTED_POINT = 128  # a kept index this fine costs little more than the coarsest
+
+Built = TypeVar("Built")
+
+
+class Locator:
+    """An `Index` that also knows the lines and points in collections.
+
+    As in Shapely, those matter only outside the area. A line's ends are its boundary, and the rest
+    of it is inside.
+    """
+
+    def __init__(self, geometries: Array, expected_points: int) -> None:
+        edges, strays = edges_and_strays(geometries)
+        self.areas = Index(edges, expected_points)
+        self._strays = [Index(each, expected_points) for each in strays or ()]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(index.nbytes for index in (self.areas, *self._strays))
+
+    def locate(self, polygons: Array, xs: Array, ys: Array, threads: int | None) -> Array:
+        found = self.areas.locate(polygons, xs, ys, threads)
+        if self._strays:
+            on_stray, on_end = (
+                (index.locate(polygons, xs, ys, threads) == BOUNDARY) & (found == OUTSIDE)
+                for index in self._strays
+            )
+            found[on_stray], found[on_end] = INSIDE, BOUNDARY
+        return found
+
+    def locate_one(self, x: float, y: float) -> int:
+        found = self.areas.locate_one(x, y)
+        if self._strays and found == OUTSIDE and self._strays[0].locate_one(x, y) == BOUNDARY:
+            return int(self.locate(THE_ONLY_POLYGON, flat(np.array(x)), flat(np.array(y)), None)[0])
+        return found
+
+    def first_match(self, xs: Array, ys: Array, threads: int | None) -> Array:
+        found = self.areas.first_match(xs, ys, threads)
+        if self._strays:
+            stray = self._strays[0].first_match(xs, ys, threads)
+            found = np.where((found < 0) | ((stray >= 0) & (stray < found)), stray, found)
+        return found
+
+    def all_matches(
+        self, xs: Array, ys: Array, least: int, most: int, threads: int | None
+    ) -> Array:
+        if not self._strays:
+            return self.areas.all_matches(xs, ys, least, most, threads)
+        meeting = [
+            index.all_matches(xs, ys, BOUNDARY, INSIDE, threads)
+            for index in (self.areas, self._strays[0])
+        ]
+        pairs = np.concatenate(meeting, axis=1)
+        pairs = pairs[:, np.lexsort(pairs[::-1])]
+        pairs = pairs[:, np.diff(pairs, prepend=-1).any(axis=0)]
+        found = self.locate(flat(pairs[1]), flat(xs[pairs[0]]), flat(ys[pairs[0]]), threads)
+        return pairs[:, (least <= found) & (found <= most)]
+
+
+def build_counter(geometries: Array, expected_points: int) -> RayCounter:
+    return RayCounter(edges_of(geometries), len(geometries), expected_points)
+
+
+class Keeper(Generic[Built]):
+    """Builds indexes, and keeps those of single geometries, which cannot change.
+
+    An entry goes when its geometry does, before another object can take the same `id`. Each step
+    is one operation on a dict, so no lock is needed, and none can be left held by a fork.
+    """
+
+    def __init__(self, build: Callable[[Array, int], Built]) -> None:
+        self.build = build
+        self.entries: dict[int, tuple[Built, weakref.ref[shapely.Geometry]]] = {}
+
+    def index_of(self, geometry: shapely.Geometry) -> Built:
+        key, entries = id(geometry), self.entries
+        entry = entries.get(key)
+        if entry is None:
+            vertices = int(shapely.get_num_coordinates(geometry))
+            expected_points = max(FEW_POINTS, vertices // _VERTICES_PER_EXPECTED_POINT)
+            built = self.build(as_geometries(geometry).ravel(), expected_points)
+            entry = entries[key] = built, weakref.ref(geometry, lambda _: entries.pop(key, None))
+        return entry[0]
+
+
+LOCATORS = Keeper(Locator)
+COUNTERS = Keeper(build_counter)
