@@ -26,7 +26,7 @@ def arrange_pairs(
     lead_rows, other_rows = np.empty(total, np.int64), np.full(total, -1, np.int64)
     start = 0
     for row in range(lead_count):
-        stop = start + max(slots[row], keep_unmatched)
+        stop = start + max(slots[row], int(keep_unmatched))
         lead_rows[start:stop] = row
         slots[row], start = start, stop
     for pair in range(len(lead)):
