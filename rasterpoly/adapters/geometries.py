@@ -75,7 +75,7 @@ def edges_of(polygons: Array) -> Edges:
 def edges_and_strays(geometries: Array) -> tuple[Edges, Strays | None]:
     """`edges_of`, and the lines and points in any collections, which that leaves out."""
     kinds, strays = shapely.get_type_id(geometries), None
-    if (kinds == COLLECTION).any():
+    if np.count_nonzero(kinds == COLLECTION):
         geometries, strays = split_collections(geometries, kinds == COLLECTION)
         kinds = shapely.get_type_id(geometries)
     return _rings_of(geometries, kinds), strays
@@ -86,7 +86,7 @@ def _rings_of(polygons: Array, kinds: Array) -> Edges:
     if (
         len(polygons) == 1
         and kinds[0] == POLYGON
-        and not shapely.get_num_interior_rings(polygons[0])
+        and not shapely.get_num_interior_rings(polygons)[0]
     ):
         offsets, owners = np.array([0, len(points)]), np.zeros(1, np.int64)
     else:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import shapely
 
-from rasterpoly.adapters.geometries import as_geometries, edges_and_strays, edges_of, flat
+from rasterpoly.adapters.geometries import edges_and_strays, edges_of, flat
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, Index, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE, OUTSIDE
 from rasterpoly.jit import Array
@@ -92,9 +92,10 @@ class Keeper(Generic[Built]):
         key, entries = id(geometry), self.entries
         entry = entries.get(key)
         if entry is None:
-            vertices = int(shapely.get_num_coordinates(geometry))
+            geometries = np.array([geometry], object)
+            vertices = int(shapely.get_num_coordinates(geometries)[0])
             expected_points = max(FEW_POINTS, vertices // _VERTICES_PER_EXPECTED_POINT)
-            built = self.build(as_geometries(geometry).ravel(), expected_points)
+            built = self.build(geometries, expected_points)
             entry = entries[key] = built, weakref.ref(geometry, lambda _: entries.pop(key, None))
         return entry[0]
 

@@ -58,7 +58,8 @@ def build_grid(edges: Edges, queries: int, one_row: bool = False) -> Grid:
         )
     layout = lay_out(edges, queries, one_row)
     starts, entries = _list_edges(edges, layout)
-    words, lists, most_work = _sweep_columns(starts, entries, layout, len(edges.ring_owners))
+    sizes = layout.columns.size, layout.rows.size, layout.covered, len(edges.ring_owners)
+    words, lists, most_work = _sweep_columns(starts, entries, *sizes)
     return Grid(edges.points, layout.columns, layout.rows, words, lists, most_work)
 
 
@@ -141,13 +142,12 @@ def _rows_in_column(points: Array, edge: int, layout: Layout, column: int) -> tu
 
 @kernel
 def _sweep_columns(
-    starts: Array, entries: Array, layout: Layout, rings: int
+    starts: Array, entries: Array, columns: int, rows: int, covered: int, rings: int
 ) -> tuple[Array, Array, int]:
     """Go down each column, carrying the polygons whose parity is odd, and write the cells."""
-    columns, rows = layout.columns.size, layout.rows.size
     words = np.empty(columns * rows + 1, np.int32)
     words[-1] = EMPTY
-    lists = np.empty(_room_for_lists(len(entries), layout.covered), np.int32)
+    lists = np.empty(_room_for_lists(len(entries), covered), np.int32)
     # Each polygon has a ring, and `_write_list` writes one place past those that it keeps.
     odd, odd_below = np.empty(rings + 1, np.int32), np.empty(rings + 1, np.int32)
     size = most_work = 0

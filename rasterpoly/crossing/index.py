@@ -37,16 +37,17 @@ class Index:
         self.grid = grid = build_grid(edges, expected_points)
         self.tree: SlabTree | None = None
         self._tree_cost = _TREE_COST_PER_VERTEX * len(edges.points)
-        (west, east), (south, north) = (
-            (float(axis.knots[0]), float(axis.knots[-1])) for axis in (grid.columns, grid.rows)
-        )
-        self._bounds = west, south, east, north
         self._may_need_tree = (
             grid.most_work > _TREE_COST_PER_POINT and max(map(abs, self._bounds)) < MAX_COORDINATE
         )
         # Any points whose work would pay for the tree are then sampled about 16 times or more.
         self._sample_step = max(1, self._tree_cost // (16 * grid.most_work + 1))
         self._until_sample = self._wasted = 0
+
+    @property
+    def _bounds(self) -> tuple[float, float, float, float]:
+        xs, ys = self.grid.columns.knots, self.grid.rows.knots
+        return float(xs[0]), float(ys[0]), float(xs[-1]), float(ys[-1])
 
     @property
     def nbytes(self) -> int:

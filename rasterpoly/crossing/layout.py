@@ -26,7 +26,7 @@ class Layout(NamedTuple):
 def lay_out(edges: Edges, queries: int, one_row: bool) -> Layout:
     """Cells whose number balances building the grid against that many queries."""
     count = len(edges.points)
-    west, south, east, north, run, rise = _measure(edges)
+    west, south, east, north, run, rise = _measure(edges.points, edges.ring_offsets)
     width, height = east - west, north - south
     cells = min(math.sqrt(max(count, queries / 2000) * queries), 2 * queries, _MAX_CELLS)
     x_knots, y_knots = [west, east], [south, north]
@@ -77,18 +77,18 @@ def _quantiles(
 
 
 @kernel
-def _measure(edges: Edges) -> tuple[float, float, float, float, float, float]:
+def _measure(points: Array, ring_offsets: Array) -> tuple[float, float, float, float, float, float]:
     """The bounds, and the edges' total lengths along x and along y."""
     west = south = np.inf
     east = north = -np.inf
     run = rise = 0.0
-    for ring in range(len(edges.ring_owners)):
-        for point in range(edges.ring_offsets[ring] + 1, edges.ring_offsets[ring + 1]):
-            x, y = edges.points[point, 0], edges.points[point, 1]
+    for ring in range(len(ring_offsets) - 1):
+        for point in range(ring_offsets[ring] + 1, ring_offsets[ring + 1]):
+            x, y = points[point, 0], points[point, 1]
             west, east = min(west, x), max(east, x)
             south, north = min(south, y), max(north, y)
-            run += abs(x - edges.points[point - 1, 0])
-            rise += abs(y - edges.points[point - 1, 1])
+            run += abs(x - points[point - 1, 0])
+            rise += abs(y - points[point - 1, 1])
     return west, south, east, north, run, rise
 
 
