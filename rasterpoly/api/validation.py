@@ -20,7 +20,12 @@ _MOST_EXAMPLES = 100_000
 
 
 def cross_validate(
-    polygons: Any, points: Any = None, *, n: int = 100_000, seed: int = 0
+    polygons: Any,
+    points: Any = None,
+    *,
+    n: int = 100_000,
+    seed: int = 0,
+    threads: int | None = None,
 ) -> GeoDataFrame:
     """Ask both us and Shapely whether polygons contain points, one row per pair.
 
@@ -56,13 +61,13 @@ def cross_validate(
     prepared = shapely.force_2d(geometries)  # copies, so that the caller's stay unprepared
     shapely.prepare(prepared)
     theirs = shapely.contains_xy(prepared[polygon], xs, ys)
-    answers = ours.contains_xy(geometries[polygon], xs, ys)
+    answers = ours.contains_xy(geometries[polygon], xs, ys, threads=threads)
     exact = pd.array([None], "boolean").repeat(len(point))
     for row in np.flatnonzero(answers != theirs):
         exact[row] = _contains_exactly(edges, polygon[row], xs[row], ys[row])
     columns = {
         "polygon": polygon,
-        "crossings": ours.crossings(geometries[polygon], xs, ys),
+        "crossings": ours.crossings(geometries[polygon], xs, ys, threads=threads),
         "rasterpoly": answers,
         "shapely": theirs,
         "agree": answers == theirs,
@@ -90,7 +95,7 @@ def misplaced_pixels(
         counted = pixels.keys != pixels.left_out_key if pixels.counted is None else pixels.counted
         row, column = np.arange(len(counted))[:, None] + top + 0.5, np.arange(width) + 0.5
         xs, ys = a * column + (b * row + c), d * column + (e * row + f)
-        found = index.lookup(xs, ys)
+        found = index.lookup(xs, ys, threads=options.threads)
         wrong = ((found >= 0) != counted) | (counted & (keys[found] != pixels.keys))
         misplaced += int(wrong.sum())
         if sum(len(each) for each in examples) < _MOST_EXAMPLES:

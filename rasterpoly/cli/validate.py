@@ -49,7 +49,7 @@ def command(
     shared.get_ready(threads)
     options = shared.given(flags)
     polygons, is_raster = shared.read_polygons(path, layer, options)
-    tested = cross_validate(polygons, n=count, seed=seed)
+    tested = cross_validate(polygons, n=count, seed=seed, threads=flags["threads"])
     wrong = tested[~tested["agree"]].reset_index(drop=True)
     lines = [
         f"{len(polygons):,} polygons, {tested.index.nunique():,} points, {len(tested):,} tests: "

@@ -25,7 +25,7 @@ def _affine(text: str) -> Any:
     type=shared.parsed("a,b,c,d,e,f", _affine),
     help="In Affine's order, in place of the file's.",
 )
-@click.option("--crs", help="In place of the file's, such as EPSG:32612.")
+@click.option("--crs", help="In place of the file's, such as EPSG:32612. It does not reproject.")
 @click.option("--window", type=int, help="Rows to read at a time.")
 @shared.output_flags
 def command(

@@ -21,6 +21,7 @@ from rasterpoly.adapters.layer import choose_layer
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.export.batches import checked_frame
+from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.staging import PathLike, check_target, staged
 from rasterpoly.jit import Array
 
@@ -45,6 +46,7 @@ def preview(
     """
     frame = checked_frame(frame)
     if path is not None:
+        check_apart([path], [] if isinstance(source, GeoDataFrame) else [source])
         check_target(path, SUFFIXES, overwrite)
     figure = Figure(figsize=(10, 8), dpi=140)
     axes = figure.add_subplot(aspect="equal")

@@ -15,7 +15,7 @@ import pyogrio
 import pytest
 import shapely
 
-from rasterpoly import write
+from rasterpoly import outline, preview, write
 from rasterpoly.adapters.vector_files import read_vector
 from rasterpoly.cli import run
 from tests.common import ROOT, drawn, save_raster
@@ -163,3 +163,9 @@ def test_a_reader_that_has_gone(capsys, monkeypatch):
         assert run(["join", "points.csv", "zones.shp", "-"]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "cannot write to standard output" in line
+
+
+def test_a_picture_never_replaces_its_own_source(tmp_path):
+    source = shutil.copy(ROOT / "data" / "sprite.png", tmp_path)
+    with pytest.raises(ValueError, match="would replace the input"):
+        preview(outline(source), source, source=source, overwrite=True)
