@@ -14,7 +14,7 @@ MAX_PIXELS_STREAMED = 2**44  # a global 10 m map has 2**43
 MAX_IMAGE_PIXELS = 2**28  # a 16,384 × 16,384 texture
 
 _BYTES_PER_RING = 400
-_UNCHECKED_BYTES = 2**23  # asking what is free would cost more than so small a step
+_UNCHECKED_BYTES = 2**24  # asking what is free would slow so small a step
 _OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # A control group's files for its limit and its use, in versions 2 and 1, and the prefix of the
 # totals in its statistics.
@@ -37,7 +37,7 @@ def check_raster_size(name: str, height: int, width: int, streamed: bool) -> Non
 
 def require_memory(needed: float, purpose: str, advice: str) -> None:
     """Refuse a large allocation that would not fit, rather than be killed half-way through it."""
-    if needed > _UNCHECKED_BYTES and needed > (free := _free_memory()):
+    if needed > _UNCHECKED_BYTES and needed > (free := _free_memory(needed)):
         raise MemoryError(
             f"{purpose} needs about {needed / 2**20:,.0f} MiB more, "
             f"and {max(free, 0) / 2**20:,.0f} MiB are free; {advice}"
@@ -54,8 +54,10 @@ def while_they_fit(batches: Iterable[Any], bytes_per_vertex: int) -> Iterator[An
         yield batch
 
 
-def _free_memory() -> int:
-    free = psutil.virtual_memory().available + psutil.swap_memory().free
+def _free_memory(needed: float) -> int:
+    free = psutil.virtual_memory().available
+    if free < needed:  # swap is slow to ask about
+        free += psutil.swap_memory().free
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
         cap = process.rlimit(psutil.RLIMIT_AS)[0]

@@ -162,6 +162,6 @@ def test_a_containers_memory_limit(tmp_path, monkeypatch, request, line, folder,
     monkeypatch.setattr(limits, "_ALL_GROUPS", tmp_path / "groups")
     limits._limited_groups.cache_clear()
     request.addfinalizer(limits._limited_groups.cache_clear)
-    noise = np.random.default_rng(0).integers(0, 9, (400, 400), "u1")
+    noise = np.random.default_rng(0).integers(0, 9, (480, 480), "u1")
     with pytest.raises(MemoryError, match="and 10 MiB are free"):
         rasterpoly.vectorize(noise)

@@ -1,7 +1,9 @@
 """Flat polygons to GeoJSON-like dictionaries."""
 
+from collections import deque
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import repeat
+from operator import setitem
 from typing import Any
 
 import numpy as np
@@ -44,10 +46,11 @@ def _to_mappings(polygons: Polygons) -> list[dict[str, Any]]:
     numbers, which = share_rows(distinct.reshape(-1, 1))
     xs, ys = numbers.ravel().astype(object).take(which.reshape(-1, 2).T).tolist()
     points = np.fromiter(zip(xs, ys, strict=True), object, len(xs)).take(number).tolist()
-    rings = [points[start:stop] for start, stop in pairwise(polygons.ring_offsets.tolist())]
-    faces = [rings[start:stop] for start, stop in pairwise(polygons.face_offsets.tolist())]
+    faces = _cut_up(_cut_up(points, polygons.ring_offsets), polygons.face_offsets)
     if polygons.region_firsts is polygons.firsts:
-        return [{"type": "Polygon", "coordinates": face} for face in faces]
+        mappings = list(map(dict.copy, repeat({"type": "Polygon", "coordinates": []}, len(faces))))
+        deque(map(setitem, mappings, repeat("coordinates"), faces), maxlen=0)
+        return mappings
     regions: dict[int, list[Any]] = {}
     for first, face in zip(polygons.region_firsts.tolist(), faces, strict=True):
         regions.setdefault(first, []).append(face)
@@ -57,3 +60,9 @@ def _to_mappings(polygons: Polygons) -> list[dict[str, Any]]:
         else {"type": "MultiPolygon", "coordinates": parts}
         for parts in regions.values()
     ]
+
+
+def _cut_up(items: list[Any], offsets: Array) -> list[list[Any]]:
+    """By `map`, as above: in a loop of Python's, the collector would rescan the growing heap."""
+    ends = offsets.tolist()
+    return list(map(items.__getitem__, map(slice, ends, ends[1:])))

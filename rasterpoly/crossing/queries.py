@@ -31,7 +31,7 @@ def _cell_of(grid: Grid, x: float, y: float) -> int:
     south, north = grid.rows.knots[0], grid.rows.knots[-1]
     cell = cell_along(grid.columns, x) * grid.rows.size + cell_along(grid.rows, y)
     within = (west <= x) & (x <= east) & (south <= y) & (y <= north)
-    return cell if within else len(grid.cells) - 1
+    return max(cell, (len(grid.cells) - 1) * int(not within))  # a branch would be mispredicted
 
 
 @helper
@@ -74,9 +74,14 @@ def _find_group(lists: Array, word: int, polygon: int) -> int:
 
 
 @inlined
+def _locate_in_plain_cell(word: int, polygon: int) -> int:
+    return OUTSIDE + (INSIDE - OUTSIDE) * int(word == polygon)  # a branch would be mispredicted
+
+
+@inlined
 def _locate_in_cell(grid: Grid, word: int, polygon: int, x: float, y: float) -> int:
     if not has_list(word):
-        return INSIDE if word == polygon else OUTSIDE
+        return _locate_in_plain_cell(word, polygon)
     group = _find_group(grid.lists, word, polygon)
     return OUTSIDE if group == _NO_GROUP else _locate_in_group(grid, group, x, y)
 
@@ -87,8 +92,10 @@ def locate_in(grid: Grid, polygons: Array, xs: Array, ys: Array, out: Array) -> 
     words = np.empty(_BLOCK, np.int32)
     for start in range(0, len(xs), _BLOCK):
         for point in range(start, _fetch_words(grid, xs, ys, start, words)):
-            polygon = polygons[point] if len(polygons) else 0
-            out[point] = _locate_in_cell(grid, words[point - start], polygon, xs[point], ys[point])
+            polygon, word = polygons[point] if len(polygons) else 0, words[point - start]
+            out[point] = _locate_in_plain_cell(word, polygon)
+            if has_list(word):
+                out[point] = _locate_in_cell(grid, word, polygon, xs[point], ys[point])
 
 
 @kernel

@@ -213,7 +213,9 @@ def test_points_join_a_raster_in_another_crs(cli, suffix):
 def test_validate(cli, monkeypatch):
     assert " 0 disagreements" in cli("validate", "zones.gpkg", "-n", 500).out
     assert "pixel centres: 0 not in" in cli("validate", LANDCOVER, "-n", 500, "--bins", "2,4").out
-    monkeypatch.setattr(points_module, "contains_xy", lambda *arguments: locate(*arguments) >= 0)
+    monkeypatch.setattr(
+        points_module, "contains_xy", lambda *arguments, **_: locate(*arguments) >= 0
+    )
     assert (
         "sides with rasterpoly in 0"
         in cli("validate", "zones.gpkg", "-n", 500, "--out", "wrong.gpkg", status=1).out

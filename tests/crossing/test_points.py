@@ -234,7 +234,9 @@ def test_cross_validate_catches_a_wrong_answer(monkeypatch):
     report = cross_validate(frame, n=2000)
     assert (report["agree"].all(), report.crs, report.index.nunique()) == (True, frame.crs, 2000)
 
-    monkeypatch.setattr(points_module, "contains_xy", lambda *arguments: locate(*arguments) != 1)
+    monkeypatch.setattr(
+        points_module, "contains_xy", lambda *arguments, **_: locate(*arguments) != 1
+    )
     wrong = cross_validate(frame, n=2000)
     assert not wrong["agree"].any()
     assert (wrong["exact"] == wrong["shapely"]).all()
