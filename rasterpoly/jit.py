@@ -33,6 +33,11 @@ def inlined(function: Function) -> Function:
     return helper(function, inline=True)
 
 
+def record(**fields: Any) -> np.dtype[Any]:
+    """A dtype whose fields are attributes, in kernels and with the compiler off alike."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
 def frozen(array: Array, dtype: Any = None) -> Array:
     """A contiguous, aligned, read-only view, so that every input shares one compiled kernel."""
     array = np.ascontiguousarray(array, dtype)

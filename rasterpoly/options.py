@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-MAX_SMOOTH = 8  # each round doubles the vertices
+MAX_SMOOTH = 8
 
 
 class Default(Enum):
@@ -38,11 +38,14 @@ class Options:
     fill_holes: float | bool = 0
     simplify: float | Literal["lossless"] = 0
     min_turn: float = 0
-    smooth: int = 0
+    smooth: float = 0
+    square: float = 0
+    subpixel: bool = False
     units: Literal["pixel", "map"] = "pixel"
     dissolve: bool = False
     threads: int | None = None
     progress: bool = False
+    enclose: ClassVar[bool] = False  # for `outline`: simplifying may only add to a mask
 
     def __post_init__(self) -> None:
         check_choice("connectivity", self.connectivity, (4, 8))
@@ -50,7 +53,15 @@ class Options:
         check_amount("min_area", self.min_area)
         check_amount("fill_holes", self.fill_holes)
         check_amount("min_turn", self.min_turn, most=180)
-        check_count("smooth", self.smooth, least=0, most=MAX_SMOOTH)
+        check_amount("smooth", self.smooth, most=MAX_SMOOTH)
+        check_amount("square", self.square)
+        check_choice("subpixel", self.subpixel, (False, True))
+        if self.square and (self.simplify or self.smooth):
+            raise ValueError("square takes the place of simplify and smooth; leave those out")
+        if self.subpixel and self.threshold is None and self.bins is None:
+            raise ValueError(
+                "subpixel places borders where a surface crosses a level; pass threshold or bins"
+            )
         if self.simplify != "lossless":
             check_amount("simplify", self.simplify, alternative=', or "lossless"')
         if self.band not in (None, "alpha", "rgb") and not isinstance(self.band, Integral):
@@ -67,6 +78,10 @@ class Options:
                 object.__setattr__(self, name, _numbers(name, getattr(self, name)))
         if self.bins is not None:
             _check_bins(self.bins)
+
+
+class EnclosingOptions(Options):
+    enclose = True
 
 
 def check_choice(name: str, given: Any, choices: tuple[Any, ...]) -> None:

@@ -23,7 +23,8 @@ def checked(pixels, counted=None, windows=(1, 3), **options):
     transform = options.get("transform", IDENTITY)
     check_valid(frame)
     check_coverage(frame, pixels.shape, transform, is_full=counted.all() and len(frame) > 0)
-    if not any(map(options.get, ["min_area", "fill_holes", "simplify", "min_turn", "smooth"])):
+    changes = "min_area", "fill_holes", "simplify", "min_turn", "smooth", "square", "subpixel"
+    if not any(map(options.get, changes)):
         check_exact(frame, pixels, counted, transform)
     for window in windows:
         batches = rasterpoly.iter_vectorize(pixels, window=window, **options)

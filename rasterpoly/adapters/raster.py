@@ -12,9 +12,10 @@ from rasterpoly.adapters.nodata import as_dtype
 from rasterpoly.adapters.placement import checked_crs, place
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.jit import Array
+from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import check_raster_size
 from rasterpoly.options import FROM_SOURCE, Options
+from rasterpoly.pipeline.simplify.subpixel import Surface
 from rasterpoly.pipeline.trace import Pixels
 
 
@@ -29,18 +30,22 @@ class Raster:
     dtype: np.dtype[Any]  # of the result's `value` column
     transform: Affine
     crs: Any
+    subpixel: bool
 
     @property
     def source(self) -> Bands:
         return self.layer.source
 
-    def read(self, top: int, bottom: int) -> Pixels:
-        pixels, counted = self.layer.read(top, bottom)
-        if self.mask is not None:
-            counted = both(counted, _true_pixels(*self.mask.read_masked(top, bottom)))
-        return self._classify(pixels, counted)
+    def first_row(self, top: int) -> int:
+        """The first row that reading from `top` takes: interpolating needs the one above."""
+        return max(top - 1, 0) if self.subpixel else top
 
-    def _classify(self, pixels: Array, counted: Array | None) -> Pixels:
+    def read(self, top: int, bottom: int) -> tuple[Pixels, Surface | None]:
+        """The rows' pixels and, for `subpixel`, the surface that they were classed from."""
+        first = self.first_row(top)
+        pixels, counted = self.layer.read(first, bottom)
+        if self.mask is not None:
+            counted = both(counted, _true_pixels(*self.mask.read_masked(first, bottom)))
         pixels, nodata = pixels.astype(self.layer.dtype, copy=False), self.nodata
         if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
             counted = both(counted, ~np.isnan(pixels))
@@ -48,15 +53,38 @@ class Raster:
         if nodata is not None and (reclassed or counted is not None or pixels.dtype == bool):
             counted, nodata = both(counted, pixels != nodata), None
 
-        if self.threshold is not None:
-            pixels = self.layer.packing.unpack(pixels) > self.threshold
-        elif self.bins is not None:
-            pixels = _digitize(self.layer.packing.unpack(pixels), self.bins)
+        surface = None
+        if self.threshold is not None or self.bins is not None:
+            heights = self.layer.packing.unpack(pixels)
+            pixels = (
+                heights > self.threshold if self.bins is None else _digitize(heights, self.bins)
+            )
+            if self.subpixel:
+                surface = self._surface(heights, pixels, counted, first)
+                pixels, counted = (
+                    pixels[top - first :],
+                    None if counted is None else counted[top - first :],
+                )
+        return self._keyed(pixels, counted, nodata), surface
+
+    def _surface(
+        self, heights: Array, classes: Array, counted: Array | None, first: int
+    ) -> Surface:
+        heights = (
+            heights.astype(float)
+            if counted is None
+            else np.where(counted, heights, np.float64("nan"))
+        )
+        levels = np.array([self.threshold] if self.bins is None else self.bins, float)
+        return Surface(
+            frozen(heights), frozen(classes, np.min_scalar_type(len(levels))), levels, first
+        )
+
+    def _keyed(self, pixels: Array, counted: Array | None, nodata: Any) -> Pixels:
         if self.values is not None:
             counted = both(counted, _is_among(pixels, self.values))
         if pixels.dtype == bool:
             return Pixels(_true_pixels(pixels, counted).view(np.uint8), None, 0)
-
         keys = _keys(pixels)
         if counted is not None:
             return Pixels(keys * counted, counted)
@@ -101,6 +129,7 @@ def open_raster(source: Any, options: Options, streamed: bool = False) -> Raster
         dtype=dtype,
         transform=transform,
         crs=crs,
+        subpixel=options.subpixel,
     )
 
 

@@ -21,12 +21,13 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
     to one thread, because GEOS builds geometries no faster on two.
     """
     plan, count = job.plan, len(job.windows)
+    on_threads = partial(ordered_map, threads=job.threads)
     if count == 0:
         yield no_polygons()
         return
     if count == 1:
         sheet = job.clean(job.trace(job.windows[0]), [None] * len(plan.cleaning))
-        yield settle(sheet, plan)[0]
+        yield settle(sheet, plan, on_threads)[0]
         return
 
     windows: Iterable[Any] = job.windows
@@ -47,7 +48,8 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
             return [polygons]
         del rest
         joined = join(seams.take(), plan)
-        shares = share_out(joined, judge(joined, plan).finished, job.threads)
+        joined, finished, *_ = judge(joined, plan, on_threads)
+        shares = share_out(joined, finished, job.threads)
         return [polygons, *ordered_map(partial(extract, joined, plan), shares, job.threads)]
 
     finished = ordered_map(finish, windows, job.threads, ahead=8 * job.threads)

@@ -17,7 +17,8 @@ from rasterpoly.pipeline.clean.passes import Ruling, Step, clean
 from rasterpoly.pipeline.clean.specks import Specks
 from rasterpoly.pipeline.engine import Plan, Polygons
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.pipeline.simplify.rule import Rule
+from rasterpoly.pipeline.simplify.style import Metric, Style
+from rasterpoly.pipeline.simplify.subpixel import find_crossings
 from rasterpoly.pipeline.trace import trace
 from rasterpoly.threads import thread_count
 
@@ -38,7 +39,11 @@ class Job:
     threads: int
 
     def trace(self, window: Window) -> Sheet:
-        return trace(self.raster.read(*window), window[0], self.plan.diagonal)
+        pixels, surface = self.raster.read(*window)
+        sheet = trace(pixels, window[0], self.plan.diagonal)
+        if surface is None:
+            return sheet
+        return sheet._replace(crossings=find_crossings(surface, *window, self.plan.height))
 
     def clean(self, sheet: Sheet, rulings: Sequence[Ruling | None]) -> Sheet:
         """Apply as many of the cleaning steps as there are rulings for."""
@@ -60,7 +65,7 @@ def prepare(
         width,
         options.connectivity == 8,
         _cleaning(options, abs(a * e - b * d)),
-        _rule(options, a, b, d, e),
+        _style(options, raster),
         (a, b, c, d, e, f),
     )
     threads = thread_count(options.threads)
@@ -89,7 +94,7 @@ def _window_rows(source: Bands, threads: int, plan: Plan) -> int:
     if threads > 1 and height * width >= _LEAST_SHARED_PIXELS:
         # Cleaning waits for every window, so there more windows overlap with nothing.
         most = 1 if plan.cleaning else _WINDOWS_PER_THREAD
-        count = max(1, min(most, height // (threads * (_LEAST_ROWS + 16 * plan.rule.reach))))
+        count = max(1, min(most, height // (threads * (_LEAST_ROWS + 16 * plan.style.reach))))
         rows = max(_LEAST_ROWS, math.ceil(height / (count * threads)))
     rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
     return max(1, math.ceil(rows / block_rows)) * block_rows
@@ -125,14 +130,29 @@ def _cleaning(options: Options, pixel_area: float) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def _rule(options: Options, a: float, b: float, d: float, e: float) -> Rule:
-    unit, shear, aspect = 1.0, 0.0, 1.0
-    if options.units == "map":
-        unit = math.hypot(a, d)
-        shear, aspect = (a * b + d * e) / unit**2, abs(a * e - b * d) / unit**2
+def _style(options: Options, raster: Raster) -> Style:
+    a, b, _, d, e, f = map(float, raster.transform[:6])
+    unit, metric = _metric(a, b, d, e) if options.units == "map" else (1.0, Metric())
     lossless = options.simplify == "lossless"
-    tolerance = 0.0 if lossless else float(options.simplify) / unit
-    tolerance = min(tolerance, 2.0 * MAX_SIDE * math.hypot(1, shear, aspect))
-    return Rule(
-        tolerance, lossless, math.radians(options.min_turn), int(options.smooth), shear, aspect
+    tolerance = 0.0 if lossless else float(options.simplify or options.square) / unit
+    east = 1.0
+    if options.square and raster.crs and raster.crs.is_geographic:
+        latitude = f + (d * raster.source.width + e * raster.source.height) / 2
+        east = max(math.cos(latitude * raster.crs.axis_info[0].unit_conversion_factor), 0.01)
+    return Style(
+        tolerance=min(tolerance, 2.0 * MAX_SIDE * math.hypot(1, *metric)),
+        lossless=lossless,
+        square=bool(options.square),
+        enclose=options.enclose,
+        min_turn=math.radians(options.min_turn),
+        smooth=float(options.smooth),
+        subpixel=options.subpixel,
+        metric=metric,
+        ground=_metric(east * a, east * b, d, e)[1],
     )
+
+
+def _metric(a: float, b: float, d: float, e: float) -> tuple[float, Metric]:
+    """A pixel's width under a transform, and lengths in such widths."""
+    unit = math.hypot(a, d)
+    return unit, Metric((a * b + d * e) / unit**2, abs(a * e - b * d) / unit**2)

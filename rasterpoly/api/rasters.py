@@ -35,7 +35,9 @@ def vectorize(
     fill_holes: float | bool = 0,
     simplify: float | Literal["lossless"] = 0,
     min_turn: float = 0,
-    smooth: int = 0,
+    smooth: float = 0,
+    square: float = 0,
+    subpixel: bool = False,
     units: Literal["pixel", "map"] = "pixel",
     dissolve: bool = False,
     threads: int | None = None,
@@ -72,13 +74,19 @@ def vectorize(
     fill_holes
         A smaller patch of left-out pixels joins the region that encloses it. True fills all.
     simplify
-        The furthest that a boundary may move, or ``"lossless"`` to keep every pixel on its side.
+        Fit few straight edges to the pixels. The number is the furthest that a boundary may move;
+        regions keep their areas. ``"lossless"`` keeps every pixel on its side instead.
     min_turn
         Afterwards, drop vertices where the outline turns by fewer degrees than this.
     smooth
-        Lastly, rounds of corner cutting.
+        Lastly, turn the outlines into fair curves, with a strength up to 8. Areas are kept.
+    square
+        In place of `simplify` and `smooth`: straight walls, at right angles wherever the pixels
+        allow it within this distance.
+    subpixel
+        With `threshold` or `bins`: put borders where the interpolated surface crosses the level.
     units
-        ``"pixel"`` or ``"map"``, for `simplify`, `min_area` and `fill_holes`.
+        ``"pixel"`` or ``"map"``, for `simplify`, `square`, `min_area` and `fill_holes`.
     dissolve
         One row per value.
     threads

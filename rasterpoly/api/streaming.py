@@ -162,6 +162,6 @@ def _settle_in_turn(job: Job, progress: bool, abandoned: Event) -> Iterator[Poly
             verdict = judge(joined, plan)
             shares = min(len(joined.nodes) // _NODES_PER_BATCH, _MOST_BATCHES)
             for wanted in share_out(joined, verdict.finished, shares):
-                yield extract(joined, plan, wanted)
-            rest = rest_of(joined, verdict)
+                yield extract(verdict.sheet, plan, wanted)
+            rest = rest_of(verdict, plan)
             rests = [] if rest is None else [rest]

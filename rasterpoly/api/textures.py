@@ -19,7 +19,7 @@ from rasterpoly.api.in_memory import run_in_memory
 from rasterpoly.api.job import prepare
 from rasterpoly.api.points import contains_xy
 from rasterpoly.jit import Array
-from rasterpoly.options import Options, check_amount, check_choice, check_count
+from rasterpoly.options import EnclosingOptions, Options, check_amount, check_choice, check_count
 from rasterpoly.shaping.obstacles import obstacles_within
 
 MAX_BUDGET = 4096
@@ -275,9 +275,7 @@ _FLOOD: dict[str, Any] = {"fill_holes": True, "connectivity": 8}
 
 
 def _trace(levels: Array, options: Options, enclose: bool) -> frames.Rows:
-    job = prepare(levels, options)
-    rule = job.plan.rule._replace(refit=not enclose, enclose=enclose)
-    job = replace(job, plan=job.plan._replace(rule=rule))
+    job = prepare(levels, EnclosingOptions(**vars(options)) if enclose else options)
     return frames.in_scan_order(
         [frames.build_rows(each, by_region=False) for each in run_in_memory(job)]
     )

@@ -91,7 +91,7 @@ def misplaced_pixels(
     examples: list[Array] = []
     misplaced, rows = 0, max(1, 2**22 // width)
     for top in range(0, height, rows):
-        pixels = raster.read(top, min(top + rows, height))
+        pixels, _ = raster.read(top, min(top + rows, height))
         counted = pixels.keys != pixels.left_out_key if pixels.counted is None else pixels.counted
         row, column = np.arange(len(counted))[:, None] + top + 0.5, np.arange(width) + 0.5
         xs, ys = a * column + (b * row + c), d * column + (e * row + f)

@@ -96,11 +96,15 @@ raster_flags = flags(
         help="Fill smaller enclosed patches of left-out pixels; alone, fill all.",
     ),
     boundary_flags,
-    click.option("--smooth", type=int, help="Lastly, rounds of corner cutting."),
+    click.option("--smooth", type=NUMBER, help="Lastly, make fair curves; a strength up to 8."),
+    click.option("--square", type=NUMBER, help="Make right angles, moving walls at most this far."),
+    click.option(
+        "--subpixel", is_flag=True, help="Interpolate where --threshold or --bins is crossed."
+    ),
     click.option(
         "--units",
         type=click.Choice(["pixel", "map"]),
-        help="Of --simplify, --min-area and --fill-holes.",
+        help="Of --simplify, --square, --min-area and --fill-holes.",
     ),
     click.option("--dissolve", is_flag=True, help="One row per value."),
     click.option("--threads", type=int, help="One per core by default."),

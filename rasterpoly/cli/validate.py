@@ -6,7 +6,7 @@ import click
 
 from rasterpoly.cli import shared
 
-_MOVES_BOUNDARIES = ("min_area", "fill_holes", "simplify", "min_turn", "smooth")
+_MOVES_BOUNDARIES = ("min_area", "fill_holes", "simplify", "min_turn", "smooth", "square")
 
 
 @click.command("validate")

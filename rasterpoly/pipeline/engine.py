@@ -9,10 +9,8 @@ from rasterpoly.jit import Array
 from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.place import Transform, place_rings
 from rasterpoly.pipeline.sheet import Sheet, excerpt, mark_nodes_of, regions_near_seams
-from rasterpoly.pipeline.simplify.arcs import simplify_arcs
-from rasterpoly.pipeline.simplify.context import nodes_near_open_arcs
-from rasterpoly.pipeline.simplify.links import link_nodes
-from rasterpoly.pipeline.simplify.rule import Rule
+from rasterpoly.pipeline.simplify.stage import Mapper, simplify, what_stays
+from rasterpoly.pipeline.simplify.style import Style
 from rasterpoly.pipeline.sort.rings import sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
 
@@ -27,7 +25,7 @@ class Plan(NamedTuple):
     width: int
     diagonal: bool
     cleaning: tuple[Step, ...]
-    rule: Rule
+    style: Style
     transform: Transform
 
 
@@ -46,42 +44,41 @@ class Polygons(NamedTuple):
 class Verdict(NamedTuple):
     """Which of a sheet's faces are finished, and what has to wait on an open seam."""
 
+    sheet: Sheet  # with its arcs shaped
     finished: Array
     waiting: Array
     needed: Array | None  # nodes; None for a sheet of the whole raster
 
 
-def settle(sheet: Sheet, plan: Plan) -> tuple[Polygons, Sheet | None]:
+def settle(sheet: Sheet, plan: Plan, run: Mapper = map) -> tuple[Polygons, Sheet | None]:
     """Use up a sheet: the regions that are finished, and the rest, if any has to wait."""
-    verdict = judge(sheet, plan)
-    return extract(sheet, plan, verdict.finished), rest_of(sheet, verdict)
+    verdict = judge(sheet, plan, run)
+    return extract(verdict.sheet, plan, verdict.finished), rest_of(verdict, plan)
 
 
-def judge(sheet: Sheet, plan: Plan) -> Verdict:
-    """Simplify the arcs that can be, and sort the regions into finished and waiting."""
-    nodes, counts, reach = sheet.nodes, sheet.faces["counts"], plan.rule.reach
+def judge(sheet: Sheet, plan: Plan, run: Mapper = map) -> Verdict:
+    """Shape the arcs that can be, and sort the regions into finished and waiting.
+
+    `run` is `map`, or something like it that uses threads.
+    """
+    counted, reach = sheet.faces["counted"], plan.style.reach
     upper = sheet.top + reach if sheet.top > 0 else -1
     lower = sheet.bottom - reach if sheet.bottom < plan.height else plan.height + 1
-    if plan.rule.active:
-        links = link_nodes(nodes, plan.width)
-        simplify_arcs(sheet, links, plan.width, plan.rule, upper, lower)
+    if plan.style.active:
+        sheet = simplify(sheet, plan.width, plan.style, upper, lower, run)
     if sheet.top == 0 and sheet.bottom == plan.height:
-        return Verdict(counts.copy(), np.zeros(len(counts), np.bool_), None)
-
-    waiting = counts & regions_near_seams(nodes, sheet.faces, upper, lower)
-    if plan.rule.active:
-        needed = nodes_near_open_arcs(sheet, links, plan.width, reach, upper, lower)
-    else:
-        needed = np.zeros(len(nodes), np.bool_)
-    mark_nodes_of(nodes, waiting, upper, lower, needed)
-    return Verdict(counts & ~waiting, waiting, needed)
+        return Verdict(sheet, counted.copy(), np.zeros(len(counted), np.bool_), None)
+    waiting = counted & regions_near_seams(sheet.nodes, sheet.faces, upper, lower)
+    needed = np.zeros(len(sheet.nodes), np.bool_)
+    mark_nodes_of(sheet.nodes, waiting, upper, lower, needed)
+    return Verdict(sheet, counted & ~waiting, waiting, needed)
 
 
 def extract(sheet: Sheet, plan: Plan, wanted: Array) -> Polygons:
     """The polygons of some finished regions."""
     nodes, faces = sheet.nodes, sheet.faces
     rings = sort_rings(nodes, wanted, plan.width)
-    coords, ring_offsets = place_rings(nodes, rings, plan.rule.smooth, plan.transform)
+    coords, ring_offsets = place_rings(sheet, rings, plan.transform)
     keys, pixels, firsts = (faces[name][rings.faces] for name in ("key", "pixels", "first"))
     region_firsts = faces["first"][faces["region"][rings.faces]] if plan.diagonal else firsts
     return Polygons(coords, ring_offsets, rings.face_offsets, keys, pixels, firsts, region_firsts)
@@ -99,13 +96,17 @@ def share_out(sheet: Sheet, wanted: Array, shares: int) -> list[Array]:
     return [wanted & (group == each) for each in np.unique(group[wanted])] or [wanted]
 
 
-def rest_of(sheet: Sheet, verdict: Verdict) -> Sheet | None:
+def rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
     """What has to wait. It takes over the sheet's memory, so this comes last."""
-    if verdict.needed is None:
+    sheet, _, waiting, needed = verdict
+    if needed is None:
         return None
-    rest, origin = excerpt(sheet, verdict.needed, in_place=True)
-    rest.faces["counts"] = verdict.waiting[origin]
-    return rest
+    shaped = crossings = None
+    if plan.style.active:
+        shaped, crossings = what_stays(sheet, plan.width, plan.style, waiting, needed)
+    rest, origin = excerpt(sheet, needed, in_place=True)
+    rest.faces["counted"] = waiting[origin]
+    return rest._replace(shaped=shaped, crossings=crossings)
 
 
 def join(rests: Sequence[Sheet], plan: Plan, in_place: bool = False) -> Sheet:

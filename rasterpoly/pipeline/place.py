@@ -1,31 +1,26 @@
 """The last step: rings of nodes become flat coordinates on the map."""
 
-from functools import cache
-
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
-from rasterpoly.pipeline.sheet import ROUNDED
-from rasterpoly.pipeline.simplify.rounding import corner_weights, leg
+from rasterpoly.jit import Array, helper, int64, kernel
+from rasterpoly.pipeline.sheet import ShapedArcs, Sheet, port_of
 from rasterpoly.pipeline.sort.rings import Rings, slot_of
 
 Transform = tuple[float, float, float, float, float, float]  # a to f, as in Affine
 
-_weights = cache(corner_weights)
 
-
-def place_rings(
-    nodes: Array, rings: Rings, smooth: int, transform: Transform
-) -> tuple[Array, Array]:
+def place_rings(sheet: Sheet, rings: Rings, transform: Transform) -> tuple[Array, Array]:
     """The rings' coordinates and offsets."""
     offsets = rings.ring_offsets
-    if smooth:
-        path, offsets = _plan_rounding(nodes, rings.visits, rings.chain_starts, offsets, 2**smooth)
-    coords = np.empty((offsets[-1], 2))
-    if smooth:
-        _put_rounded(coords, nodes, path, rings.ring_offsets, _weights(smooth), transform)
+    if sheet.shaped is None:
+        coords = np.empty((offsets[-1], 2))
+        _put_vertices(coords, sheet.nodes, rings.visits, rings.chain_starts, transform)
     else:
-        _put_vertices(coords, nodes, rings.visits, rings.chain_starts, transform)
+        path, offsets = _find_arcs(
+            len(sheet.nodes), sheet.shaped, rings.visits, rings.chain_starts, offsets
+        )
+        coords = np.empty((offsets[-1], 2))
+        _put_arcs(coords, sheet.shaped, path, rings.ring_offsets, transform)
     a, b, _, d, e, _ = transform
     _close_rings(coords, offsets, a * e < b * d)
     return coords, offsets
@@ -37,49 +32,48 @@ def _put_vertices(
 ) -> None:
     for index in range(len(visits)):
         node = nodes[visits[index].node]
-        x, y = np.float64(node.x + node.slide_x), np.float64(node.y + node.slide_y)
+        x, y = np.float64(node.x), np.float64(node.y)
         _put(coords, slot_of(visits, index, chain_starts), x, y, transform)
 
 
 @kernel
-def _plan_rounding(
-    nodes: Array, visits: Array, chain_starts: Array, offsets: Array, points_per_corner: int
+def _find_arcs(
+    node_count: int, shaped: ShapedArcs, visits: Array, chain_starts: Array, offsets: Array
 ) -> tuple[Array, Array]:
-    """The nodes in ring order, and the rings' offsets once their corners are rounded."""
+    """The arcs in ring order, as ~number where run backwards, and the rings' true offsets."""
+    arc_at = np.empty(port_of(node_count, 0), np.int32)
+    for arc in range(len(shaped.ports)):
+        arc_at[shaped.ports[arc, 0]], arc_at[shaped.ports[arc, 1]] = arc, ~arc
     path = np.empty(offsets[-1], np.int32)
     for index in range(len(visits)):
-        path[slot_of(visits, index, chain_starts)] = visits[index].node
-    rounded = np.zeros(len(offsets), np.int64)
+        port = port_of(int64(visits[index].node), int64(visits[index].leave))
+        path[slot_of(visits, index, chain_starts)] = arc_at[port]
+    placed = np.zeros(len(offsets), np.int64)
     for ring in range(len(offsets) - 1):
-        rounded[ring + 1] = rounded[ring] + 1
+        placed[ring + 1] = placed[ring] + 1
         for slot in range(offsets[ring], offsets[ring + 1] - 1):
-            rounded[ring + 1] += points_per_corner if nodes[path[slot]].fate >= ROUNDED else 1
-    return path, rounded
+            arc = max(path[slot], ~path[slot])
+            placed[ring + 1] += shaped.offsets[arc + 1] - shaped.offsets[arc] - 1
+    return path, placed
 
 
 @kernel
-def _put_rounded(
-    coords: Array, nodes: Array, path: Array, offsets: Array, weights: Array, transform: Transform
+def _put_arcs(
+    coords: Array, shaped: ShapedArcs, path: Array, offsets: Array, transform: Transform
 ) -> None:
+    """Each arc gives all its points but the last, which is the next one's first."""
     slot = 0
     for ring in range(len(offsets) - 1):
-        start, stop = offsets[ring], offsets[ring + 1] - 1
-        for position in range(start, stop):
-            node = nodes[path[position]]
-            if node.fate < ROUNDED:
-                _put(coords, slot, np.float64(node.x), np.float64(node.y), transform)
-                slot += 1
-                continue
-            before = nodes[path[position - 1 if position > start else stop - 1]]
-            after = nodes[path[position + 1 if position + 1 < stop else start]]
-            in_x, in_y = leg(before.x - node.x, before.y - node.y, node.fate - ROUNDED)
-            out_x, out_y = leg(after.x - node.x, after.y - node.y, node.fate - ROUNDED)
-            for point in range(len(weights)):
-                # The sum in brackets is the same either way round, so neighbours agree exactly.
-                x = node.x + (weights[point, 0] * in_x + weights[point, 1] * out_x)
-                y = node.y + (weights[point, 0] * in_y + weights[point, 1] * out_y)
-                _put(coords, slot, x, y, transform)
-                slot += 1
+        for position in range(offsets[ring], offsets[ring + 1] - 1):
+            arc = max(path[position], ~path[position])
+            first, last = shaped.offsets[arc], shaped.offsets[arc + 1] - 1
+            start, way = (first, 1) if path[position] >= 0 else (last, -1)
+            for step in range(last - first):
+                point = start + way * step
+                _put(
+                    coords, slot + step, shaped.coords[point, 0], shaped.coords[point, 1], transform
+                )
+            slot += last - first
         slot += 1
 
 

@@ -11,11 +11,13 @@ in direction d, face d is on the left and face d + 1 on the right (y runs down):
              SOUTH 2
 """
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, helper, inlined, kernel, record
 
 NORTH, EAST, SOUTH, WEST = range(4)
 NW, NE, SE, SW = range(4)
@@ -26,34 +28,41 @@ UPRIGHT = TO_NORTH | TO_SOUTH
 LEVEL = TO_EAST | TO_WEST
 ALL_EDGES = UPRIGHT | LEVEL
 
-# A node's `fate` in the simplify stage. ROUNDED + k is a corner whose rounding was halved k times.
-UNDECIDED, DROPPED, KEPT, ROUNDED = range(4)
+BEYOND = 0  # the face beyond a sheet's frame
 
-OUTSIDE = 0  # the face beyond a sheet's frame
+CORNER = record(x="i4", y="i4", edges="u1")
+NODE = record(
+    x="i4",
+    y="i4",
+    faces=("i4", (4,)),
+    edges="u1",
+    # The rest belong to the simplify stage.
+    shaped="u1",  # the edges that start an arc which has its line
+    inner="?",  # it lies between the ends of such an arc
+    cut="u1",  # the edges whose far ends are no longer in the sheet
+)
+FACE = record(
+    key="u8",  # the bits of the pixel value; 0 where it is not counted
+    pixels="i8",
+    first="i8",  # y × width + x of its first pixel; faces are in this order
+    region="i4",  # the first face of its region: itself, unless joined at corners
+    counted="?",  # False for left-out pixels, and for faces already handed out
+)
 
-CORNER = np.dtype([("x", "i4"), ("y", "i4"), ("edges", "u1")], align=True)
-NODE = np.dtype(
-    [
-        ("x", "i4"),
-        ("y", "i4"),
-        ("faces", "i4", (4,)),
-        ("edges", "u1"),
-        ("fate", "u1"),
-        ("slide_x", "i1"),  # how far lossless simplifying moved the vertex along its edge
-        ("slide_y", "i1"),
-    ],
-    align=True,
-)
-FACE = np.dtype(
-    [
-        ("key", "u8"),  # the bits of the pixel value; 0 where it does not count
-        ("pixels", "i8"),
-        ("first", "i8"),  # y × width + x of its first pixel; faces are in this order
-        ("region", "i4"),  # the first face of its region: itself, unless joined at corners
-        ("counts", "?"),  # False for left-out pixels, and for faces already handed out
-    ],
-    align=True,
-)
+
+class ShapedArcs(NamedTuple):
+    """The lines that stand in for arcs, in pixel coordinates and with both their ends."""
+
+    ports: Array  # a row for each arc: where it starts and ends; see `port_of`
+    offsets: Array
+    coords: Array
+
+
+class Crossings(NamedTuple):
+    """Where a surface crosses its levels, in scan order; see `simplify/subpixel.py`."""
+
+    places: Array
+    shifts: Array
 
 
 class Sheet(NamedTuple):
@@ -67,6 +76,14 @@ class Sheet(NamedTuple):
     faces: Array
     top: int
     bottom: int
+    shaped: ShapedArcs | None = None
+    crossings: Crossings | None = None
+
+
+@inlined
+def port_of(node: int, direction: int) -> int:
+    """A *port* is one way out of one node."""
+    return 4 * node + direction
 
 
 @helper
@@ -76,7 +93,7 @@ def set_node(
     node = nodes[index]
     node.x, node.y, node.edges = x, y, edges
     node.faces[NW], node.faces[NE], node.faces[SE], node.faces[SW] = nw, ne, se, sw
-    node.fate, node.slide_x, node.slide_y = UNDECIDED, 0, 0
+    node.shaped, node.inner, node.cut = 0, False, 0
 
 
 @helper
@@ -111,7 +128,7 @@ def number_sets(parent: Array) -> int:
 @helper
 def alike(faces: Array, one: int, other: int) -> bool:
     """Whether two faces hold the same value, or are both left out."""
-    return (faces[one].key == faces[other].key) & (faces[one].counts == faces[other].counts)
+    return (faces[one].key == faces[other].key) & (faces[one].counted == faces[other].counted)
 
 
 @helper
@@ -179,7 +196,7 @@ def _excerpt(nodes: Array, faces: Array, marked: Array, kept_nodes: Array) -> tu
         count += marked[index]
         index += 1
     touched = np.zeros(len(faces), np.bool_)
-    touched[OUTSIDE] = True
+    touched[BEYOND] = True
     for index in range(count):
         for quadrant in range(4):
             touched[faces[kept_nodes[index].faces[quadrant]].region] = True
@@ -206,6 +223,18 @@ def renumber_faces(nodes: Array, number: Array) -> None:
             around[quadrant] = number[around[quadrant]]
 
 
+def join_shaped(some: Sequence[ShapedArcs]) -> ShapedArcs:
+    if len(some) == 1:
+        return some[0]
+    starts = accumulate((len(each.coords) for each in some), initial=0)
+    offsets = [each.offsets[1:] + start for each, start in zip(some, starts, strict=False)]
+    return ShapedArcs(
+        np.concatenate([each.ports for each in some]),
+        np.concatenate([[0], *offsets]),
+        np.concatenate([each.coords for each in some]),
+    )
+
+
 @kernel
 def join_at_corners(nodes: Array, faces: Array) -> None:
     """Connectivity 8: put equal faces that meet at a corner in one region."""
@@ -216,7 +245,7 @@ def join_at_corners(nodes: Array, faces: Array) -> None:
         if nodes[index].edges == ALL_EDGES:
             around = nodes[index].faces
             for one, other in ((around[NW], around[SE]), (around[NE], around[SW])):
-                if faces[one].counts and alike(faces, one, other):
+                if faces[one].counted and alike(faces, one, other):
                     unite(parent, one, other)
     for face in range(len(faces)):
         faces[face].region = find_root(parent, face)

@@ -11,13 +11,13 @@ import numpy as np
 from rasterpoly.jit import Array, frozen, helper, int64, kernel
 from rasterpoly.pipeline.bits import leading_zeros, trailing_zeros
 from rasterpoly.pipeline.sheet import (
+    BEYOND,
     CORNER,
     FACE,
     LEVEL,
     NE,
     NODE,
     NW,
-    OUTSIDE,
     SE,
     SW,
     TO_EAST,
@@ -132,12 +132,12 @@ def label_faces(corners: Array, width: int) -> tuple[Array, Array]:
     nodes = np.empty(len(corners), NODE)
     parent = np.empty(len(corners) + 1, np.int32)
     first = np.empty(len(corners) + 1, np.int64)
-    parent[OUTSIDE], first[OUTSIDE] = OUTSIDE, -1
+    parent[BEYOND], first[BEYOND] = BEYOND, -1
     labels = 1
     left_of = np.empty(width + 1, np.int32)
     right_of = np.empty(width + 1, np.int32)
     open_columns = np.zeros(width // 64 + 1, np.uint64)
-    ne = se = OUTSIDE
+    ne = se = BEYOND
     for index in range(len(corners)):
         x, y, edges = corners[index].x, corners[index].y, corners[index].edges
         if edges & TO_NORTH:
@@ -145,7 +145,7 @@ def label_faces(corners: Array, width: int) -> tuple[Array, Array]:
         elif edges & TO_WEST:
             nw = ne
         else:
-            nw = ne = right_of[_open_column_before(open_columns, x)] if x else OUTSIDE
+            nw = ne = right_of[_open_column_before(open_columns, x)] if x else BEYOND
         sw = se if edges & TO_WEST else nw
         if not edges & TO_SOUTH:
             se = sw
@@ -200,10 +200,10 @@ def _read_values(
     faces: Array, keys: Array, counted: Array, top: int, has_left_out: bool, left_out: np.uint64
 ) -> None:
     width = keys.shape[1]
-    for index in range(OUTSIDE + 1, len(faces)):
+    for index in range(BEYOND + 1, len(faces)):
         face = faces[index]
         row, column = face.first // width - top, face.first % width
         key = np.uint64(keys[row, column])
         left = (has_left_out and key == left_out) or (counted.size > 0 and not counted[row, column])
         if not left:
-            face.key, face.counts = key, True
+            face.key, face.counted = key, True

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.jit import Array, kernel
-from rasterpoly.pipeline.sheet import NE, OUTSIDE, SE, Sheet, is_junction
+from rasterpoly.pipeline.sheet import BEYOND, NE, SE, Sheet, is_junction
 
 
 class Holes(NamedTuple):
@@ -20,8 +20,8 @@ class Holes(NamedTuple):
         return doubtful, _telling_nodes(sheet.nodes, doubtful, sheet.top, sheet.bottom)
 
     def _patches(self, sheet: Sheet, sizes: Array) -> Array:
-        patches = ~sheet.faces["counts"] & (sizes < self.max_area)
-        patches[OUTSIDE] = False
+        patches = ~sheet.faces["counted"] & (sizes < self.max_area)
+        patches[BEYOND] = False
         return patches
 
 

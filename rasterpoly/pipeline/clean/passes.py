@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rasterpoly.jit import Array, inlined, kernel
+from rasterpoly.jit import Array, inlined, kernel, record
 from rasterpoly.pipeline.sheet import (
+    BEYOND,
     CORNER,
     LEVEL,
     NE,
     NW,
-    OUTSIDE,
     SE,
     SW,
     TO_EAST,
@@ -32,7 +32,7 @@ from rasterpoly.pipeline.sheet import (
 from rasterpoly.pipeline.sort.seams import join_sheets
 from rasterpoly.pipeline.trace import label_faces
 
-_PAINT = np.dtype([("key", "u8"), ("kind", "u1")], align=True)
+_PAINT = record(key="u8", kind="u1")
 
 
 class Step(Protocol):
@@ -60,7 +60,7 @@ class Ruling(NamedTuple):
     firsts: Array
     decided: Array  # numbers in the window, with their new…
     keys: Array
-    counts: Array
+    counted: Array
 
 
 def survey(step: Step, sheet: Sheet) -> Survey:
@@ -78,9 +78,9 @@ def rule_on(step: Step, surveys: Sequence[Survey]) -> list[Ruling]:
     rulings = []
     for (_, origin, doubtful), number in zip(surveys, numbers, strict=True):
         given = donors[number[doubtful]]
-        keys, counts = whole.faces["key"][given], whole.faces["counts"][given]
+        keys, counted = whole.faces["key"][given], whole.faces["counted"][given]
         rulings.append(
-            Ruling(origin, sizes[number], firsts[number], origin[doubtful], keys, counts)
+            Ruling(origin, sizes[number], firsts[number], origin[doubtful], keys, counted)
         )
     return rulings
 
@@ -93,13 +93,13 @@ def clean(step: Step, sheet: Sheet, ruling: Ruling | None, width: int) -> Sheet:
     painted = sheet.faces.take(step.donors(sheet, sizes, firsts))
     if ruling is not None:
         painted["key"][ruling.decided] = ruling.keys
-        painted["counts"][ruling.decided] = ruling.counts
+        painted["counted"][ruling.decided] = ruling.counted
     corners, painted_as = _remaining_corners(sheet.nodes, painted)
     nodes, faces = label_faces(corners, width)
     _carry_values(nodes, faces, painted, painted_as)
     if step.diagonal:
         join_at_corners(nodes, faces)
-    return Sheet(nodes, faces, sheet.top, sheet.bottom)
+    return sheet._replace(nodes=nodes, faces=faces)
 
 
 @kernel
@@ -119,8 +119,8 @@ def _remaining_corners(nodes: Array, painted: Array) -> tuple[Array, Array]:
     painted_as = np.empty(len(nodes), np.int32)
     paint = np.empty(len(painted), _PAINT)
     for face in range(len(painted)):
-        paint[face].key, paint[face].kind = painted[face].key, painted[face].counts
-    paint[OUTSIDE].kind = 2  # the frame stays, even beside left-out pixels
+        paint[face].key, paint[face].kind = painted[face].key, painted[face].counted
+    paint[BEYOND].kind = 2  # the frame stays, even beside left-out pixels
     count = 0
     for index in range(len(nodes)):
         node = nodes[index]
@@ -143,4 +143,4 @@ def _differ(one: Any, other: Any) -> bool:
 def _carry_values(nodes: Array, faces: Array, painted: Array, painted_as: Array) -> None:
     for index in range(len(nodes)):
         face, source = faces[nodes[index].faces[SE]], painted[painted_as[index]]
-        face.key, face.counts = source.key, source.counts
+        face.key, face.counted = source.key, source.counted

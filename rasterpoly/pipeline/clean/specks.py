@@ -10,9 +10,9 @@ import numpy as np
 
 from rasterpoly.jit import Array, helper, inlined, kernel, uint64
 from rasterpoly.pipeline.sheet import (
+    BEYOND,
     NE,
     NW,
-    OUTSIDE,
     SE,
     SW,
     TO_EAST,
@@ -30,12 +30,12 @@ class Specks(NamedTuple):
     diagonal: bool
 
     def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
-        small = sheet.faces["counts"] & (sizes < self.min_area)
+        small = sheet.faces["counted"] & (sizes < self.min_area)
         pairs = _neighbours(sheet.nodes, sheet.faces, small, self.diagonal)
         return _merge(pairs, sheet.faces, sizes, firsts, self.min_area)
 
     def doubts(self, sheet: Sheet, sizes: Array, on_seam: Array) -> tuple[Array, Array]:
-        small = sheet.faces["counts"] & (sizes < self.min_area)
+        small = sheet.faces["counted"] & (sizes < self.min_area)
         pairs = _neighbours(sheet.nodes, sheet.faces, small, self.diagonal)
         doubtful, consulted = _spread_doubt(pairs, sheet.faces, small, on_seam)
         evidence = np.zeros(len(sheet.nodes), np.bool_)
@@ -48,7 +48,7 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
     """Rows of (speck, neighbour) regions that count, with repeats."""
     region = np.empty(len(faces), np.uint32)
     for face in range(len(faces)):
-        region[face] = faces[face].region if faces[face].counts else OUTSIDE
+        region[face] = faces[face].region if faces[face].counted else BEYOND
     # Every stretch of border has a first node, from which it runs east or south.
     openers = np.empty(len(nodes) + 1, np.uint32)
     opener_count = 0
@@ -76,7 +76,7 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
 
 @inlined
 def _add_pair(pairs: Array, count: int, small: Array, one: int, other: int) -> int:
-    distinct = (one != other) & (one != OUTSIDE) & (other != OUTSIDE)
+    distinct = (one != other) & (one != BEYOND) & (other != BEYOND)
     for speck, neighbour in ((one, other), (other, one)):
         pairs[count, 0], pairs[count, 1] = speck, neighbour
         count += uint64(distinct & small[speck])
@@ -85,7 +85,7 @@ def _add_pair(pairs: Array, count: int, small: Array, one: int, other: int) -> i
 
 @kernel
 def _merge(pairs: Array, faces: Array, sizes: Array, firsts: Array, min_area: float) -> Array:
-    """For each face, the face whose value it takes; OUTSIDE if it is dropped."""
+    """For each face, the face whose value it takes; BEYOND if it is dropped."""
     leader = np.empty(len(faces), np.int32)
     for face in range(len(faces)):
         leader[face] = faces[face].region
@@ -99,23 +99,23 @@ def _merge(pairs: Array, faces: Array, sizes: Array, firsts: Array, min_area: fl
             is_live = (group != other) & (total[group] < min_area)
             pairs[live, 0], pairs[live, 1] = group, other
             live += is_live
-            best = choice[group]  # OUTSIDE's size is negative, so anything outranks it
+            best = choice[group]  # BEYOND's size is negative, so anything outranks it
             choice[group] = other if is_live & _outranks(sizes, firsts, other, best) else best
         count = live
         for group in range(len(faces)):
             chosen = choice[group]
             is_mutual = choice[chosen] == group
-            if chosen != OUTSIDE and not (is_mutual and _outranks(sizes, firsts, group, chosen)):
+            if chosen != BEYOND and not (is_mutual and _outranks(sizes, firsts, group, chosen)):
                 root = find_root(leader, chosen)
                 if root != group:
                     leader[group] = root
                     total[root] += total[group]
-        choice[:] = OUTSIDE
+        choice[:] = BEYOND
 
     donors = np.empty(len(faces), np.int32)
     for face in range(len(faces)):
         root = find_root(leader, face)
-        donors[face] = root if total[root] >= min_area else OUTSIDE
+        donors[face] = root if total[root] >= min_area else BEYOND
     return donors
 
 
@@ -138,7 +138,7 @@ def _spread_doubt(pairs: Array, faces: Array, small: Array, on_seam: Array) -> t
         anchored[speck] |= not small[neighbour] and not on_seam[speck]
     cluster = np.empty(len(faces), np.int32)
     for face in range(len(faces)):
-        cluster[face] = OUTSIDE if small[face] and on_seam[face] else faces[face].region
+        cluster[face] = BEYOND if small[face] and on_seam[face] else faces[face].region
     for index in range(len(pairs)):
         speck, neighbour = pairs[index, 0], pairs[index, 1]
         if small[neighbour] and not anchored[speck] and not anchored[neighbour]:
@@ -146,7 +146,7 @@ def _spread_doubt(pairs: Array, faces: Array, small: Array, on_seam: Array) -> t
 
     doubtful = np.empty(len(faces), np.bool_)
     for face in range(len(faces)):
-        doubtful[face] = small[face] and find_root(cluster, face) == OUTSIDE
+        doubtful[face] = small[face] and find_root(cluster, face) == BEYOND
     consulted = doubtful.copy()
     for index in range(len(pairs)):
         consulted[pairs[index, 0]] |= doubtful[pairs[index, 1]]

@@ -1,1 +1,5 @@
-"""Simplify: decide, once for each shared arc, which of its corners stay."""
+"""Simplify: give each shared arc its final line, once for both of its sides.
+
+`stage.py` runs it. `arcs.py` finds the arcs, `guard.py` says which new lines are safe, and each
+file in `shapers/` is one way to draw a line.
+"""

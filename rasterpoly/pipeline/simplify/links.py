@@ -1,39 +1,57 @@
-"""Which node lies at the other end of each edge."""
+"""Stepping from a node to the far end of one of its edges.
+
+Nodes are in scan order, so the far ends of level edges are the nodes before and after. Those of
+upright edges are looked up::
+
+                links[n, 0]
+                     │
+          n − 1 ──── n ──── n + 1
+                     │
+                links[n, 1]
+"""
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
-from rasterpoly.pipeline.sheet import EAST, SOUTH, TO_NORTH, TO_SOUTH
+from rasterpoly.jit import Array, inlined, int64, kernel
+from rasterpoly.pipeline.bits import trailing_zeros
+from rasterpoly.pipeline.sheet import EAST, SOUTH, TO_NORTH, TO_SOUTH, WEST
 
-NOWHERE = -1
+_ABOVE, _BELOW = 0, 1
 
 
 @kernel
 def link_nodes(nodes: Array, width: int) -> Array:
-    """For each node, its neighbours to the north and south. East and west are the next in order.
-
-    In a sheet that holds only some nodes, links are right for every edge with both ends present.
-    """
-    links = np.full((len(nodes) + 1, 2), NOWHERE, np.int32)
+    """Only the entries for edges that `whole_edges` lists mean anything."""
     spare = len(nodes)  # takes the writes that have no target, which saves two branches
-    waiting = np.full(width + 1, spare, np.int32)
+    links = np.empty((len(nodes) + 1, 2), np.int32)
+    waiting = np.empty(width + 1, np.int32)  # in each column, the last node that leads south
     for index in range(len(nodes)):
-        x, edges = nodes[index].x, nodes[index].edges
+        x, edges = nodes[index].x, whole_edges(nodes, index)
         above = waiting[x] if edges & TO_NORTH else spare
-        links[index, 0] = above if above != spare else NOWHERE
-        links[above, 1] = index
+        links[index, _ABOVE], links[above, _BELOW] = above, index
         waiting[x] = index if edges & TO_SOUTH else spare
     return links
 
 
-@helper
-def step(links: Array, node: int, direction: int) -> int:
-    """The node at the far end of an edge."""
-    upright = links[node, (direction >> 1) & 1]
-    level = node + EAST + 1 - direction
-    return level if direction & 1 else upright
+@inlined
+def whole_edges(nodes: Array, index: int) -> int:
+    """A node's edges whose far ends are still in the sheet."""
+    return int64(nodes[index].edges) & ~int64(nodes[index].cut)
 
 
-@helper
+@inlined
+def far_end(links: Array, node: int, direction: int) -> int:
+    upright = int64(links[node, _BELOW if direction == SOUTH else _ABOVE])
+    level = node + 1 if direction == EAST else node - 1
+    return level if (direction == EAST) | (direction == WEST) else upright
+
+
+@inlined
 def opposite(direction: int) -> int:
-    return direction ^ SOUTH
+    return (direction + 2) & 3
+
+
+@inlined
+def onward(edges: int, heading: int) -> int:
+    """The way out of a plain corner that was entered on `heading`: its only other edge."""
+    return trailing_zeros(np.uint64(int64(edges) & ~(1 << opposite(heading))))

@@ -17,17 +17,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
-from rasterpoly.pipeline.sheet import ALL_EDGES, DROPPED, EAST, NE, NORTH, NW, SE, SOUTH, SW, WEST
+from rasterpoly.jit import Array, helper, kernel, record
+from rasterpoly.pipeline.sheet import ALL_EDGES, EAST, NE, NORTH, NW, SE, SOUTH, SW, WEST
 
-VISIT = np.dtype([("node", "i4"), ("chain", "i4"), ("rank", "i4")])
+VISIT = record(node="i4", chain="i4", rank="i4", leave="u1")
 _TAIL = 1  # fragment f has chains 2f and 2f + 1
 _DONE = -1
 _ONE = np.uint32(1)
 
-_TURN = np.dtype(
-    [("enter", "u1"), ("leave", "u1"), ("starts", "?"), ("meets", "?"), ("follows", "?")]
-)
+_TURN = record(enter="u1", leave="u1", starts="?", meets="?", follows="?")
 _CROSS_NW_SE, _CROSS_NE_SW = 16, 17
 
 
@@ -69,7 +67,7 @@ class Rings(NamedTuple):
 
 
 def sort_rings(nodes: Array, wanted: Array, width: int) -> Rings:
-    """The rings of the wanted faces, without the nodes that the simplify stage dropped."""
+    """The rings of the wanted faces, without the nodes inside shaped arcs."""
     visits, lengths, followers, owners = _sweep(nodes, wanted, width, _TURNS, _TURN_COUNTS)
     return Rings(visits, *_lay_out(lengths, followers, owners, len(wanted)))
 
@@ -109,26 +107,27 @@ def _sweep(
                 kind = _CROSS_NW_SE
             elif node.faces[NE] == node.faces[SW]:
                 kind = _CROSS_NE_SW
-        stays = node.fate != DROPPED
+        stays = not node.inner
         for slot in range(turn_counts[kind]):
             turn = turns[kind, slot]
             face = np.uint32(node.faces[(turn.leave + 1) & 3])
             # No branches: which way a boundary turns cannot be predicted. What is not wanted is
             # written all the same, to the next free slots, which the next write reclaims.
-            counts = wanted[face]
+            is_wanted = wanted[face]
             fresh = np.uint32(2 * fragments)
             head, tail = entering[turn.enter], leaving[turn.leave]
             chain = head if turn.follows else tail
-            chain = chain if counts & ~turn.starts else fresh
+            chain = chain if is_wanted & ~turn.starts else fresh
             lengths[fresh] = lengths[fresh + _TAIL] = 0
             owners[fragments] = face
-            followers[head >> _ONE if counts & turn.meets else fragments] = tail >> _ONE
+            followers[head >> _ONE if is_wanted & turn.meets else fragments] = tail >> _ONE
             leaving[turn.leave], entering[turn.enter] = chain, chain + turn.starts
             visit = visits[count]
             visit.node, visit.chain, visit.rank = index, chain, lengths[chain]
+            visit.leave = turn.leave
             lengths[chain] += stays
-            count += np.uint64(stays & counts)
-            fragments += np.uint64(turn.starts & counts)
+            count += np.uint64(stays & is_wanted)
+            fragments += np.uint64(turn.starts & is_wanted)
         columns[node.x, 0], columns[node.x, 1] = leaving[SOUTH], entering[SOUTH]
     return visits[:count], lengths, followers[:fragments], owners[:fragments]
 

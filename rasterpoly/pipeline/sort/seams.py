@@ -7,21 +7,24 @@ import numpy as np
 
 from rasterpoly.jit import Array, int64, kernel
 from rasterpoly.pipeline.sheet import (
+    BEYOND,
     FACE,
     LEVEL,
     NE,
     NODE,
-    OUTSIDE,
     SE,
     TO_EAST,
     TO_NORTH,
     TO_SOUTH,
     TO_WEST,
+    Crossings,
+    ShapedArcs,
     Sheet,
     alike,
     find_root,
     first_in_row,
     join_at_corners,
+    join_shaped,
     number_sets,
     renumber_faces,
     set_node,
@@ -43,7 +46,7 @@ def join_sheets(
     offsets = [0, *accumulate(len(sheet.faces) for sheet in sheets)]
     all_faces = np.concatenate([sheet.faces for sheet in sheets], dtype=FACE)
     parent = np.arange(len(all_faces), dtype=np.int32)
-    parent[offsets[:-1]] = OUTSIDE
+    parent[offsets[:-1]] = BEYOND
     count = len(sheets[0].nodes)
     if in_place:  # a region that spans the raster is then never held twice
         nodes = sheets[0].nodes
@@ -51,15 +54,33 @@ def join_sheets(
     else:
         nodes = np.empty(capacity, NODE)
         nodes[:count].view(np.uint8)[:] = sheets[0].nodes.view(np.uint8)
+    moves = [0]  # how far each sheet's nodes, but for those on seams, are from where they were
     for sheet, offset in zip(sheets[1:], offsets[1:], strict=False):
         all_faces["region"][offset : offset + len(sheet.faces)] += offset
         count = _append(nodes, count, sheet.nodes, offset, all_faces, parent)
+        moves.append(count - len(sheet.nodes))
     nodes.resize(count, refcheck=False)
     faces = _merge_faces(nodes, all_faces, parent)
     if diagonal:
         join_at_corners(nodes, faces)
-    joined = Sheet(nodes, faces, sheets[0].top, sheets[-1].bottom)
+    joined = Sheet(nodes, faces, sheets[0].top, sheets[-1].bottom, *_join_extras(sheets, moves))
     return joined, np.split(parent, offsets[1:-1])
+
+
+def _join_extras(
+    sheets: Sequence[Sheet], moves: list[int]
+) -> tuple[ShapedArcs | None, Crossings | None]:
+    """No shaped arc reaches a seam, and each line of crossings is in one sheet only."""
+    shaped = [
+        sheet.shaped._replace(ports=sheet.shaped.ports + 4 * move)
+        for sheet, move in zip(sheets, moves, strict=True)
+        if sheet.shaped is not None
+    ]
+    crossings = [sheet.crossings for sheet in sheets if sheet.crossings is not None]
+    return (
+        join_shaped(shaped) if shaped else None,
+        Crossings(*map(np.concatenate, zip(*crossings, strict=True))) if crossings else None,
+    )
 
 
 @kernel
@@ -85,7 +106,7 @@ def _stitch(upper: Array, lower: Array, offset: int, faces: Array, parent: Array
     """Sweep the frame nodes on both sides of a seam, uniting equal faces that meet across it."""
     seam = np.empty(len(upper) + len(lower), NODE)
     count = up = down = 0
-    ne = se = OUTSIDE
+    ne = se = BEYOND
     while up < len(upper):  # both lines end at the raster's right edge
         x = min(upper[up].x, lower[down].x)
         nw, sw = ne, se

@@ -1,0 +1,216 @@
+"""A line in the making. A shaper draws a draft, asks the guard, and mends what that refuses."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
+from rasterpoly.pipeline.simplify.guard import ON_THE_LINE
+from rasterpoly.pipeline.simplify.lines import (
+    Lines,
+    area_under,
+    empty_lines,
+    farthest_between,
+    is_corner,
+    longest_line,
+    set_point,
+)
+from rasterpoly.pipeline.simplify.style import Metric
+
+VERTEX = record(
+    x="f8",
+    y="f8",
+    source="i4",  # the point of the old line that it stands for
+    pinned="?",  # it lies on that point, and stays there
+    loose="?",  # it is new or may move, so its links are still to be tested
+    # The rest describe the link to the next vertex.
+    faulty="?",
+    unmoved="?",  # it runs along the old line
+    low="i4",
+    high="i4",
+    wall_u="f4",  # the direction that it must have, if not (0, 0)
+    wall_v="f4",
+)
+
+STACK_SIZE = 128
+_LOPSIDED_DEPTH = 24  # splits deeper than this are in the middle, so that time is n log n
+
+
+class Desk(NamedTuple):
+    """The finished lines, and room for one draft and its mended copy."""
+
+    result: Lines
+    draft: Array
+    spare: Array
+
+
+@kernel
+def desk_for(lines: Lines) -> Desk:
+    """A draft has at most one vertex for each point of the old line."""
+    size, result = longest_line(lines), empty_lines(len(lines.offsets) - 1, lines.offsets[-1])
+    return Desk(result, np.empty(size, VERTEX), np.empty(size, VERTEX))
+
+
+@inlined
+def add_vertex(draft: Array, count: int, old: Array, source: int, pinned: bool) -> int:
+    """Append a loose vertex on a point of the old line; return the new count."""
+    vertex = draft[count]
+    vertex.x, vertex.y, vertex.source = old[source].x, old[source].y, source
+    vertex.pinned, vertex.loose, vertex.faulty, vertex.unmoved = pinned, True, False, False
+    vertex.wall_u = vertex.wall_v = 0
+    return count + 1
+
+
+@helper
+def split_stretch(
+    line: Array,
+    first: int,
+    last: int,
+    tolerance: float,
+    metric: Metric,
+    ends: Array,
+    count: int,
+    stack: Array,
+) -> int:
+    """Douglas–Peucker. Append to `ends` the points after `first` that stay; return the count."""
+    stack[0, 0], stack[0, 1] = last, 0
+    height = 1
+    while height:
+        end, depth = stack[height - 1, 0], stack[height - 1, 1]
+        worst, distance = farthest_between(line, first, end, metric)
+        if distance <= tolerance * tolerance:
+            ends[count] = first = end
+            count, height = count + 1, height - 1
+        else:
+            stack[height - 1, 1] = stack[height, 1] = depth + 1
+            stack[height, 0] = worst if depth < _LOPSIDED_DEPTH else (first + end) // 2
+            height += 1
+    return count
+
+
+@helper
+def split_faulty(old: Array, draft: Array, mended: Array, metric: Metric, pin_new: bool) -> int:
+    """Copy a draft, with each faulty link split at its worst point or, if straight, pinned.
+
+    Each time there is one more vertex or pin, so in the end a draft is the old line.
+    """
+    count, follows_pin = int64(0), False
+    for link in range(len(draft)):
+        mended[count] = draft[link]
+        start, count = mended[count], count + 1
+        start.loose |= start.faulty or (link > 0 and draft[link - 1].faulty)
+        start.pinned |= follows_pin
+        is_faulty, start.faulty, follows_pin = start.faulty, False, False
+        if is_faulty:
+            first, last = int64(start.source), int64(draft[link + 1].source)
+            worst, distance = farthest_between(old, first, last, metric)
+            if distance <= ON_THE_LINE:
+                start.pinned = follows_pin = True
+                continue
+            count = add_vertex(mended, count, old, worst, pin_new)
+            if worst - first < last - worst:  # the longer part is still the wall
+                added = mended[count - 1]
+                added.wall_u, added.wall_v = start.wall_u, start.wall_v
+                start.wall_u = start.wall_v = 0
+    return count
+
+
+@inlined
+def tie_ends(draft: Array) -> None:
+    """A loop's first and last vertices are one."""
+    first, last = draft[0], draft[-1]
+    first.loose = last.loose = first.loose | last.loose
+    first.pinned = last.pinned = first.pinned | last.pinned
+
+
+@helper
+def keep_area(draft: Array, old: Array, old_area: float, is_loop: bool) -> bool:
+    """Move the loose vertices outwards or inwards alike, until the line gives what it takes.
+
+    If none can move, all are loosened. Returns whether it worked. `old_area` is `area_under` the
+    old line, from its start.
+    """
+    missing = old_area - area_under(draft, old[0].x, old[0].y)
+    if abs(missing) < 1e-9:
+        return True
+    linear, square = _push(draft, is_loop, 0.0)
+    if linear == 0:
+        for index in range(len(draft)):
+            draft[index].loose |= not draft[index].pinned
+        linear, square = _push(draft, is_loop, 0.0)
+    # A move of d adds linear·d + square·d² to the doubled area; this is the smaller root.
+    root = linear * linear + 4 * square * missing
+    if not (linear > 0 and root >= 0):
+        return False
+    _push(draft, is_loop, 2 * missing / (linear + math.sqrt(root)))
+    return True
+
+
+@inlined
+def _push(draft: Array, is_loop: bool, distance: float) -> tuple[float, float]:
+    """Move each loose vertex square to the line between its neighbours.
+
+    Returns the two factors by which the doubled area depends on the distance.
+    """
+    links = len(draft) - 1
+    linear = square = first_x = first_y = last_x = last_y = 0.0
+    before_x, before_y = draft[links - 1].x, draft[links - 1].y  # as they were before moving
+    start_x, start_y = draft[0].x, draft[0].y
+    for index in range(links):
+        vertex = draft[index]
+        after_x, after_y = draft[index + 1].x, draft[index + 1].y
+        out_x = out_y = 0.0
+        if vertex.loose and not vertex.pinned:
+            length = math.sqrt((after_x - before_x) ** 2 + (after_y - before_y) ** 2) + 1e-300
+            out_x, out_y = (after_y - before_y) / length, (before_x - after_x) / length
+            linear += length
+        square += last_x * out_y - last_y * out_x
+        if index == 0:
+            first_x, first_y = out_x, out_y
+        before_x, before_y, last_x, last_y = vertex.x, vertex.y, out_x, out_y
+        vertex.x, vertex.y = vertex.x + distance * out_x, vertex.y + distance * out_y
+    if is_loop:
+        square += last_x * first_y - last_y * first_x
+        draft[links].x, draft[links].y = start_x + distance * first_x, start_y + distance * first_y
+    return linear, square
+
+
+@helper
+def flag_moved_links(draft: Array, old: Array, metric: Metric) -> bool:
+    """For a draft that is wrong as a whole. Returns False if it is the old line after all."""
+    found = False
+    for link in range(len(draft) - 1):
+        start, end = draft[link], draft[link + 1]
+        strays = farthest_between(old, int64(start.source), int64(end.source), metric)[1]
+        start.faulty = strays > ON_THE_LINE or not (start.pinned and end.pinned)
+        found |= start.faulty
+    return found
+
+
+@inlined
+def turns_inside_out(draft: Array, old: Array, old_area: float) -> bool:
+    """Whether a closed line has lost its area, or now runs round the other way."""
+    is_closed = old[0].x == old[-1].x and old[0].y == old[-1].y
+    return is_closed and not area_under(draft, old[0].x, old[0].y) * old_area > 0
+
+
+@inlined
+def finish(lines: Lines, number: int, draft: Array) -> None:
+    """A draft that the guard has passed becomes an arc's line."""
+    start = lines.offsets[number]
+    for index in range(len(draft)):
+        vertex = draft[index]
+        set_point(lines.points, start + index, vertex.x, vertex.y, vertex.low, vertex.high)
+    lines.offsets[number + 1] = start + len(draft)
+
+
+@inlined
+def leave_as_it_is(lines: Lines, number: int, old: Array) -> None:
+    count = lines.offsets[number]
+    for index in range(len(old)):
+        if index == 0 or index == len(old) - 1 or is_corner(old, index):
+            lines.points[count] = old[index]
+            count += 1
+        lines.points[count - 1].high = old[index].high
+    lines.offsets[number + 1] = count

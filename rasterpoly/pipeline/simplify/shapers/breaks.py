@@ -1,0 +1,137 @@
+"""Where one straight wall ends and the next begins.
+
+The best breaks give the least squared distance from the walls, plus a price for each vertex.
+Trying all would take quadratic time. Instead Douglas–Peucker proposes too many; they are nudged
+to where they fit best, and those that are not worth their price are merged away.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, inlined, int64, kernel
+from rasterpoly.pipeline.simplify.draft import STACK_SIZE, split_stretch
+from rasterpoly.pipeline.simplify.lines import Lines, longest_line
+from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, Chunk, misfit
+from rasterpoly.pipeline.simplify.style import Metric
+
+
+class Pad(NamedTuple):
+    """Room to work on one chunk."""
+
+    sums: Array
+    breaks: Array
+    misfits: Array  # of the wall that starts at each break
+    stack: Array
+
+
+@kernel
+def pad_for(lines: Lines) -> Pad:
+    room = min(longest_line(lines), CHUNK + 1)
+    stack = np.empty((STACK_SIZE, 2), np.int64)
+    return Pad(np.empty((room, 5)), np.empty(room, np.int64), np.empty(room), stack)
+
+
+@inlined
+def choose_breaks(
+    line: Array,
+    chunk: Chunk,
+    metric: Metric,
+    grain: float,
+    price: float,
+    least: int,
+    pad: Pad,
+) -> int:
+    """List the points between walls, both ends included; return how many, which is `least` or more.
+
+    Detail finer than `grain` is not looked at.
+    """
+    _, breaks, misfits, stack = pad
+    breaks[0], count, window = 0, int64(1), int64(min(96 * max(grain, 1.0), chunk.last))
+    for first in range(0, chunk.last, window):
+        count = split_stretch(
+            line, first, min(first + window, chunk.last), grain, metric, breaks, count, stack
+        )
+    for wall in range(count - 1):
+        misfits[wall] = misfit(chunk, breaks[wall], breaks[wall + 1])
+    count = _merge(chunk, breaks, misfits, count, price / 4, least)
+    _nudge(chunk, breaks, misfits, count)
+    count = _merge(chunk, breaks, misfits, count, price, least)
+    return _merge_bevels(chunk, breaks, misfits, count, price, least)
+
+
+@inlined
+def _merge(
+    chunk: Chunk, breaks: Array, misfits: Array, count: int, price: float, least: int
+) -> int:
+    """Drop each break whose two walls fit about as well as one."""
+    kept = 1
+    for place in range(1, count - 1):
+        joined = misfit(chunk, breaks[kept - 1], breaks[place + 1])
+        drops = (joined - misfits[kept - 1] - misfits[place] < price) & (
+            kept + count - place > least
+        )
+        misfits[kept - 1] = joined if drops else misfits[kept - 1]
+        breaks[kept], misfits[kept] = breaks[place], misfits[place]
+        kept += not drops
+    breaks[kept] = breaks[count - 1]
+    return kept + 1
+
+
+@inlined
+def _nudge(chunk: Chunk, breaks: Array, misfits: Array, count: int) -> None:
+    for place in range(1, count - 1):
+        breaks[place], misfits[place - 1], misfits[place] = _best_break(
+            chunk,
+            breaks[place - 1],
+            breaks[place],
+            breaks[place + 1],
+            misfits[place - 1],
+            misfits[place],
+        )
+
+
+@inlined
+def _best_break(
+    chunk: Chunk, first: int, middle: int, last: int, before: float, after: float
+) -> tuple[int, float, float]:
+    """Move a break while that helps. Returns it, and the misfits before and after it."""
+    start = middle
+    for way in (-1, 1):
+        stride = way
+        while first < middle + stride < last:
+            one, other = misfit(chunk, first, middle + stride), misfit(chunk, middle + stride, last)
+            if one + other < before + after - 1e-9:
+                middle, before, after, stride = middle + stride, one, other, 2 * stride
+            elif stride != way:
+                stride = way
+            else:
+                break
+        if middle != start:
+            break
+    return middle, before, after
+
+
+@inlined
+def _merge_bevels(
+    chunk: Chunk, breaks: Array, misfits: Array, count: int, price: float, least: int
+) -> int:
+    """Drop each wall that its two neighbours can share between them."""
+    kept, place = 1, 1
+    while place < count - 1:
+        first, middle, cost = breaks[kept - 1], breaks[place], misfits[place]
+        if place < count - 2 and kept + count - place > least:
+            end, last = breaks[place + 1], breaks[place + 2]
+            allowed = misfits[kept - 1] + cost + misfits[place + 1] + price
+            shared = (middle + end) // 2
+            before, after = misfit(chunk, first, shared), misfit(chunk, shared, last)
+            if before + after < allowed + price:
+                shared, before, after = _best_break(chunk, first, shared, last, before, after)
+            if before + after < allowed:
+                place += 1
+                breaks[place], misfits[kept - 1], misfits[place] = shared, before, after
+                continue
+        breaks[kept], misfits[kept] = middle, cost
+        kept, place = kept + 1, place + 1
+    breaks[kept] = breaks[count - 1]
+    return kept + 1

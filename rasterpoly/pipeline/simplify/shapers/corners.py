@@ -1,0 +1,145 @@
+"""Vertices where fitted walls meet, and mending them until the guard is content."""
+
+import math
+from typing import Any
+
+from rasterpoly.jit import Array, inlined, int64
+from rasterpoly.pipeline.simplify.draft import (
+    Desk,
+    finish,
+    flag_moved_links,
+    keep_area,
+    leave_as_it_is,
+    split_faulty,
+    tie_ends,
+    turns_inside_out,
+)
+from rasterpoly.pipeline.simplify.guard import Bound, Guard, find_faults
+from rasterpoly.pipeline.simplify.lines import in_pixels, inverse_length, measured
+from rasterpoly.pipeline.simplify.shapers.walls import (
+    best_direction,
+    centre_of,
+    spread_about,
+    sums_along,
+)
+from rasterpoly.pipeline.simplify.style import Metric
+
+Wall = tuple[float, float, float, float]  # a point on it in pixels, and its measured direction
+
+_PULLS = (1e-7, 0.02, 0.1, 0.4, 1.5, 6.0, 1e9)  # towards the old line, ever harder
+_ROOM = 0.95  # of the tolerance; keeping the area takes some of the rest
+
+
+@inlined
+def build_walls(
+    desk: Desk,
+    count: int,
+    number: int,
+    guard: Guard,
+    arc: Any,
+    old: Array,
+    old_area: float,
+    most: int,
+    bound: Bound,
+    metric: Metric,
+    keeps_area: bool,
+) -> None:
+    """Finish a draft with `count` vertices at its breaks. With over `most`, the old line is better."""
+    result, draft, spare = desk
+    while count <= most:
+        if arc.is_loop:
+            tie_ends(draft[:count])
+        _place_vertices(old, draft[:count], arc.is_loop, bound, metric)
+        if keeps_area:
+            is_sound = keep_area(draft[:count], old, old_area, arc.is_loop)
+        else:
+            is_sound = not turns_inside_out(draft[:count], old, old_area)
+        is_unsound = not is_sound and flag_moved_links(draft[:count], old, bound.metric)
+        if not (is_unsound or find_faults(guard, arc, old, draft[:count], bound)):
+            finish(result, number, draft[:count])
+            return
+        count = split_faulty(old, draft[:count], spare, bound.metric, False)
+        draft, spare = spare, draft
+    leave_as_it_is(result, number, old)
+
+
+@inlined
+def _place_vertices(old: Array, draft: Array, is_loop: bool, bound: Bound, metric: Metric) -> None:
+    links = len(draft) - 1
+    before, known = (0.0, 0.0, 0.0, 0.0), -2  # the wall of link number `known`
+    for index in range(links + 1):
+        vertex = draft[index]
+        if vertex.pinned:
+            vertex.x, vertex.y = old[vertex.source].x, old[vertex.source].y
+        elif index == links:
+            vertex.x, vertex.y = draft[0].x, draft[0].y
+        elif vertex.loose:
+            if known != index - 1:
+                before = _wall(old, draft, index - 1 if index else links - 1, metric)
+            after = _wall(old, draft, index, metric)
+            _place(old, draft, index, before, after, bound, metric)
+            before, known = after, index
+
+
+@inlined
+def _wall(old: Array, draft: Array, link: int, metric: Metric) -> Wall:
+    """The best line for a link's stretch, through its pinned end if it has one."""
+    start, end = draft[link], draft[link + 1]
+    first, last = old[start.source], old[end.source]
+    sums = sums_along(old, int64(start.source), int64(end.source), metric)
+    chord_u, chord_v = measured(metric, last.x - first.x, last.y - first.y)
+    u, v = (0.0, 0.0) if start.pinned else (chord_u, chord_v) if end.pinned else centre_of(sums)
+    along_u, along_v = float(start.wall_u), float(start.wall_v)
+    if along_u == 0 and along_v == 0:
+        uu, uv, vv = spread_about(sums, u, v)
+        hint = 1e-3  # a single link's middle has no direction of its own
+        along_u, along_v = best_direction(
+            (uu + hint * chord_u**2, uv + hint * chord_u * chord_v, vv + hint * chord_v**2)
+        )
+    x, y = in_pixels(metric, u, v)
+    return first.x + x, first.y + y, along_u, along_v
+
+
+@inlined
+def _place(
+    old: Array, draft: Array, index: int, before: Wall, after: Wall, bound: Bound, metric: Metric
+) -> None:
+    """Put a vertex where two walls meet, or as near to both as the tolerance lets it be."""
+    vertex = draft[index]
+    home = old[vertex.source]
+    # The squared distance to a wall is a quadratic in the move from home; these are its terms.
+    uu = uv = vv = pull_u = pull_v = 0.0
+    for x, y, along_u, along_v in (before, after):
+        u, v = measured(metric, x - home.x, y - home.y)
+        scale = inverse_length(along_u, along_v)
+        away = (u * along_v - v * along_u) * scale
+        uu, vv = uu + along_v * along_v * scale, vv + along_u * along_u * scale
+        uv -= along_u * along_v * scale
+        pull_u, pull_v = pull_u + away * along_v, pull_v - away * along_u
+    is_shallow = uu * vv - uv * uv < 0.25  # the walls turn by under 30°, so may meet far away
+    for attempt in range(int64(is_shallow), len(_PULLS)):
+        pull = _PULLS[attempt] if attempt else 0.0
+        scale = 1 / ((uu + pull) * (vv + pull) - uv * uv)
+        u, v = (
+            (pull_u * (vv + pull) - pull_v * uv) * scale,
+            (pull_v * (uu + pull) - pull_u * uv) * scale,
+        )
+        x, y = in_pixels(metric, u, v)
+        vertex.x, vertex.y = home.x + x, home.y + y
+        if _find_source(old, draft, index, bound.metric) <= (_ROOM * bound.tolerance) ** 2:
+            return
+
+
+@inlined
+def _find_source(old: Array, draft: Array, index: int, metric: Metric) -> float:
+    """Let a vertex stand for the nearest old point about it; return the squared distance."""
+    vertex = draft[index]
+    source = int64(vertex.source)
+    low = max(source - 2, draft[index - 1].source + 1) if index else source
+    high = min(source + 2, draft[index + 1].source - 1) if index else source
+    least = math.inf
+    for near in range(low, high + 1):
+        u, v = measured(metric, old[near].x - vertex.x, old[near].y - vertex.y)
+        source, least = near if u * u + v * v < least else source, min(least, u * u + v * v)
+    vertex.source = source
+    return least

@@ -1,0 +1,289 @@
+"""`smooth`: a fair curve through a line, with the area kept and vertices where it bends.
+
+Points about a pixel apart along the line are blurred by a Gaussian. What that takes away is blurred
+in turn and put back, so the curve does not shrink. Each point has a *level* of blur. Where the
+curve would stray too far, or the guard objects, the levels there are lowered; level 0 is the line.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.pipeline.simplify.arcs import Arcs
+from rasterpoly.pipeline.simplify.draft import (
+    Desk,
+    add_vertex,
+    desk_for,
+    finish,
+    flag_moved_links,
+    keep_area,
+    leave_as_it_is,
+    tie_ends,
+)
+from rasterpoly.pipeline.simplify.guard import Bound, Guard, find_faults
+from rasterpoly.pipeline.simplify.lines import (
+    Lines,
+    area_under,
+    count_corners,
+    empty_lines,
+    set_point,
+    span_of,
+)
+
+_LEVELS_PER_DOUBLING = 4
+_LEAST_BLUR = 0.6  # points; any less would not move them
+_SHORT_LINE = 24  # pixels; a shorter line gets points half a pixel apart, to have enough to bend
+_POINTS_PER_BLUR = 9.0  # a line has at least this many for each point of blur, or it would collapse
+_SAG = 0.06  # pixels between the curve and a link
+_BEND = 0.6  # radians of curve in one link
+
+
+class Ladder(NamedTuple):
+    """The levels of blur. `top` is the one asked for, and there are more for short lines."""
+
+    weights: Array  # [level, points away]
+    radii: Array
+    blurs: Array
+    top: int
+
+
+@cache
+def ladder_up_to(blur: float) -> Ladder:
+    top = max(1, math.floor(_LEVELS_PER_DOUBLING * math.log2(blur / _LEAST_BLUR)) + 1)
+    blurs = blur * 2.0 ** (np.arange(-top, _LEVELS_PER_DOUBLING + 1) / _LEVELS_PER_DOUBLING)
+    radii = np.ceil(4 * blurs).astype(np.int64)
+    away = np.arange(radii[-1] + 1)
+    # Blurring twice is one blur √2 as wide.
+    once, twice = (np.exp(-((away / (scale * blurs[:, None])) ** 2) / 2) for scale in (1, 2**0.5))
+    once, twice = (each * (away <= radii[:, None]) for each in (once, twice))
+    once, twice = (each / (2 * each.sum(1, keepdims=True) - each[:, :1]) for each in (once, twice))
+    weights = 2 * once - twice
+    weights[0], radii[0], blurs[0] = away == 0, 0, 0
+    return Ladder(weights, radii, blurs, top)
+
+
+class _Curve(NamedTuple):
+    padded: Array  # [axis, margin + point]: the line from its start, continued past both ends
+    margin: int
+    levels: Array
+    wanted: Array  # the levels that the points are to have next
+    places: Array  # [point, axis]: where the blur puts it
+
+
+@kernel
+def smooth_lines(arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, ladder: Ladder) -> Lines:
+    lines, is_fine = _with_even_points(lines)
+    desk, margin = desk_for(lines), ladder.radii[-1]
+    size = len(desk.draft)
+    levels, wanted = np.empty(size, np.int64), np.empty(size, np.int64)
+    curve = _Curve(np.empty((2, size + 2 * margin)), margin, levels, wanted, np.empty((size, 2)))
+    _smooth_all(arcs, lines, is_fine, guard, bound, ladder, desk, curve)
+    return desk.result
+
+
+@helper
+def _smooth_all(
+    arcs: Arcs,
+    lines: Lines,
+    is_fine: Array,
+    guard: Guard,
+    bound: Bound,
+    ladder: Ladder,
+    desk: Desk,
+    curve: _Curve,
+) -> None:
+    result, draft, spare = desk
+    for number in range(len(arcs.table)):
+        arc, old = arcs.table[number], lines.points[span_of(lines, number)]
+        if count_corners(old) == 0:
+            leave_as_it_is(result, number, old)
+            continue
+        last, old_area = len(old) - 1, area_under(old, old[0].x, old[0].y)
+        level = ladder.top + is_fine[number] * _LEVELS_PER_DOUBLING
+        while ladder.blurs[level] * _POINTS_PER_BLUR > (last if arc.is_loop else 2 * last):
+            level -= 1
+        _start_curve(curve, old, arc.is_loop, ladder, level, bound.tolerance)
+        count = add_vertex(draft, int64(0), old, int64(0), False)
+        count = add_vertex(draft, count, old, last, False)
+        draft[0].faulty = True
+        while True:
+            _lower_levels(curve, old, arc.is_loop, ladder)
+            count = _redraw(curve, old, arc.is_loop, draft[:count], spare)
+            draft, spare = spare, draft
+            is_sound = keep_area(draft[:count], old, old_area, arc.is_loop)
+            is_unsound = not is_sound and flag_moved_links(draft[:count], old, bound.metric)
+            if not (is_unsound or find_faults(guard, arc, old, draft[:count], bound)):
+                break
+            _weaken_faulty(curve, draft[:count])
+        finish(result, number, draft[:count])
+
+
+@kernel
+def _with_even_points(lines: Lines) -> tuple[Lines, Array]:
+    """The same lines with no link over a pixel long, and which have none over half a pixel."""
+    count = len(lines.offsets) - 1
+    is_fine, capacity = np.empty(count, np.bool_), 0
+    for number in range(count):
+        line, length = lines.points[span_of(lines, number)], 0.0
+        for index in range(len(line) - 1):
+            length += _length(line, index)
+        is_fine[number] = length < _SHORT_LINE
+        capacity += len(line) + int64(length * (1 + is_fine[number])) + 1
+    even, used = empty_lines(count, capacity), 0
+    for number in range(count):
+        line = lines.points[span_of(lines, number)]
+        for index in range(len(line) - 1):
+            start, end = line[index], line[index + 1]
+            pieces = math.ceil(_length(line, index) * (1 + is_fine[number]))
+            for piece in range(pieces):
+                x = start.x + (end.x - start.x) * piece / pieces
+                y = start.y + (end.y - start.y) * piece / pieces
+                set_point(even.points, used + piece, x, y, start.low, start.high)
+            used += pieces
+        even.points[used] = line[-1]
+        even.offsets[number + 1] = used = used + 1
+    return even, is_fine
+
+
+@inlined
+def _length(line: Array, link: int) -> float:
+    start, end = line[link], line[link + 1]
+    return math.sqrt((end.x - start.x) ** 2 + (end.y - start.y) ** 2)
+
+
+@helper
+def _start_curve(
+    curve: _Curve, old: Array, is_loop: bool, ladder: Ladder, level: int, tolerance: float
+) -> None:
+    """Blur every point as much as it bears."""
+    last, padded, margin = len(old) - 1, curve.padded, curve.margin
+    for index in range(last + 1):
+        padded[0, margin + index] = old[index].x - old[0].x
+        padded[1, margin + index] = old[index].y - old[0].y
+    for axis in range(2):
+        for away in range(1, ladder.radii[level] + 1):
+            # Turned half round about its end, a line goes on straight, and the end stays put.
+            before, after = padded[axis, margin + last - away], padded[axis, margin + away]
+            padded[axis, margin - away] = before if is_loop else -after
+            padded[axis, margin + last + away] = (
+                after if is_loop else 2 * padded[axis, margin + last] - before
+            )
+    for index in range(last + 1):
+        own = level
+        while _blur(curve, old, ladder, index, own) > (0.9 * tolerance) ** 2:
+            own -= 1
+        curve.levels[index] = curve.wanted[index] = own
+
+
+@inlined
+def _blur(curve: _Curve, old: Array, ladder: Ladder, index: int, level: int) -> float:
+    """Place one point; return the square of its move."""
+    middle, padded = np.uint64(curve.margin + index), curve.padded
+    move_x = move_y = 0.0
+    for away in range(np.uint64(1), np.uint64(ladder.radii[level] + 1)):
+        weight = ladder.weights[level, away]
+        move_x += weight * (
+            padded[0, middle - away] + padded[0, middle + away] - 2 * padded[0, middle]
+        )
+        move_y += weight * (
+            padded[1, middle - away] + padded[1, middle + away] - 2 * padded[1, middle]
+        )
+    curve.places[index, 0], curve.places[index, 1] = old[index].x + move_x, old[index].y + move_y
+    return move_x * move_x + move_y * move_y
+
+
+@helper
+def _weaken_faulty(curve: _Curve, draft: Array) -> None:
+    for link in range(len(draft) - 1):
+        if draft[link].faulty:
+            for index in range(draft[link].source, draft[link + 1].source + 1):
+                curve.wanted[index] = max(curve.levels[index] - 2, 0)
+
+
+@helper
+def _lower_levels(curve: _Curve, old: Array, is_loop: bool, ladder: Ladder) -> None:
+    """Let the wanted levels rise by only one from point to point, which keeps the curve fair."""
+    wanted, last = curve.wanted, len(old) - 1
+    for _ in range(1 + is_loop):
+        for index in range(last):
+            wanted[index + 1] = min(wanted[index + 1], wanted[index] + 1)
+        for index in range(last, 0, -1):
+            wanted[index - 1] = min(wanted[index - 1], wanted[index] + 1)
+        if is_loop:
+            wanted[0] = wanted[last] = min(wanted[0], wanted[last])
+    for index in range(last + 1):
+        if wanted[index] != curve.levels[index]:
+            _blur(curve, old, ladder, index, wanted[index])
+
+
+@helper
+def _redraw(curve: _Curve, old: Array, is_loop: bool, draft: Array, redrawn: Array) -> int:
+    """Copy a draft, with new vertices on the links that are faulty or whose levels have changed."""
+    count, last, follows_stale = int64(0), len(old) - 1, False
+    for link in range(len(draft)):
+        first = int64(draft[link].source)
+        stop = int64(draft[link + 1].source) if link + 1 < len(draft) else first
+        is_stale = draft[link].faulty
+        for index in range(first, stop + 1):
+            is_stale |= curve.wanted[index] != curve.levels[index]
+        if is_stale or follows_stale:
+            count = _add_curve_vertex(
+                curve, old, redrawn, count, first, not is_loop and first % last == 0
+            )
+        else:
+            redrawn[count] = draft[link]
+            count += 1
+        if is_stale:
+            count = _follow_bends(curve, old, is_loop, first, stop, redrawn, count)
+        follows_stale = is_stale
+    for index in range(last + 1):
+        curve.levels[index] = curve.wanted[index]
+    if is_loop:
+        start, end = redrawn[0], redrawn[count - 1]
+        if start.loose or end.loose:
+            start.x = end.x = curve.places[0, 0]
+            start.y = end.y = curve.places[0, 1]
+        tie_ends(redrawn[:count])
+    return count
+
+
+@inlined
+def _add_curve_vertex(
+    curve: _Curve, old: Array, draft: Array, count: int, index: int, is_end: bool
+) -> int:
+    pinned = is_end or curve.wanted[index] == 0
+    count = add_vertex(draft, count, old, index, pinned)
+    if not pinned:
+        draft[count - 1].x, draft[count - 1].y = curve.places[index, 0], curve.places[index, 1]
+    return count
+
+
+@inlined
+def _follow_bends(
+    curve: _Curve, old: Array, is_loop: bool, first: int, stop: int, draft: Array, count: int
+) -> int:
+    """Add vertices between two points. A link of length l that turns by a sags by l·a / 8."""
+    places, turned, length = curve.places, 0.0, 0.0
+    for index in range(first + 1, stop):
+        x, y = places[index, 0], places[index, 1]
+        in_x, in_y = x - places[index - 1, 0], y - places[index - 1, 1]
+        out_x, out_y = places[index + 1, 0] - x, places[index + 1, 1] - y
+        step, onward = (
+            math.sqrt(in_x * in_x + in_y * in_y),
+            math.sqrt(out_x * out_x + out_y * out_y),
+        )
+        turn = math.sqrt(2 * max(1 - (in_x * out_x + in_y * out_y) / (step * onward + 1e-300), 0.0))
+        turned, length = turned + turn, length + step
+        if curve.wanted[index] == 0:
+            is_due = turn > 1e-7 or curve.wanted[index - 1] > 0 or curve.wanted[index + 1] > 0
+        else:
+            is_due = turned * (length + onward) > 8 * _SAG or turned > _BEND
+            for end in (old[0], old[-1]):  # a junction's cell is closed to vertices
+                is_due &= is_loop or max(abs(x - end.x), abs(y - end.y)) > 0.6
+        if is_due:
+            count = _add_curve_vertex(curve, old, draft, count, index, False)
+            turned = length = 0.0
+    return count

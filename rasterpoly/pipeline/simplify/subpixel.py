@@ -1,0 +1,220 @@
+"""`subpixel`: borders where a surface, interpolated between pixel centres, crosses its levels.
+
+Each step of a traced arc passes between two pixel centres, and the level is crossed somewhere on
+the line between them. Joining those *crossings* keeps each link inside one of the arc's own cells,
+so the result needs no guard::
+
+      7 ──────●── 2        level 3
+      │      ╱    │        ● crossings
+      │     ╱ +   │        + the traced corner
+      5 ───●───── 1
+
+The pixels are gone by the time that an arc is complete, so a sheet carries its crossings along.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.pipeline.sheet import Crossings
+from rasterpoly.pipeline.simplify.arcs import Arcs
+from rasterpoly.pipeline.simplify.lines import Lines, empty_lines, is_corner, set_point, span_of
+
+Interpolator: TypeAlias = Callable[[Arcs, Lines], Lines]
+
+# What a pixel corner may have: a shift across the edge east of it, one across the edge south of
+# it, and if it is a junction, its own shifts.
+_EAST_EDGE, _SOUTH_EDGE, _JUNCTION_X, _JUNCTION_Y = range(4)
+_SLOTS = 4
+_MOST_SHIFT = 0.5 - 2.0**-8  # so that lines never meet at a pixel that equals a level
+
+
+class Surface(NamedTuple):
+    """The real values under a window, and under the row above it."""
+
+    heights: Array  # NaN where there are no data
+    classes: Array
+    levels: Array  # number k lies between classes k and k + 1
+    first_row: int
+
+
+def find_crossings(surface: Surface, top: int, bottom: int, height: int) -> Crossings:
+    """Those of the corners on lines `top` to `bottom`, the last only if it ends the raster."""
+    return Crossings(*_find(*surface, top, bottom + (bottom == height)))
+
+
+@kernel
+def _find(
+    surface: Array, classes: Array, levels: Array, first_row: int, top: int, stop: int
+) -> tuple[Array, Array]:
+    rows, width = surface.shape
+    capacity = _SLOTS * (width + 1) * (rows + 1) + 1  # pages that are never written cost nothing
+    places, shifts = np.empty(capacity, np.int64), np.empty(capacity, np.float32)
+    count, found = 0, np.empty(_SLOTS)
+    for y in range(top, stop):
+        above, below = max(y - 1 - first_row, 0), min(y - first_row, rows - 1)
+        for x in range(width + 1):
+            left, right = max(x - 1, 0), min(x, width - 1)
+            one = classes[above, left]
+            if (
+                (one == classes[above, right])
+                & (one == classes[below, left])
+                & (one == classes[below, right])
+            ):
+                continue
+            north = _shift(surface, classes, levels, above, left, above, right)
+            east = _shift(surface, classes, levels, above, right, below, right)
+            south = _shift(surface, classes, levels, below, left, below, right)
+            west = _shift(surface, classes, levels, above, left, below, left)
+            found[_EAST_EDGE] = east if x < width else np.nan
+            found[_SOUTH_EDGE] = south if y - first_row < rows else np.nan
+            is_frame = above == below or left == right
+            found[_JUNCTION_X], found[_JUNCTION_Y] = _junction_shift(
+                north, east, south, west, is_frame
+            )
+            for slot in range(_SLOTS):
+                places[count], shifts[count] = _place(x, y, width, slot), found[slot]
+                count += not np.isnan(found[slot])
+    return places[:count].copy(), shifts[:count].copy()
+
+
+@inlined
+def _place(x: int, y: int, width: int, slot: int) -> int:
+    return (y * (width + 1) + x) * _SLOTS + slot
+
+
+@inlined
+def _shift(
+    surface: Array, classes: Array, levels: Array, row1: int, column1: int, row2: int, column2: int
+) -> float:
+    """From midway between two centres towards the second; NaN if no level lies between them.
+
+    Where several do, the classes between have no pixel, and the border goes in their middle.
+    """
+    one, other = int64(classes[row1, column1]), int64(classes[row2, column2])
+    if one == other:
+        return np.nan
+    level = (levels[min(one, other)] + levels[max(one, other) - 1]) / 2
+    start, end = float(surface[row1, column1]), float(surface[row2, column2])
+    shift = (level - start) / (end - start) - 0.5
+    return min(max(shift, -_MOST_SHIFT), _MOST_SHIFT) if math.isfinite(shift + end) else np.nan
+
+
+@helper
+def _junction_shift(
+    north: float, east: float, south: float, west: float, is_frame: bool
+) -> tuple[float, float]:
+    """Where the lines meet in a cell whose sides have these crossings, if they may."""
+    has_north, has_east = not np.isnan(north), not np.isnan(east)
+    has_south, has_west = not np.isnan(south), not np.isnan(west)
+    count = int64(has_north) + int64(has_east) + int64(has_south) + int64(has_west)
+    if is_frame:  # the pixels beyond are those within, so opposite sides agree
+        return north, east
+    if count == 4:
+        return _on_saddle(north, east, south, west)
+    if count < 3:
+        return np.nan, np.nan
+    if has_north and has_south:
+        y = east if has_east else west
+        return north + (south - north) * (y + 0.5), y
+    x = north if has_north else south
+    return x, west + (east - west) * (x + 0.5)
+
+
+@inlined
+def _on_saddle(north: float, east: float, south: float, west: float) -> tuple[float, float]:
+    """The level's two branches pass each other here. They meet on one, where it is nearest."""
+    # The corners' heights above the level, in units of the north-west one's.
+    north_east, south_west = (north - 0.5) / (north + 0.5), (west - 0.5) / (west + 0.5)
+    south_east = north_east * (east - 0.5) / (east + 0.5)
+    twist = 1 - north_east - south_west + south_east
+    x, y = (1 - south_west) / twist, (1 - north_east) / twist
+    height = (south_east - north_east * south_west) / twist
+    away = math.sqrt(abs(height) / twist)  # the height there is `height` + twist·dx·dy
+    dx = away if x < 0.5 else -away
+    dy = -dx if height > 0 else dx
+    x, y = x + dx - 0.5, y + dy - 0.5
+    return min(max(x, -_MOST_SHIFT), _MOST_SHIFT), min(max(y, -_MOST_SHIFT), _MOST_SHIFT)
+
+
+@kernel
+def _interpolate(
+    arcs: Arcs, traced: Lines, crossings: Crossings, rows: Array, top: int, width: int
+) -> Lines:
+    """`rows` has the first crossing on each line from `top`. Beside nodata, the pixel edges stay."""
+    result = empty_lines(len(arcs.table), 2 * traced.offsets[-1])
+    points, count = result.points, 0
+    for number in range(len(arcs.table)):
+        arc, line, first = arcs.table[number], traced.points[span_of(traced, number)], count
+        before = (
+            _step_shift(crossings, rows, top, width, line, arc.steps - 1) if arc.is_loop else np.nan
+        )
+        for step in range(arc.steps + (not arc.is_loop)):
+            x, y = line[step].x, line[step].y
+            shift = (
+                _step_shift(crossings, rows, top, width, line, step) if step < arc.steps else np.nan
+            )
+            if step % arc.steps == 0 and not arc.is_loop:
+                dx = _look_up(crossings, rows, top, width, x, y, int64(_JUNCTION_X))
+                dy = _look_up(crossings, rows, top, width, x, y, int64(_JUNCTION_Y))
+                set_point(points, count, x + _or_zero(dx), y + _or_zero(dy), step, step + 1)
+                count += 1
+            elif np.isnan(before) != np.isnan(shift) or (
+                np.isnan(shift) and (step == 0 or is_corner(line, step))
+            ):
+                set_point(points, count, x, y, step, step + 1)
+                count += 1
+            if not np.isnan(shift):
+                end = line[step + 1]
+                dx, dy = (0.0, shift) if end.y == y else (shift, 0.0)
+                set_point(points, count, (x + end.x) / 2 + dx, (y + end.y) / 2 + dy, step, step + 1)
+                count += 1
+            if count > first:
+                points[count - 1].high = step + 1
+            before = shift
+        if arc.is_loop:
+            set_point(points, count, points[first].x, points[first].y, arc.steps, arc.steps)
+            count += 1
+        result.offsets[number + 1] = count
+    return result
+
+
+@inlined
+def _or_zero(shift: float) -> float:
+    return 0.0 if np.isnan(shift) else shift
+
+
+@inlined
+def _step_shift(
+    crossings: Crossings, rows: Array, top: int, width: int, line: Array, step: int
+) -> float:
+    start, end = line[step], line[step + 1]
+    slot = int64(_EAST_EDGE) if start.y == end.y else int64(_SOUTH_EDGE)
+    return _look_up(crossings, rows, top, width, min(start.x, end.x), min(start.y, end.y), slot)
+
+
+@inlined
+def _look_up(
+    crossings: Crossings, rows: Array, top: int, width: int, x: float, y: float, slot: int
+) -> float:
+    place = _place(int64(x), int64(y), width, slot)
+    start, span = rows[int64(y) - top], rows[int64(y) - top + 1] - rows[int64(y) - top]
+    while span > 1:  # a binary search with no branch to mispredict
+        half = span >> 1
+        start += half if crossings.places[start + half] <= place else 0
+        span -= half
+    return float(crossings.shifts[start]) if span and crossings.places[start] == place else np.nan
+
+
+def interpolator(crossings: Crossings, top: int, bottom: int, width: int) -> Interpolator:
+    """A function from arcs and their traced lines to their interpolated ones."""
+    rows = np.searchsorted(crossings.places, np.arange(top, bottom + 2) * (width + 1) * _SLOTS)
+    return lambda arcs, traced: _interpolate(arcs, traced, crossings, rows, top, width)
+
+
+def positions_of(crossings: Crossings, width: int) -> tuple[Array, Array]:
+    """The y and x of each crossing's pixel corner."""
+    return np.divmod(crossings.places // _SLOTS, width + 1)
