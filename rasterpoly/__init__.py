@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 from rasterpoly.forks import wait_for_loading
 
 if TYPE_CHECKING:
-    from rasterpoly.api.convex import convex_parts
-    from rasterpoly.api.distributed import vectorize_dask
-    from rasterpoly.api.joins import sjoin
-    from rasterpoly.api.points import PolygonIndex, contains_xy, crossings, locate
-    from rasterpoly.api.rasters import shapes, vectorize
-    from rasterpoly.api.streaming import convert, iter_vectorize
-    from rasterpoly.api.textures import outline
-    from rasterpoly.api.validation import cross_validate
     from rasterpoly.export.files import write
     from rasterpoly.export.geojson import to_geojson
     from rasterpoly.export.picture import preview
+    from rasterpoly.joins.points import PolygonIndex, contains_xy, crossings, locate
+    from rasterpoly.joins.sjoin import sjoin
+    from rasterpoly.joins.validation import cross_validate
+    from rasterpoly.run.distributed import vectorize_dask
+    from rasterpoly.run.streaming import convert, iter_vectorize
+    from rasterpoly.run.vectorize import shapes, vectorize
+    from rasterpoly.textures.convex import convex_parts
+    from rasterpoly.textures.outline import outline
 
 __version__ = "0.1.0"
 
@@ -45,14 +45,14 @@ __all__ = [
 
 # Names load on first use: Numba, GeoPandas and GDAL together take most of a second to import.
 _NAMES_BY_MODULE = {
-    "api.convex": ["convex_parts"],
-    "api.distributed": ["vectorize_dask"],
-    "api.joins": ["sjoin"],
-    "api.points": ["PolygonIndex", "contains_xy", "crossings", "locate"],
-    "api.rasters": ["shapes", "vectorize"],
-    "api.streaming": ["convert", "iter_vectorize"],
-    "api.textures": ["outline"],
-    "api.validation": ["cross_validate"],
+    "textures.convex": ["convex_parts"],
+    "run.distributed": ["vectorize_dask"],
+    "joins.sjoin": ["sjoin"],
+    "joins.points": ["PolygonIndex", "contains_xy", "crossings", "locate"],
+    "run.vectorize": ["shapes", "vectorize"],
+    "run.streaming": ["convert", "iter_vectorize"],
+    "textures.outline": ["outline"],
+    "joins.validation": ["cross_validate"],
     "export.files": ["write"],
     "export.geojson": ["to_geojson"],
     "export.picture": ["preview"],

@@ -48,7 +48,9 @@ def while_they_fit(batches: Iterable[Any], bytes_per_vertex: int) -> Iterator[An
     """Pass on batches of flat polygons while there is room to build them, and to order them all."""
     held = 0
     for batch in batches:
-        size = bytes_per_vertex * len(batch.coords) + _BYTES_PER_RING * len(batch.ring_offsets)
+        size = bytes_per_vertex * len(batch.geometry.coords) + _BYTES_PER_RING * len(
+            batch.geometry.ring_offsets
+        )
         held += size
         require_memory(2 * size + held / 8, "the result", STREAM_INSTEAD)
         yield batch

@@ -45,7 +45,9 @@ class Options:
     dissolve: bool = False
     threads: int | None = None
     progress: bool = False
-    enclose: ClassVar[bool] = False  # for `outline`: simplifying may only add to a mask
+    # Only `outline` sets these.
+    by_region: ClassVar[bool] = True  # or a row for each piece, also with connectivity 8
+    enclose: ClassVar[bool] = False  # simplifying may only add to a mask
 
     def __post_init__(self) -> None:
         check_choice("connectivity", self.connectivity, (4, 8))
@@ -80,7 +82,11 @@ class Options:
             _check_bins(self.bins)
 
 
-class EnclosingOptions(Options):
+class OutlineOptions(Options):
+    by_region = False
+
+
+class EnclosingOptions(OutlineOptions):
     enclose = True
 
 

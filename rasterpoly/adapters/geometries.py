@@ -7,10 +7,10 @@ import shapely
 
 from rasterpoly.adapters.collections import Strays, split_collections
 from rasterpoly.crossing.edges import Edges
+from rasterpoly.flat import COLLECTION, MISSING, MULTIPOLYGON, POINT, POLYGON, Flat, offsets_of
 from rasterpoly.jit import Array, frozen
 from rasterpoly.threads import map_slices
 
-MISSING, POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(-1, 8)
 KIND_NAMES = [
     "Point",
     "LineString",
@@ -61,10 +61,15 @@ def _expand(wholes: Array, counts: Array, compound: Array, take_apart: Any) -> A
     return pieces
 
 
-def offsets_of(sizes: Array) -> Array:
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
-    return offsets
+def polygons_of(flat: Flat) -> Array:
+    """Shapely's Polygons and MultiPolygons, from rows that are all one or the other."""
+    offsets = flat.ring_offsets, flat.part_offsets
+    parts: Array = shapely.from_ragged_array(shapely.GeometryType.POLYGON, flat.coords, offsets)
+    if len(parts) == len(flat.kinds):
+        return parts
+    sizes, rows = np.diff(flat.row_offsets), parts[flat.row_offsets[:-1]]
+    shared, row = np.repeat(sizes > 1, sizes), np.repeat(np.arange(len(sizes)), sizes)
+    return shapely.multipolygons(parts[shared], indices=row[shared], out=rows)
 
 
 def edges_of(polygons: Array) -> Edges:

@@ -10,22 +10,22 @@ import numpy as np
 
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.adapters.repeats import share_rows
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 from rasterpoly.limits import while_they_fit
-from rasterpoly.pipeline.engine import Polygons
+from rasterpoly.pipeline.regions import Regions
 
 _BYTES_PER_VERTEX = 130  # a tuple of two floats, in a list
 
 
-def to_pairs(batches: Iterable[Polygons], raster: Raster) -> list[tuple[dict[str, Any], float]]:
+def to_pairs(batches: Iterable[Regions], raster: Raster) -> list[tuple[dict[str, Any], float]]:
     """(geometry, value) for each region, in scan order."""
     pairs: list[tuple[dict[str, Any], float]] = []
     firsts = []
     for polygons in while_they_fit(batches, _BYTES_PER_VERTEX):
-        leads = polygons.firsts == polygons.region_firsts
-        values = _as_floats(raster.values_of(polygons.keys[leads]))
-        pairs += zip(_to_mappings(polygons), values, strict=True)
-        firsts.append(polygons.firsts[leads])
+        values = _as_floats(raster.values_of(polygons.keys))
+        pairs += zip(_to_mappings(polygons.geometry), values, strict=True)
+        firsts.append(polygons.firsts)
     if len(firsts) == 1:
         return pairs
     return [pairs[at] for at in np.argsort(np.concatenate(firsts), kind="stable").tolist()]
@@ -40,25 +40,22 @@ def _as_floats(values: Array) -> list[float]:
     return numbers
 
 
-def _to_mappings(polygons: Polygons) -> list[dict[str, Any]]:
+def _to_mappings(polygons: Flat) -> list[dict[str, Any]]:
     """One dictionary per region, in scan order, with rings as lists of (x, y) tuples."""
     distinct, number = share_rows(polygons.coords)
     numbers, which = share_rows(distinct.reshape(-1, 1))
     xs, ys = numbers.ravel().astype(object).take(which.reshape(-1, 2).T).tolist()
     points = np.fromiter(zip(xs, ys, strict=True), object, len(xs)).take(number).tolist()
-    faces = _cut_up(_cut_up(points, polygons.ring_offsets), polygons.face_offsets)
-    if polygons.region_firsts is polygons.firsts:
+    faces = _cut_up(_cut_up(points, polygons.ring_offsets), polygons.part_offsets)
+    if len(faces) == len(polygons.kinds):
         mappings = list(map(dict.copy, repeat({"type": "Polygon", "coordinates": []}, len(faces))))
         deque(map(setitem, mappings, repeat("coordinates"), faces), maxlen=0)
         return mappings
-    regions: dict[int, list[Any]] = {}
-    for first, face in zip(polygons.region_firsts.tolist(), faces, strict=True):
-        regions.setdefault(first, []).append(face)
     return [
         {"type": "Polygon", "coordinates": parts[0]}
         if len(parts) == 1
         else {"type": "MultiPolygon", "coordinates": parts}
-        for parts in regions.values()
+        for parts in _cut_up(faces, polygons.row_offsets)
     ]
 
 

@@ -61,10 +61,10 @@ def command(
     import numpy as np
 
     from rasterpoly.adapters.geometries import as_geometries
-    from rasterpoly.api.joins import frame_of_pairs, query_once
     from rasterpoly.cli.points import read_points
     from rasterpoly.export.files import Output
     from rasterpoly.export.tables import Features
+    from rasterpoly.joins.sjoin import frame_of_pairs, query_once
 
     threads = flags["threads"]
     shared.check_files([points_path, polygons_path, flags["mask"]], out, preview, overwrite)

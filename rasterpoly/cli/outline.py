@@ -65,10 +65,10 @@ def command(
     """
     import pandas as pd
 
-    from rasterpoly.api.textures import Cutter, outline
-    from rasterpoly.export import sprites as formats
     from rasterpoly.export.files import STANDARD_OUTPUT, write
     from rasterpoly.export.staging import check_target, staged
+    from rasterpoly.textures import sprites as formats
+    from rasterpoly.textures.outline import Cutter, outline
 
     paths = [path for image in images for path in _images_in(image)]
     shared.check_files(paths, out, preview, overwrite)
@@ -124,9 +124,9 @@ def _cut(path: str, cutter: Any, piece_vertices: int | None, shown: bool) -> Any
     import numpy as np
     import shapely
 
-    from rasterpoly.adapters.texture import read_texture
-    from rasterpoly.api.convex import convex_parts
-    from rasterpoly.export.sprites import Sprite
+    from rasterpoly.textures.convex import convex_parts
+    from rasterpoly.textures.sprites import Sprite
+    from rasterpoly.textures.texture import read_texture
 
     texture = read_texture(path, cutter.background is not None)
     parts = cutter.cut(texture)

@@ -11,12 +11,12 @@ import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters import point_tables
 from rasterpoly.adapters.geometries import as_geometries, point_coordinates
 from rasterpoly.adapters.placement import checked_crs
 from rasterpoly.adapters.vector_files import read_vector
 from rasterpoly.cli.shared import report
 from rasterpoly.jit import Array
+from rasterpoly.joins import point_tables
 from rasterpoly.threads import map_slices, thread_count
 
 

@@ -176,8 +176,8 @@ def read_polygons(path: str, layer: str | None, raster_options: dict[str, Any]) 
     from rasterpoly.adapters.geometries import as_geometries
     from rasterpoly.adapters.sources import open_bands
     from rasterpoly.adapters.vector_files import read_vector
-    from rasterpoly.api.joins import are_polygons
-    from rasterpoly.api.rasters import vectorize
+    from rasterpoly.joins.sjoin import are_polygons
+    from rasterpoly.run.vectorize import vectorize
 
     polygons = read_vector(path, layer)
     if polygons is None:

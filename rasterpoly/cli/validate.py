@@ -35,9 +35,9 @@ def command(
     """
     import pandas as pd
 
-    from rasterpoly.api.validation import cross_validate, misplaced_pixels
     from rasterpoly.export.files import STANDARD_OUTPUT, Output
     from rasterpoly.export.tables import Features
+    from rasterpoly.joins.validation import cross_validate, misplaced_pixels
     from rasterpoly.options import Options
     from rasterpoly.threads import thread_count
 

@@ -44,10 +44,10 @@ def command(
     output.
     """
     started = time.perf_counter()
-    from rasterpoly.api.job import prepare
-    from rasterpoly.api.streaming import geometry_kinds, stream_frames, write_job
     from rasterpoly.export.files import Output
     from rasterpoly.options import Options
+    from rasterpoly.run.job import prepare
+    from rasterpoly.run.streaming import geometry_kinds, stream_frames, write_job
 
     shared.check_files([raster, flags["mask"]], out, preview, overwrite)
     output = Output(out, overwrite, precision, not keep_crs, flags["threads"])

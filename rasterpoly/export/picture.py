@@ -15,7 +15,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
 from rasterpoly.adapters.geometries import as_geometries, layout_of, offsets_of
 from rasterpoly.adapters.layer import choose_layer
 from rasterpoly.adapters.sources import open_bands

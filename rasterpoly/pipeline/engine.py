@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.flat import polygons_from
 from rasterpoly.jit import Array
 from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.place import Transform, place_rings
+from rasterpoly.pipeline.regions import Regions, grouped
 from rasterpoly.pipeline.sheet import Sheet, excerpt, mark_nodes_of, regions_near_seams
 from rasterpoly.pipeline.simplify.stage import Mapper, simplify, what_stays
 from rasterpoly.pipeline.simplify.style import Style
@@ -24,21 +26,10 @@ class Plan(NamedTuple):
     height: int
     width: int
     diagonal: bool
+    by_region: bool  # False gives a row to each face, also where they are joined at corners
     cleaning: tuple[Step, ...]
     style: Style
     transform: Transform
-
-
-class Polygons(NamedTuple):
-    """Finished faces as flat arrays, in scan order of their first pixels."""
-
-    coords: Array
-    ring_offsets: Array
-    face_offsets: Array
-    keys: Array
-    pixels: Array
-    firsts: Array
-    region_firsts: Array  # equal for the faces of one region
 
 
 class Verdict(NamedTuple):
@@ -50,7 +41,7 @@ class Verdict(NamedTuple):
     needed: Array | None  # nodes; None for a sheet of the whole raster
 
 
-def settle(sheet: Sheet, plan: Plan, run: Mapper = map) -> tuple[Polygons, Sheet | None]:
+def settle(sheet: Sheet, plan: Plan, run: Mapper = map) -> tuple[Regions, Sheet | None]:
     """Use up a sheet: the regions that are finished, and the rest, if any has to wait."""
     verdict = judge(sheet, plan, run)
     return extract(verdict.sheet, plan, verdict.finished), rest_of(verdict, plan)
@@ -74,14 +65,16 @@ def judge(sheet: Sheet, plan: Plan, run: Mapper = map) -> Verdict:
     return Verdict(sheet, counted & ~waiting, waiting, needed)
 
 
-def extract(sheet: Sheet, plan: Plan, wanted: Array) -> Polygons:
+def extract(sheet: Sheet, plan: Plan, wanted: Array) -> Regions:
     """The polygons of some finished regions."""
     nodes, faces = sheet.nodes, sheet.faces
     rings = sort_rings(nodes, wanted, plan.width)
     coords, ring_offsets = place_rings(sheet, rings, plan.transform)
     keys, pixels, firsts = (faces[name][rings.faces] for name in ("key", "pixels", "first"))
-    region_firsts = faces["first"][faces["region"][rings.faces]] if plan.diagonal else firsts
-    return Polygons(coords, ring_offsets, rings.face_offsets, keys, pixels, firsts, region_firsts)
+    rows = Regions(polygons_from(rings.face_offsets, ring_offsets, coords), keys, pixels, firsts)
+    if plan.diagonal and plan.by_region:
+        return grouped(rows, faces["first"][faces["region"][rings.faces]])
+    return rows
 
 
 def share_out(sheet: Sheet, wanted: Array, shares: int) -> list[Array]:

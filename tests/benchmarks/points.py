@@ -9,7 +9,7 @@ import pyarrow as pa
 import shapely
 
 import rasterpoly
-from rasterpoly.api.locator import LOCATORS
+from rasterpoly.joins.locator import LOCATORS
 from tests.benchmarks.harness import Table, best_time, duration, ours_time
 from tests.crossing.shapes import SHAPES, points_among
 from tests.crossing.test_points import OCTAGON, assert_agrees_with_shapely

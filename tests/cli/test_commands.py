@@ -14,8 +14,8 @@ import pytest
 import shapely
 
 from rasterpoly import locate, vectorize, write
-from rasterpoly.api import points as points_module
 from rasterpoly.cli import run
+from rasterpoly.joins import points as points_module
 from tests.checker import assert_same_rows
 from tests.common import ROOT, save_raster
 
@@ -225,7 +225,7 @@ def test_validate(cli, monkeypatch):
 
 def test_validate_finds_misplaced_pixels(cli, monkeypatch):
     monkeypatch.setattr(
-        "rasterpoly.api.rasters.vectorize", lambda *given, **_: vectorize(*given)[1:]
+        "rasterpoly.run.vectorize.vectorize", lambda *given, **_: vectorize(*given)[1:]
     )
     lost = vectorize(LANDCOVER)["pixels"][0]
     assert (

@@ -8,8 +8,8 @@ import pytest
 import shapely
 
 from rasterpoly import threads
-from rasterpoly.adapters import csv_rows
 from rasterpoly.cli.points import read_points
+from rasterpoly.joins import csv_rows
 
 ZONES = geopandas.GeoDataFrame(geometry=[shapely.box(-180, -80, 180, 80)], crs=4326)
 

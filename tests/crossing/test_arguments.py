@@ -10,7 +10,7 @@ import pytest
 import shapely
 
 from rasterpoly import PolygonIndex, contains_xy, cross_validate, crossings, locate
-from rasterpoly.api.locator import COUNTERS, LOCATORS
+from rasterpoly.joins.locator import COUNTERS, LOCATORS
 from tests.crossing.test_points import OCTAGON
 
 

@@ -11,12 +11,12 @@ import shapely
 
 from rasterpoly import PolygonIndex, crossings, locate, vectorize
 from rasterpoly.adapters.geometries import edges_of, flat
-from rasterpoly.api.locator import LOCATORS
-from rasterpoly.api.validation import hard_points
 from rasterpoly.crossing.index import Index
 from rasterpoly.crossing.pairs import boxes_near_points
 from rasterpoly.crossing.slabs import build_slab_tree
 from rasterpoly.crossing.trapezoids import cut_into_trapezoids
+from rasterpoly.joins.locator import LOCATORS
+from rasterpoly.joins.validation import hard_points
 from tests.common import UTM, random_raster, seeds
 from tests.crossing.shapes import SHAPES, fan, level_strips, points_among, upright_strips
 from tests.crossing.test_points import assert_agrees_with_shapely, by_fractions

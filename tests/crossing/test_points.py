@@ -9,8 +9,8 @@ import shapely
 
 from rasterpoly import PolygonIndex, contains_xy, cross_validate, crossings, locate, vectorize
 from rasterpoly.adapters.geometries import edges_of
-from rasterpoly.api import points as points_module
-from rasterpoly.api.validation import hard_points
+from rasterpoly.joins import points as points_module
+from rasterpoly.joins.validation import hard_points
 from tests.common import SHARED, UTM, blobs, needs_shared, random_raster, seeds
 
 OCTAGON = shapely.Polygon(

@@ -17,7 +17,7 @@ from geopandas.testing import assert_geodataframe_equal
 from PIL import Image
 
 from rasterpoly import convert, preview, sjoin, vectorize, write
-from rasterpoly.api import streaming
+from rasterpoly.run import streaming
 from tests.common import UTM, blobs, drawn, save_raster
 from tests.export.test_geojson import EVERY_KIND
 

@@ -65,6 +65,8 @@ def test_any_mix_of_options_keeps_the_promises(seed):
         "min_turn": rng.choice([0, 0, 20, 100, 180]),
         "smooth": rng.choice([0, 0, 1, 3]),
     }
+    if seed % 4 == 0:
+        boundaries |= {"simplify": 0, "smooth": 0, "square": rng.choice([0.6, 1.5, 3, 20])}
     simple = checked(pixels, windows=(rng.integers(1, 9), 90), **regions, **boundaries)
     assert_same_topology(simple, vectorize(pixels, **regions))
 
@@ -124,16 +126,6 @@ def test_min_turn_leaves_only_sharp_turns():
     turns = np.abs((headings - np.roll(headings, 1) + np.pi) % (2 * np.pi) - np.pi)
     assert np.degrees(turns).min() >= 25
     assert 8 <= len(turns) < vertices(vectorize(disc, simplify=1)) - 1
-
-
-@pytest.mark.parametrize("rounds", [1, 2, 3])
-def test_smooth_is_chaikins_corner_cutting(rounds):
-    square = np.pad(np.ones((8, 8), bool), 2)
-    ring = np.array([(2, 2), (10, 2), (10, 10), (2, 10)], float)
-    for _ in range(rounds):
-        following = np.roll(ring, -1, axis=0)
-        ring = np.stack([3 * ring + following, ring + 3 * following], axis=1).reshape(-1, 2) / 4
-    assert checked(square, square, smooth=rounds).geometry[0].equals(shapely.Polygon(ring))
 
 
 @needs_shared

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
 from rasterpoly.export.geojson.shapes import Shapes, repaired, with_rows
 from rasterpoly.export.geojson.winding import is_anticlockwise
 from rasterpoly.jit import Array, kernel

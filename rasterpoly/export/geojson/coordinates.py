@@ -3,7 +3,8 @@
 import numpy as np
 import orjson
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
+from rasterpoly.adapters.geometries import KIND_NAMES
 from rasterpoly.adapters.repeats import share_rows
 from rasterpoly.export.geojson.shapes import Shapes
 from rasterpoly.export.geojson.texts import (
@@ -19,7 +20,7 @@ from rasterpoly.jit import Array, copy_bytes, helper, inlined, int64, kernel
 
 # By Shapely's type number; the last, at −1, is for a missing geometry.
 _HEADS = from_list(
-    [b'{"type":"%s","coordinates":' % name.encode() for name in kinds.KIND_NAMES] + [b"null"]
+    [b'{"type":"%s","coordinates":' % name.encode() for name in KIND_NAMES] + [b"null"]
 )
 _NUMBER_BYTES = 32  # more than any number takes, and copied in one step
 

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
 from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.export.geojson.lonlat import in_plain_degrees
 from rasterpoly.export.geojson.shapes import Shapes, areas_at, flatten

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
 from rasterpoly.export.geojson.coordinates import encode_shapes
 from rasterpoly.export.geojson.lonlat import Projection
 from rasterpoly.export.geojson.rounding import Grid, rounded

@@ -12,7 +12,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
 from rasterpoly.export.geojson.shapes import Shapes, areas_at, lines_at, repaired, with_rows
 from rasterpoly.jit import Array
 

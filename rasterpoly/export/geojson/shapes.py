@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
 from rasterpoly.adapters.geometries import layout_of, offsets_of, point_coordinates
 from rasterpoly.jit import Array
 

@@ -1,6 +1,6 @@
 """Which way rings run."""
 
-from rasterpoly.adapters import geometries as kinds
+from rasterpoly import flat as kinds
 from rasterpoly.export.geojson.shapes import Shapes
 from rasterpoly.jit import Array, kernel
 from rasterpoly.pipeline.place import reverse_ring

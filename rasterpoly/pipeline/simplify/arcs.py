@@ -86,7 +86,7 @@ def _ends_arc(nodes: Array, index: int) -> bool:
 def _walk(
     nodes: Array, links: Array, start: int, heading: int, path: Array, corners: Array
 ) -> tuple[int, int]:
-    """Note an arc's nodes and corners. Return its last place, and the heading that arrives there."""
+    """Note an arc's nodes and corners. Return its last place, and the heading on arrival."""
     index, place = start, 0
     while True:
         node = nodes[index]

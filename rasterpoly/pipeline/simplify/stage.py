@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rasterpoly.jit import Array, kernel
+from rasterpoly.jit import Array, int64, kernel
 from rasterpoly.pipeline.sheet import Crossings, ShapedArcs, Sheet, join_shaped, port_of
 from rasterpoly.pipeline.simplify import subpixel
 from rasterpoly.pipeline.simplify.arcs import Arcs, take_arcs
@@ -131,7 +131,7 @@ def _lines_of(
     for kept, arc in enumerate(chosen[:count]):
         for end in range(2):
             node, direction = divmod(shaped.ports[arc, end], 4)
-            ports[kept, end] = port_of(np.int64(number[node]), direction)
+            ports[kept, end] = port_of(int64(number[node]), direction)
         at = offsets[kept]
         for point in range(shaped.offsets[arc], shaped.offsets[arc + 1]):
             coords[at, 0], coords[at, 1] = shaped.coords[point, 0], shaped.coords[point, 1]

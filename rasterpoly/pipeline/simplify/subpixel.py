@@ -144,7 +144,7 @@ def _on_saddle(north: float, east: float, south: float, west: float) -> tuple[fl
 def _interpolate(
     arcs: Arcs, traced: Lines, crossings: Crossings, rows: Array, top: int, width: int
 ) -> Lines:
-    """`rows` has the first crossing on each line from `top`. Beside nodata, the pixel edges stay."""
+    """`rows` has the first crossing on each line from `top`. Beside nodata, pixel edges stay."""
     result = empty_lines(len(arcs.table), 2 * traced.offsets[-1])
     points, count = result.points, 0
     for number in range(len(arcs.table)):

@@ -44,7 +44,7 @@ def build_walls(
     metric: Metric,
     keeps_area: bool,
 ) -> None:
-    """Finish a draft with `count` vertices at its breaks. With over `most`, the old line is better."""
+    """Finish a draft of `count` vertices at its breaks. With over `most`, the old line stays."""
     result, draft, spare = desk
     while count <= most:
         if arc.is_loop:

@@ -14,7 +14,7 @@ from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, chunk_at
 
 
 @kernel
-def fit_walls(arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, tune) -> Lines:
+def fit_walls(arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, tune: Array) -> Lines:
     desk = desk_for(lines)
     _fit_all(arcs.table, lines, guard, bound, desk, pad_for(lines), tune)
     return desk.result
@@ -22,7 +22,7 @@ def fit_walls(arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, tune) -> Lin
 
 @helper
 def _fit_all(
-    table: Array, lines: Lines, guard: Guard, bound: Bound, desk: Desk, pad: Pad, tune
+    table: Array, lines: Lines, guard: Guard, bound: Bound, desk: Desk, pad: Pad, tune: Array
 ) -> None:
     for number in range(len(table)):
         arc, old = table[number], lines.points[span_of(lines, number)]
@@ -39,7 +39,7 @@ def _fit_all(
 
 @inlined
 def _draft_walls(
-    arc: Any, old: Array, area: float, bound: Bound, draft: Array, pad: Pad, tune
+    arc: Any, old: Array, area: float, bound: Bound, draft: Array, pad: Pad, tune: Array
 ) -> int:
     tolerance = bound.tolerance
     if arc.is_loop:

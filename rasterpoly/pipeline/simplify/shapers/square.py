@@ -52,7 +52,7 @@ class _Pad(NamedTuple):
 
 @kernel
 def square_walls(
-    arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, ground: Metric, tune
+    arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, ground: Metric, tune: Array
 ) -> Lines:
     """Right angles are those of the `ground` metric."""
     desk, room = desk_for(lines), min(longest_line(lines), CHUNK + 1)
@@ -72,7 +72,7 @@ def _square_all(
     ground: Metric,
     desk: Desk,
     pad: _Pad,
-    tune,
+    tune: Array,
 ) -> None:
     for number in range(len(table)):
         arc, old = table[number], lines.points[span_of(lines, number)]

@@ -18,7 +18,7 @@ CHUNK = 2**13  # links in one table of running sums; more would drown a wall's m
 
 
 class Chunk(NamedTuple):
-    """The running sums of part of a line, and the junctions that its end walls must pass through."""
+    """The running sums of part of a line, and the junctions that its end walls pass through."""
 
     sums: Array
     last: int

@@ -11,9 +11,9 @@ from geopandas.array import GeometryArray
 
 from rasterpoly.adapters.geometries import as_geometries, require_polygons
 from rasterpoly.options import check_count
-from rasterpoly.shaping.convex import merge_triangles
-from rasterpoly.shaping.pieces import Ring
-from rasterpoly.shaping.triangles import sweep_triangles
+from rasterpoly.textures.shaping.convex import merge_triangles
+from rasterpoly.textures.shaping.pieces import Ring
+from rasterpoly.textures.shaping.triangles import sweep_triangles
 
 
 def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame:

@@ -8,13 +8,14 @@ from geopandas import GeoDataFrame
 from rasterpoly.adapters import frames
 from rasterpoly.adapters.layer import Layer
 from rasterpoly.adapters.sources.arrays import ArrayReader
-from rasterpoly.api.job import Job, Window, no_polygons, prepare
-from rasterpoly.api.streaming import frame_from
 from rasterpoly.jit import Array
 from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
-from rasterpoly.pipeline.engine import Polygons, join, settle
+from rasterpoly.pipeline.engine import join, settle
+from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
+from rasterpoly.run.job import Job, Window, prepare
+from rasterpoly.run.streaming import frame_from
 
 try:
     import dask.dataframe
@@ -27,7 +28,7 @@ else:
 
 _FAN_IN = 8  # sheets to a join
 
-Settled = tuple[Polygons, Sheet | None]
+Settled = tuple[Regions, Sheet | None]
 
 
 def vectorize_dask(source: Any, *, window: int | None = None, **options: Any) -> Any:
@@ -43,7 +44,7 @@ def vectorize_dask(source: Any, *, window: int | None = None, **options: Any) ->
         ) from _MISSING
     checked = Options(**{"threads": 1, **options})
     job = prepare(source, checked, window, streamed=True)
-    meta = frame_from(no_polygons(), job)
+    meta = frame_from(no_regions(), job)
     layers = job.raster.layer, job.raster.mask
     inputs = [
         (each, *blocks)
@@ -73,7 +74,7 @@ def vectorize_dask(source: Any, *, window: int | None = None, **options: Any) ->
         delayed(_settle_window, nout=2)(shipped, *given, ruled)
         for given, ruled in zip(inputs, rulings, strict=True)
     ]
-    batches = [polygons for polygons, _ in level] or [delayed(no_polygons)()]
+    batches = [polygons for polygons, _ in level] or [delayed(no_regions)()]
     while len(level) > 1:
         rests = [rest for _, rest in level]
         level = [
@@ -153,5 +154,5 @@ def _settle_seams(job: Job, rests: list[Sheet]) -> Settled:
     return settle(join(rests, job.plan), job.plan)
 
 
-def _dissolved(batches: list[Polygons], job: Job) -> GeoDataFrame:
-    return frames.collect(batches, job.raster, dissolved=True)
+def _dissolved(batches: list[Regions], job: Job) -> GeoDataFrame:
+    return frames.collect([dissolved(batches)], job.raster)

@@ -9,8 +9,8 @@ from dask.dataframe.utils import make_meta
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.api.joins import POINTS_LEFT, are_polygons, join_with_index
-from rasterpoly.api.points import PolygonIndex
+from rasterpoly.joins.points import PolygonIndex
+from rasterpoly.joins.sjoin import POINTS_LEFT, are_polygons, join_with_index
 
 
 def sjoin_partitions(

@@ -6,7 +6,7 @@ Both rings start at an end of the cut between them, and stop at its other end.
 from collections.abc import Iterator
 from itertools import combinations, pairwise
 
-from rasterpoly.shaping.pieces import (
+from rasterpoly.textures.shaping.pieces import (
     LEAST_DEPTH,
     Point,
     Ring,

@@ -8,8 +8,8 @@ from PIL import Image
 from scipy import ndimage
 
 from rasterpoly import convex_parts, outline, vectorize
-from rasterpoly.api import textures
-from rasterpoly.shaping.triangles import sweep_triangles
+from rasterpoly.textures import outline as textures
+from rasterpoly.textures.shaping.triangles import sweep_triangles
 from tests.checker import burn
 from tests.common import ROOT, SHARED, blobs, drawn, needs_shared, random_raster, seeds, stem
 

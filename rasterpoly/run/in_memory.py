@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from rasterpoly.api.job import Job, no_polygons
-from rasterpoly.api.progress import with_progress
 from rasterpoly.limits import STREAM_INSTEAD, require_memory
 from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_on, survey
-from rasterpoly.pipeline.engine import Polygons, extract, join, judge, settle, share_out
+from rasterpoly.pipeline.engine import extract, join, judge, settle, share_out
+from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.pipeline.sheet import Sheet
+from rasterpoly.run.job import Job
+from rasterpoly.run.progress import with_progress
 from rasterpoly.threads import ordered_map
 
 
-def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
+def run_in_memory(job: Job, progress: bool = False) -> Iterator[Regions]:
     """The pipeline on every window, then on the regions that cross seams.
 
     Threads run ahead while the caller turns batches into Python objects. That last part is left
@@ -23,7 +24,7 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
     plan, count = job.plan, len(job.windows)
     on_threads = partial(ordered_map, threads=job.threads)
     if count == 0:
-        yield no_polygons()
+        yield no_regions()
         return
     if count == 1:
         sheet = job.clean(job.trace(job.windows[0]), [None] * len(plan.cleaning))
@@ -41,7 +42,7 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterator[Polygons]:
 
     seams = _Rests(count)
 
-    def finish(window: Any) -> list[Polygons]:
+    def finish(window: Any) -> list[Regions]:
         polygons, rest = settle(sheet_of(window), plan)
         assert rest is not None
         if not seams.add(rest):

@@ -8,8 +8,8 @@ repeatably, and merging is tried again after each. Last, the pieces round each s
 import random
 from collections.abc import Callable, Iterator
 
-from rasterpoly.shaping.pieces import Point, Ring, corners, finished, strict, turn
-from rasterpoly.shaping.slivers import deeper_pieces, plumper_pair
+from rasterpoly.textures.shaping.pieces import Point, Ring, corners, finished, strict, turn
+from rasterpoly.textures.shaping.slivers import deeper_pieces, plumper_pair
 
 Edge = tuple[Point, Point]
 

@@ -10,10 +10,10 @@ from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.geometries import as_geometries, as_xy, edges_of
 from rasterpoly.adapters.raster import open_raster
-from rasterpoly.api import points as ours
-from rasterpoly.api.joins import check_frames
 from rasterpoly.crossing.edges import Edges
 from rasterpoly.jit import Array
+from rasterpoly.joins import points as ours
+from rasterpoly.joins.sjoin import check_frames
 from rasterpoly.options import Options, check_count
 
 _MOST_EXAMPLES = 100_000

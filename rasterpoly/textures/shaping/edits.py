@@ -11,8 +11,8 @@ import numpy as np
 from rasterpoly.crossing.orientation import orientation
 from rasterpoly.crossing.rule import meet_ray
 from rasterpoly.jit import Array, helper, inlined
-from rasterpoly.shaping.obstacles import BLOCK, Obstacles
-from rasterpoly.shaping.overlap import Sums, edge_share
+from rasterpoly.textures.shaping.obstacles import BLOCK, Obstacles
+from rasterpoly.textures.shaping.overlap import Sums, edge_share
 
 Span = tuple[float, float, float, float]  # an edge's two ends, or a box's two corners
 

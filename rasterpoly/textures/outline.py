@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,20 @@ from shapely import Polygon
 
 from rasterpoly.adapters import frames
 from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.adapters.texture import Texture, read_texture
-from rasterpoly.api.in_memory import run_in_memory
-from rasterpoly.api.job import prepare
-from rasterpoly.api.points import contains_xy
 from rasterpoly.jit import Array
-from rasterpoly.options import EnclosingOptions, Options, check_amount, check_choice, check_count
-from rasterpoly.shaping.obstacles import obstacles_within
+from rasterpoly.joins.points import contains_xy
+from rasterpoly.options import (
+    EnclosingOptions,
+    Options,
+    OutlineOptions,
+    check_amount,
+    check_choice,
+    check_count,
+)
+from rasterpoly.run.in_memory import run_in_memory
+from rasterpoly.run.job import prepare
+from rasterpoly.textures.shaping.obstacles import obstacles_within
+from rasterpoly.textures.texture import Texture, read_texture
 
 MAX_BUDGET = 4096
 _FITTED_VERTICES = 3000  # fitting is quadratic, so a longer outline is simplified first
@@ -244,7 +251,7 @@ class Cutter:
     def _fit(
         self, traced: Polygon, start: Polygon, budget: int, others: Array, reach: Array
     ) -> Polygon | None:
-        from rasterpoly.shaping.budget import fit_budget
+        from rasterpoly.textures.shaping.budget import fit_budget
 
         if budget < 3 * (len(traced.interiors) + 1):
             return None
@@ -274,11 +281,15 @@ class Cutter:
 _FLOOD: dict[str, Any] = {"fill_holes": True, "connectivity": 8}
 
 
-def _trace(levels: Array, options: Options, enclose: bool) -> frames.Rows:
-    job = prepare(levels, EnclosingOptions(**vars(options)) if enclose else options)
-    return frames.in_scan_order(
-        [frames.build_rows(each, by_region=False) for each in run_in_memory(job)]
-    )
+class _Parts(NamedTuple):
+    geometries: Array
+    keys: Array
+    pixels: Array
+
+
+def _trace(levels: Array, options: Options, enclose: bool) -> _Parts:
+    job = prepare(levels, (EnclosingOptions if enclose else OutlineOptions)(**vars(options)))
+    return _Parts(*frames.in_scan_order(run_in_memory(job)))
 
 
 def _burn(polygons: Any, shape: Any) -> Array:

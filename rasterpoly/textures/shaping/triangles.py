@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from rasterpoly.crossing.orientation import orientation
 from rasterpoly.jit import kernel
-from rasterpoly.shaping.pieces import Point, Ring
+from rasterpoly.textures.shaping.pieces import Point, Ring
 
 
 class _Edge(NamedTuple):

@@ -10,8 +10,6 @@ from geopandas import GeoDataFrame
 
 from rasterpoly.adapters import frames
 from rasterpoly.adapters.wkb import to_table
-from rasterpoly.api.job import Job, no_polygons, prepare
-from rasterpoly.api.progress import with_progress
 from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.files import Output
 from rasterpoly.export.staging import PathLike
@@ -19,8 +17,11 @@ from rasterpoly.export.tables import Features
 from rasterpoly.limits import require_memory
 from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
-from rasterpoly.pipeline.engine import Polygons, extract, join, judge, rest_of, settle, share_out
+from rasterpoly.pipeline.engine import extract, join, judge, rest_of, settle, share_out
+from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
+from rasterpoly.run.job import Job, prepare
+from rasterpoly.run.progress import with_progress
 from rasterpoly.threads import in_background, ordered_map
 
 # A join goes over all that is still open. Waiting until there is this share of new work beside it
@@ -83,7 +84,7 @@ def write_job(job: Job, options: Options, output: Output) -> int:
         made = map(partial(to_table, raster=job.raster), batches)
         yield from counted(in_background(made, abandoned) if job.threads > 1 else made)
 
-    model = frame_from(no_polygons(), job)
+    model = frame_from(no_regions(), job)
     output.write(
         Features(
             model,
@@ -100,19 +101,19 @@ def geometry_kinds(options: Options) -> list[str]:
     return ["MultiPolygon", "Polygon"] if may_have_parts else ["Polygon"]
 
 
-def frame_from(polygons: Polygons, job: Job) -> GeoDataFrame:
+def frame_from(polygons: Regions, job: Job) -> GeoDataFrame:
     return frames.collect([polygons], job.raster)
 
 
 def stream_frames(job: Job, options: Options) -> Iterator[GeoDataFrame]:
     batches = stream_polygons(job, options.progress, Event())
     if options.dissolve:
-        yield frames.collect(batches, job.raster, dissolved=True)
+        yield frames.collect([dissolved(batches)], job.raster)
     else:
         yield from (frame_from(polygons, job) for polygons in batches)
 
 
-def stream_polygons(job: Job, progress: bool, abandoned: Event) -> Iterator[Polygons]:
+def stream_polygons(job: Job, progress: bool, abandoned: Event) -> Iterator[Regions]:
     """Batches that are not empty, or one that is."""
     found = False
     for polygons in _settle_in_turn(job, progress, abandoned):
@@ -121,10 +122,10 @@ def stream_polygons(job: Job, progress: bool, abandoned: Event) -> Iterator[Poly
             yield polygons
         del polygons  # it may be large, and the next may be too
     if not found:
-        yield no_polygons()
+        yield no_regions()
 
 
-def _settle_in_turn(job: Job, progress: bool, abandoned: Event) -> Iterator[Polygons]:
+def _settle_in_turn(job: Job, progress: bool, abandoned: Event) -> Iterator[Regions]:
     plan, count = job.plan, len(job.windows)
     rulings: list[list[Ruling]] = [[] for _ in job.windows]
 

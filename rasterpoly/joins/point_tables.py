@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rasterpoly.adapters.csv_rows import Layout, is_filled, read_batches
 from rasterpoly.jit import Array
+from rasterpoly.joins.csv_rows import Layout, is_filled, read_batches
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 _DEGREE_NAMES = (

@@ -9,9 +9,16 @@ import math
 import numpy as np
 
 from rasterpoly.jit import Array, helper, kernel
-from rasterpoly.shaping.edits import GONE, Outline, apply_if_valid, edge_at, measure_edit, set_ends
-from rasterpoly.shaping.obstacles import Obstacles
-from rasterpoly.shaping.overlap import row_sums
+from rasterpoly.textures.shaping.edits import (
+    GONE,
+    Outline,
+    apply_if_valid,
+    edge_at,
+    measure_edit,
+    set_ends,
+)
+from rasterpoly.textures.shaping.obstacles import Obstacles
+from rasterpoly.textures.shaping.overlap import row_sums
 
 # The ways to save a vertex, with v the vertex in hand:
 _DROP = 0  # join v's neighbours

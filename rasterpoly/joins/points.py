@@ -8,10 +8,10 @@ import shapely
 
 from rasterpoly.adapters.crs_checks import require_same_crs
 from rasterpoly.adapters.geometries import as_geometries, as_xy, flat
-from rasterpoly.api.locator import COUNTERS, FEW_POINTS, LOCATORS, Built, Keeper, Locator
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE
 from rasterpoly.jit import Array
+from rasterpoly.joins.locator import COUNTERS, FEW_POINTS, LOCATORS, Built, Keeper, Locator
 from rasterpoly.options import check_choice, check_count
 
 _NUMBERS = (float, int, np.floating, np.integer)

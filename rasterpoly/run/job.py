@@ -15,7 +15,7 @@ from rasterpoly.options import Options, check_count
 from rasterpoly.pipeline.clean.holes import Holes
 from rasterpoly.pipeline.clean.passes import Ruling, Step, clean
 from rasterpoly.pipeline.clean.specks import Specks
-from rasterpoly.pipeline.engine import Plan, Polygons
+from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.pipeline.simplify.style import Metric, Style
 from rasterpoly.pipeline.simplify.subpixel import find_crossings
@@ -64,6 +64,7 @@ def prepare(
         height,
         width,
         options.connectivity == 8,
+        options.by_region and not options.dissolve,
         _cleaning(options, abs(a * e - b * d)),
         _style(options, raster),
         (a, b, c, d, e, f),
@@ -78,11 +79,6 @@ def prepare(
     require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
     windows = [(top, min(top + rows, height)) for top in range(0, height if width else 0, rows)]
     return Job(raster, plan, windows, threads)
-
-
-def no_polygons() -> Polygons:
-    none, offsets = np.zeros(0, np.int64), np.zeros(1, np.int64)
-    return Polygons(np.zeros((0, 2)), offsets, offsets, none.astype(np.uint64), none, none, none)
 
 
 def _window_rows(source: Bands, threads: int, plan: Plan) -> int:

@@ -11,9 +11,10 @@ from rasterpoly.adapters.mappings import to_pairs
 from rasterpoly.adapters.placement import IDENTITY
 from rasterpoly.adapters.sources import is_a, is_band, open_bands
 from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.api.in_memory import run_in_memory
-from rasterpoly.api.job import prepare
 from rasterpoly.options import FROM_SOURCE, Band, Default, Options
+from rasterpoly.pipeline.regions import dissolved
+from rasterpoly.run.in_memory import run_in_memory
+from rasterpoly.run.job import prepare
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -111,7 +112,8 @@ def vectorize(
     from rasterpoly.adapters.frames import collect  # `shapes` does without GeoPandas
 
     job = prepare(source, options)
-    return collect(run_in_memory(job, progress), job.raster, dissolve)
+    batches = run_in_memory(job, progress)
+    return collect([dissolved(batches)] if dissolve else batches, job.raster)
 
 
 def shapes(

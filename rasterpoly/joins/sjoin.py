@@ -16,10 +16,10 @@ from rasterpoly.adapters.geometries import (
     flat,
     point_coordinates,
 )
-from rasterpoly.adapters.joined import Side, join_frames
-from rasterpoly.api.points import PolygonIndex
 from rasterpoly.crossing.pairs import arrange_pairs, boxes_near_points
 from rasterpoly.jit import Array
+from rasterpoly.joins.joined import Side, join_frames
+from rasterpoly.joins.points import PolygonIndex
 from rasterpoly.options import check_choice
 from rasterpoly.threads import thread_count
 
@@ -65,7 +65,7 @@ def sjoin(
         thread_count(threads)  # a bad count is refused even where GeoPandas or Dask does the work
     arguments = how, predicate, lsuffix, rsuffix, distance, on_attribute
     if isinstance(left_df, getattr(sys.modules.get("dask_geopandas"), "GeoDataFrame", ())):
-        from rasterpoly.api.partition_joins import sjoin_partitions
+        from rasterpoly.joins.partitions import sjoin_partitions
 
         return sjoin_partitions(left_df, right_df, *arguments, threads=threads)
     return join_with_index(left_df, right_df, None, *arguments, threads=threads)

@@ -10,7 +10,7 @@ import pytest
 
 from rasterpoly import convert, iter_vectorize, vectorize
 from rasterpoly.adapters.raster import Raster
-from rasterpoly.api import streaming
+from rasterpoly.run import streaming
 from tests.checker import assert_same_rows
 from tests.common import UTM, blobs, save_raster
 

@@ -110,15 +110,17 @@ def test_imports_run_one_way():
         "forks",
         "compiler",
         "jit",
+        "flat",
         "threads",
         "limits",
         "options",
         "pipeline",
         "crossing",
-        "shaping",
         "adapters",
         "export",
-        "api",
+        "run",
+        "joins",
+        "textures",
         "cli",
     ]
     for rank, layer in enumerate(layers):
@@ -137,5 +139,5 @@ def test_imports_run_one_way():
                 for package, *inner in (name.split(".") for name in names):
                     if package == "rasterpoly":
                         assert not inner or layers.index(inner[0]) <= rank, path
-                    elif layer in ("pipeline", "crossing", "shaping"):
+                    elif layer in ("pipeline", "crossing"):
                         assert package in {"numpy", "numba", *sys.stdlib_module_names}, path

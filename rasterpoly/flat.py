@@ -1,0 +1,95 @@
+"""The one flat form of geometry, laid out as GeoArrow's MultiPolygons are.
+
+Rows hold parts, parts hold rings, and rings hold coordinates. Each array of offsets says where its
+items start in the next array, and ends with that array's length::
+
+    row_offsets    0           1                       3     a Polygon, and a MultiPolygon
+    part_offsets   0           2           3           4     the first part has a hole
+    ring_offsets   0     5     10          15          20
+    coords         ·····|·····|·····      |·····      |
+
+A line is a part with one "ring" that is not closed, and a point is a line of one coordinate.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, kernel
+
+# Shapely's type numbers.
+MISSING, POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(-1, 8)
+
+
+class Flat(NamedTuple):
+    kinds: Array  # int32, for each row
+    row_offsets: Array  # int64, as the other offsets are
+    part_offsets: Array
+    ring_offsets: Array
+    coords: Array  # (x, y) rows, or (x, y, z)
+
+
+def polygons_from(part_offsets: Array, ring_offsets: Array, coords: Array) -> Flat:
+    """One Polygon for each part."""
+    rows = len(part_offsets) - 1
+    kinds = np.full(rows, POLYGON, np.int32)
+    return Flat(kinds, np.arange(rows + 1), part_offsets, ring_offsets, coords)
+
+
+def offsets_of(sizes: Array) -> Array:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def concatenate(some: Sequence[Flat]) -> Flat:
+    kinds, *levels, coords = zip(*some, strict=True)
+    offsets = [offsets_of(np.concatenate([np.diff(each) for each in level])) for level in levels]
+    return Flat(np.concatenate(kinds), offsets[0], offsets[1], offsets[2], np.concatenate(coords))
+
+
+def take(flat: Flat, rows: Array) -> Flat:
+    """These rows, in this order."""
+    row_offsets, parts = _members(flat.row_offsets, rows.astype(np.int64, copy=False))
+    part_offsets, rings = _members(flat.part_offsets, parts)
+    ring_offsets, coords = _take_rings(flat.ring_offsets, flat.coords, rings)
+    return Flat(flat.kinds[rows], row_offsets, part_offsets, ring_offsets, coords)
+
+
+def unite_rows(flat: Flat, starts: Array) -> Flat:
+    """Make one polygonal row of those from each start to the next; the last start is the end."""
+    row_offsets = flat.row_offsets[starts]
+    kinds = np.where(np.diff(row_offsets) > 1, np.int32(MULTIPOLYGON), np.int32(POLYGON))
+    return flat._replace(kinds=kinds, row_offsets=row_offsets)
+
+
+@kernel
+def _members(offsets: Array, chosen: Array) -> tuple[Array, Array]:
+    """The offsets of the chosen groups on their own, and the numbers of their members."""
+    packed = np.empty(len(chosen) + 1, np.int64)
+    _pack(offsets, chosen, packed)
+    members = np.empty(packed[-1], np.int64)
+    for place, group in enumerate(chosen):
+        for member in range(packed[place + 1] - packed[place]):
+            members[packed[place] + member] = offsets[group] + member
+    return packed, members
+
+
+@kernel
+def _take_rings(offsets: Array, coords: Array, chosen: Array) -> tuple[Array, Array]:
+    packed, axes = np.empty(len(chosen) + 1, np.int64), coords.shape[1]
+    _pack(offsets, chosen, packed)
+    taken = np.empty((packed[-1], axes))
+    for place, ring in enumerate(chosen):
+        for point in range(packed[place + 1] - packed[place]):
+            for axis in range(axes):
+                taken[packed[place] + point, axis] = coords[offsets[ring] + point, axis]
+    return packed, taken
+
+
+@helper
+def _pack(offsets: Array, chosen: Array, packed: Array) -> None:
+    packed[0] = 0
+    for place, group in enumerate(chosen):
+        packed[place + 1] = packed[place] + offsets[group + 1] - offsets[group]

@@ -1,0 +1,1 @@
+"""Points in polygons: queries, joins and cross-validation."""

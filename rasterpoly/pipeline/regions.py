@@ -1,0 +1,49 @@
+"""What the pipeline hands out: rows of flat polygons. Faces are grouped into rows only here."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly import flat
+from rasterpoly.flat import Flat
+from rasterpoly.jit import Array
+
+
+class Regions(NamedTuple):
+    """Rows in scan order of their first pixels."""
+
+    geometry: Flat
+    keys: Array  # the bits of each row's pixel value
+    pixels: Array
+    firsts: Array  # y × width + x of each row's first pixel
+
+
+def no_regions() -> Regions:
+    nothing, offsets = np.zeros(0, np.int64), np.zeros(1, np.int64)
+    geometry = flat.polygons_from(offsets, offsets, np.zeros((0, 2)))
+    return Regions(geometry, nothing.astype(np.uint64), nothing, nothing)
+
+
+def grouped(rows: Regions, leaders: Array) -> Regions:
+    """One row for all those with the same leader, which is the first pixel of the earliest.
+
+    They meet only at corners, if at all, so they are the parts of a valid MultiPolygon as they are.
+    """
+    if len(leaders) == 0:
+        return rows
+    order = np.lexsort((rows.firsts, leaders))
+    starts = np.flatnonzero(np.diff(leaders[order], prepend=-1))
+    geometry = flat.unite_rows(flat.take(rows.geometry, order), np.append(starts, len(order)))
+    pixels = np.add.reduceat(rows.pixels[order], starts)
+    return Regions(geometry, rows.keys[order[starts]], pixels, rows.firsts[order[starts]])
+
+
+def dissolved(batches: Iterable[Regions]) -> Regions:
+    """One row for each value."""
+    geometries, *columns = zip(*batches, strict=True)
+    keys, pixels, firsts = map(np.concatenate, columns)
+    values, value = np.unique(keys, return_inverse=True)
+    leaders = np.full(len(values), np.iinfo(np.int64).max)
+    np.minimum.at(leaders, value, firsts)
+    return grouped(Regions(flat.concatenate(geometries), keys, pixels, firsts), leaders[value])

@@ -1,0 +1,1 @@
+"""`vectorize` and its kin: the job, and who runs its windows."""

@@ -1,0 +1,1 @@
+"""Sprites to outlines and convex pieces."""
