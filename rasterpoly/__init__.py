@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from rasterpoly.joins.points import PolygonIndex, contains_xy, crossings, locate
     from rasterpoly.joins.sjoin import sjoin
     from rasterpoly.joins.validation import cross_validate
+    from rasterpoly.run.convert import convert
     from rasterpoly.run.distributed import vectorize_dask
-    from rasterpoly.run.streaming import convert, iter_vectorize
+    from rasterpoly.run.streaming import iter_vectorize
     from rasterpoly.run.vectorize import shapes, vectorize
     from rasterpoly.textures.convex import convex_parts
     from rasterpoly.textures.outline import outline
@@ -50,7 +51,8 @@ _NAMES_BY_MODULE = {
     "joins.sjoin": ["sjoin"],
     "joins.points": ["PolygonIndex", "contains_xy", "crossings", "locate"],
     "run.vectorize": ["shapes", "vectorize"],
-    "run.streaming": ["convert", "iter_vectorize"],
+    "run.convert": ["convert"],
+    "run.streaming": ["iter_vectorize"],
     "textures.outline": ["outline"],
     "joins.validation": ["cross_validate"],
     "export.files": ["write"],

@@ -63,7 +63,6 @@ def command(
     from rasterpoly.adapters.geometries import as_geometries
     from rasterpoly.cli.points import read_points
     from rasterpoly.export.files import Output
-    from rasterpoly.export.tables import Features
     from rasterpoly.joins.sjoin import frame_of_pairs, query_once
 
     threads = flags["threads"]
@@ -104,7 +103,7 @@ def command(
         if output.suffix == ".shp":  # it has no empty text, and a blank cell is a missing one
             result[from_csv] = result[from_csv].mask(result[from_csv] == "")
     no_points = as_objects and result.empty  # then the rows cannot tell the layer's type
-    output.write(Features(result, [result], ["Point"] if no_points else None), from_csv)
+    output.write_frame(result, from_csv, kinds=["Point"] if no_points else None)
     if preview:
         from rasterpoly.export import picture
 

@@ -36,7 +36,6 @@ def command(
     import pandas as pd
 
     from rasterpoly.export.files import STANDARD_OUTPUT, Output
-    from rasterpoly.export.tables import Features
     from rasterpoly.joins.validation import cross_validate, misplaced_pixels
     from rasterpoly.options import Options
     from rasterpoly.threads import thread_count
@@ -70,5 +69,5 @@ def command(
         )
     click.echo("\n".join(lines), err=out == STANDARD_OUTPUT)
     if output is not None:
-        output.write(Features(wrong, [wrong], ["Point"]))
+        output.write_frame(wrong, kinds=["Point"])
     return 1 if failures else 0

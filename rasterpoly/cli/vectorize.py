@@ -46,8 +46,9 @@ def command(
     started = time.perf_counter()
     from rasterpoly.export.files import Output
     from rasterpoly.options import Options
+    from rasterpoly.run.convert import geometry_kinds, write_job
     from rasterpoly.run.job import prepare
-    from rasterpoly.run.streaming import geometry_kinds, stream_frames, write_job
+    from rasterpoly.run.streaming import stream_frames
 
     shared.check_files([raster, flags["mask"]], out, preview, overwrite)
     output = Output(out, overwrite, precision, not keep_crs, flags["threads"])
@@ -60,11 +61,10 @@ def command(
         import pandas as pd
 
         from rasterpoly.export import picture
-        from rasterpoly.export.tables import Features
 
         frame = pd.concat(stream_frames(job, options), ignore_index=True)
         rows = len(frame)
-        output.write(Features(frame, [frame], geometry_kinds(options)))
+        output.write_frame(frame, kinds=geometry_kinds(options))
         picture.preview(
             frame,
             preview,

@@ -36,8 +36,7 @@ def write(
     in `to_geojson`; the other formats always keep the frame's CRS and coordinates.
     """
     output = Output(path, overwrite, precision, rfc7946, threads)
-    frame = checked_frame(frame)
-    output.write(Features(frame, [frame]))
+    output.write_frame(frame)
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,16 @@ class Output:
     @property
     def suffix(self) -> str:
         return ".geojson" if self.path == STANDARD_OUTPUT else Path(self.path).suffix.lower()
+
+    def write_frame(
+        self,
+        frame: GeoDataFrame,
+        from_csv: Iterable[str] | None = None,
+        kinds: list[str] | None = None,
+    ) -> None:
+        """`kinds` are the geometry types to declare, where the frame may not show them all."""
+        frame = checked_frame(frame)
+        self.write(Features(frame, [frame], kinds), from_csv)
 
     def write(self, features: Features, from_csv: Iterable[str] | None = None) -> None:
         if self.path == STANDARD_OUTPUT:

@@ -1,6 +1,6 @@
 """Vectorizing rasters larger than memory, on one machine."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from functools import partial
 from threading import Event
@@ -9,11 +9,6 @@ from typing import Any
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters import frames
-from rasterpoly.adapters.wkb import to_table
-from rasterpoly.export.collisions import check_apart
-from rasterpoly.export.files import Output
-from rasterpoly.export.staging import PathLike
-from rasterpoly.export.tables import Features
 from rasterpoly.limits import require_memory
 from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
@@ -22,7 +17,7 @@ from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job, prepare
 from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import in_background, ordered_map
+from rasterpoly.threads import ordered_map
 
 # A join goes over all that is still open. Waiting until there is this share of new work beside it
 # keeps the total time linear when one region spans the raster.
@@ -46,59 +41,6 @@ def iter_vectorize(
     """
     checked = Options(**options)
     return stream_frames(prepare(source, checked, window, streamed=True), checked)
-
-
-def convert(
-    source: Any,
-    path: PathLike,
-    *,
-    overwrite: bool = False,
-    window: int | None = None,
-    precision: int | None = None,
-    rfc7946: bool = True,
-    **options: Any,
-) -> int:
-    """Vectorize straight to a file, in the memory that `iter_vectorize` needs.
-
-    Takes the options of `vectorize` and of `write`. Returns the number of rows written.
-    """
-    checked = Options(**options)
-    check_apart([path], [source, checked.mask])
-    output = Output(path, overwrite, precision, rfc7946, checked.threads)
-    job = prepare(source, checked, window, streamed=True)
-    return write_job(job, checked, output)
-
-
-def write_job(job: Job, options: Options, output: Output) -> int:
-    """Stream the polygons in whichever form the format takes; only that one is ever started."""
-    sizes: list[int] = []
-
-    def counted(batches: Iterable[Any]) -> Iterator[Any]:
-        for batch in batches:
-            sizes.append(len(batch))
-            yield batch
-
-    def tables() -> Iterator[Any]:
-        abandoned = Event()
-        batches = stream_polygons(job, options.progress, abandoned)
-        made = map(partial(to_table, raster=job.raster), batches)
-        yield from counted(in_background(made, abandoned) if job.threads > 1 else made)
-
-    model = frame_from(no_regions(), job)
-    output.write(
-        Features(
-            model,
-            counted(stream_frames(job, options)),
-            geometry_kinds(options),
-            None if options.dissolve else tables(),
-        )
-    )
-    return sum(sizes)
-
-
-def geometry_kinds(options: Options) -> list[str]:
-    may_have_parts = options.dissolve or options.connectivity == 8
-    return ["MultiPolygon", "Polygon"] if may_have_parts else ["Polygon"]
 
 
 def frame_from(polygons: Regions, job: Job) -> GeoDataFrame:
