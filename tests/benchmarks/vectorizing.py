@@ -9,13 +9,13 @@ from rasterio import features
 
 from rasterpoly import shapes
 from tests.benchmarks.harness import Table, best_time, ours_time
-from tests.benchmarks.inputs import Sample, noise, rasters_in
+from tests.benchmarks.inputs import Sample, noise, rasters_in, varied
 from tests.benchmarks.peers import PEERS
 from tests.common import blobs
 
 
 def run(settings):
-    samples = [*rasters_in(settings.rasters), noise()]
+    samples = [*rasters_in(settings.rasters), noise(), *varied(settings.data)]
     small = Sample("128 × 128 mask", blobs(np.random.default_rng(0), (128, 128), sigma=6), 0)
 
     def compare(table, sample):
