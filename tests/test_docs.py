@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its reference is complete."""
 
+import doctest
 import inspect
 import re
 import shlex
@@ -14,14 +15,36 @@ from tests.common import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def run_as_doctest(code, namespace, page):
+    """Names that the block defines stay in the namespace, for the blocks after it."""
+    test = doctest.DocTestParser().get_doctest(code, {}, page.name, str(page), 0)
+    test.globs, report = namespace, []
+    runner = doctest.DocTestRunner(
+        verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    )
+    failed, attempted = runner.run(test, out=report.append, clear_globs=False)
+    assert attempted, f"a pycon block in {page.name} has no >>> line"
+    assert not failed, "".join(report)
+
+
+def test_a_pycon_block_shares_its_names_and_must_show_the_truth():
+    namespace = {"given": 2}
+    run_as_doctest(">>> made = given + 1\n>>> made\n3\n", namespace, PAGES[0])
+    assert namespace["made"] == 3
+    with pytest.raises(AssertionError, match="Expected"):
+        run_as_doctest(">>> made\n4\n", namespace, PAGES[0])
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_and_links(page, tmp_path, monkeypatch):
     text, namespace = page.read_text(encoding="utf-8"), {}
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+    for language, code in re.findall(r"```(python|pycon|sh)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, namespace)
+        elif language == "pycon":
+            run_as_doctest(code, namespace, page)
         else:
             assert [run(shlex.split(line)[1:]) for line in code.splitlines()] == [0] * code.count(
                 "\n"

@@ -1,6 +1,7 @@
 """Shapely geometries to flat arrays."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import shapely
@@ -24,14 +25,6 @@ KIND_NAMES = [
 _BLOCK = 2**15
 
 
-class Layout(NamedTuple):
-    """How `shapely.get_coordinates` of some geometries divides into parts, and those into paths."""
-
-    path_sizes: Array  # points in each ring or line
-    part_sizes: Array  # paths in each part
-    sizes: Array  # parts in each geometry
-
-
 def as_geometries(given: Any) -> Array:
     """An object array from a geometry, list, array, GeoSeries or GeoDataFrame."""
     if isinstance(given, shapely.Geometry) or given is None:
@@ -42,17 +35,35 @@ def as_geometries(given: Any) -> Array:
     return np.asarray(getattr(given, "array", given), object)
 
 
-def layout_of(geometries: Array) -> Layout:
-    """Of anything but collections. Shapely copies each part or ring that it hands out, so only
-    geometries with several are taken apart."""
-    sizes = shapely.get_num_geometries(geometries) * ~shapely.is_empty(geometries)
-    parts = _expand(geometries, sizes, shapely.get_type_id(geometries) > POLYGON, shapely.get_parts)
+def flatten(geometries: Array, in_3d: bool = False) -> Flat:
+    """The flat form of a 1-D array of anything but collections that have members.
+
+    A missing or empty geometry is a row of no parts, and an empty member a part of no rings.
+    Coordinates come as they are, finite or not.
+    """
+    kinds = shapely.get_type_id(geometries).astype(np.int32, copy=False)
+    if not in_3d and not kinds.any():  # all points
+        coords = np.column_stack(point_coordinates(geometries) or ())
+        if np.isfinite(coords).all():  # so none is empty
+            one_each = np.arange(len(coords) + 1)
+            return Flat(kinds, one_each, one_each, one_each, coords)
+    coords = shapely.get_coordinates(geometries, include_z=in_3d)
+    is_one_polygon = len(kinds) == 1 and kinds[0] == POLYGON and len(coords) > 0
+    if is_one_polygon and not shapely.get_num_interior_rings(geometries)[0]:
+        one = np.arange(2)
+        return Flat(kinds, one, one, np.array([0, len(coords)]), coords)
+    # Shapely copies each part or ring that it hands out, so only those with several are opened.
+    row_sizes = shapely.get_num_geometries(geometries) * ~shapely.is_empty(geometries)
+    parts = _expand(geometries, row_sizes, kinds > POLYGON, shapely.get_parts)
     part_sizes = shapely.get_num_interior_rings(parts) + ~shapely.is_empty(parts)
-    paths = _expand(parts, part_sizes, part_sizes > 1, shapely.get_rings)
-    return Layout(shapely.get_num_coordinates(paths), part_sizes, sizes)
+    rings = _expand(parts, part_sizes, part_sizes > 1, shapely.get_rings)
+    ring_offsets = offsets_of(shapely.get_num_coordinates(rings))
+    return Flat(kinds, offsets_of(row_sizes), offsets_of(part_sizes), ring_offsets, coords)
 
 
-def _expand(wholes: Array, counts: Array, compound: Array, take_apart: Any) -> Array:
+def _expand(
+    wholes: Array, counts: Array, compound: Array, take_apart: Callable[[Array], Array]
+) -> Array:
     compound = compound & (counts > 0)
     if not compound.any():
         return wholes if counts.all() else wholes[counts > 0]
@@ -87,18 +98,9 @@ def edges_and_strays(geometries: Array) -> tuple[Edges, Strays | None]:
 
 
 def _rings_of(polygons: Array, kinds: Array) -> Edges:
-    points = shapely.get_coordinates(polygons)
-    if (
-        len(polygons) == 1
-        and kinds[0] == POLYGON
-        and not shapely.get_num_interior_rings(polygons)[0]
-    ):
-        offsets, owners = np.array([0, len(points)]), np.zeros(1, np.int64)
-    else:
-        require_polygons(polygons, kinds)
-        layout = layout_of(polygons)
-        offsets = offsets_of(layout.path_sizes)
-        owners = np.repeat(np.repeat(np.arange(len(polygons)), layout.sizes), layout.part_sizes)
+    require_polygons(polygons, kinds)
+    _, row_offsets, part_offsets, offsets, points = flatten(polygons)
+    owners = np.repeat(np.arange(len(polygons)), np.diff(part_offsets[row_offsets]))
     if not np.isfinite(points).all():
         broken = np.repeat(owners, np.diff(offsets))[~np.isfinite(points).all(axis=1)]
         return edges_of(

@@ -16,7 +16,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from rasterpoly import flat as kinds
-from rasterpoly.adapters.geometries import as_geometries, layout_of, offsets_of
+from rasterpoly.adapters.geometries import as_geometries, flatten
 from rasterpoly.adapters.layer import choose_layer
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
@@ -162,7 +162,7 @@ def _draw(axes: Any, geometries: Array, colour: Any, line_width: float, rows: in
             points = shapely.get_coordinates(share)
             if len(points):
                 moves = np.full(len(points), Path.LINETO)
-                moves[offsets_of(layout_of(share).path_sizes)[:-1]] = Path.MOVETO
+                moves[flatten(share).ring_offsets[:-1]] = Path.MOVETO
                 axes.add_artist(
                     PathPatch(Path(points, moves), snap=False, in_layout=False, **style)
                 )

@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 
 from rasterpoly import flat as kinds
-from rasterpoly.adapters.geometries import layout_of, offsets_of, point_coordinates
+from rasterpoly.adapters import geometries as adapter
+from rasterpoly.flat import offsets_of
 from rasterpoly.jit import Array
 
 
@@ -50,23 +51,10 @@ class Shapes(NamedTuple):
 
 def flatten(geometries: Array, in_3d: bool) -> Shapes:
     """Of anything but collections."""
-    kind = shapely.get_type_id(geometries)
-    if not in_3d and not kind.any():  # all points
-        points = np.column_stack(point_coordinates(geometries) or ())
-        if np.isfinite(points).all():
-            one_each = np.arange(len(points) + 1)
-            return Shapes(kind, one_each, one_each, one_each, points)
-    points = shapely.get_coordinates(geometries, include_z=in_3d)
-    if not np.isfinite(points).all():
+    shapes = Shapes(*adapter.flatten(geometries, in_3d))
+    if not np.isfinite(shapes.points).all():
         raise ValueError("a geometry has NaN or infinite coordinates, which JSON cannot hold")
-    layout = layout_of(geometries)
-    return Shapes(
-        kind,
-        offsets_of(layout.sizes),
-        offsets_of(layout.part_sizes),
-        offsets_of(layout.path_sizes),
-        points,
-    )
+    return shapes
 
 
 def areas_at(shapes: Shapes, rows: Array) -> Array:
