@@ -10,15 +10,18 @@ if TYPE_CHECKING:
     from rasterpoly.export.files import write
     from rasterpoly.export.geojson import to_geojson
     from rasterpoly.export.picture import preview
+    from rasterpoly.joins.join import join, summarize
     from rasterpoly.joins.points import PolygonIndex, contains_xy, crossings, locate
     from rasterpoly.joins.sjoin import sjoin
-    from rasterpoly.joins.validation import cross_validate
+    from rasterpoly.joins.validation.against_shapely import cross_validate
+    from rasterpoly.joins.validation.validate import validate
     from rasterpoly.run.convert import convert
     from rasterpoly.run.distributed import vectorize_dask
     from rasterpoly.run.streaming import iter_vectorize
     from rasterpoly.run.vectorize import shapes, vectorize
     from rasterpoly.textures.convex import convex_parts
     from rasterpoly.textures.outline import outline
+    from rasterpoly.textures.write_outlines import write_outlines
 
 __version__ = "0.1.0"
 
@@ -33,15 +36,19 @@ __all__ = [
     "cross_validate",
     "crossings",
     "iter_vectorize",
+    "join",
     "locate",
     "outline",
     "preview",
     "shapes",
     "sjoin",
+    "summarize",
     "to_geojson",
+    "validate",
     "vectorize",
     "vectorize_dask",
     "write",
+    "write_outlines",
 ]
 
 # Names load on first use: Numba, GeoPandas and GDAL together take most of a second to import.
@@ -54,7 +61,10 @@ _NAMES_BY_MODULE = {
     "run.convert": ["convert"],
     "run.streaming": ["iter_vectorize"],
     "textures.outline": ["outline"],
-    "joins.validation": ["cross_validate"],
+    "textures.write_outlines": ["write_outlines"],
+    "joins.join": ["join", "summarize"],
+    "joins.validation.against_shapely": ["cross_validate"],
+    "joins.validation.validate": ["validate"],
     "export.files": ["write"],
     "export.geojson": ["to_geojson"],
     "export.picture": ["preview"],

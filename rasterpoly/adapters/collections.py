@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from rasterpoly.crossing.edges import Edges
+from rasterpoly.flat import MULTIPOLYGON, Flat, offsets_of
 from rasterpoly.jit import Array
 
 
 class Strays(NamedTuple):
-    """Lines and points as rings of no area, whose boundary is all that there is of them."""
+    """Lines and points as rings of no area, whose boundary is all that there is of them.
 
-    whole: Edges
-    ends: Edges  # where an odd number of a collection's lines end, which is their boundary
+    Both have a row for every geometry, which is empty for most.
+    """
+
+    whole: Flat
+    ends: Flat  # where an odd number of a collection's lines end, which is their boundary
 
 
 def split_collections(geometries: Array, are_collections: Array) -> tuple[Array, Strays | None]:
@@ -41,7 +44,9 @@ def split_collections(geometries: Array, are_collections: Array) -> tuple[Array,
             tips = np.concatenate([path[[0, -1]] for path in own_paths])
             tips, meetings = np.unique(tips, axis=0, return_counts=True)
             ends += [(owner, tip[None]) for tip in tips[meetings % 2 == 1]]
-    return areas, Strays(_there_and_back(paths), _there_and_back(ends)) if paths else None
+    if not paths:
+        return areas, None
+    return areas, Strays(_there_and_back(paths, len(areas)), _there_and_back(ends, len(areas)))
 
 
 def _members(geometry: shapely.Geometry) -> list[shapely.Geometry]:
@@ -50,10 +55,13 @@ def _members(geometry: shapely.Geometry) -> list[shapely.Geometry]:
     return [] if geometry.is_empty else [geometry]
 
 
-def _there_and_back(paths: list[tuple[int, Array]]) -> Edges:
+def _there_and_back(paths: list[tuple[int, Array]], rows: int) -> Flat:
     rings = [np.concatenate([path, path[::-1], path[:1]]) for _, path in paths]
-    return Edges(
-        np.concatenate([np.empty((0, 2)), *rings]),
+    owners = np.array([owner for owner, _ in paths], np.int64)
+    return Flat(
+        np.full(rows, MULTIPOLYGON, np.int32),
+        offsets_of(np.bincount(owners, minlength=rows)),
+        np.arange(len(rings) + 1),
         np.cumsum([0, *map(len, rings)]),
-        np.array([owner for owner, _ in paths], np.int64),
+        np.concatenate([np.empty((0, 2)), *rings]),
     )

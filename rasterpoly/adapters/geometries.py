@@ -1,16 +1,24 @@
-"""Shapely geometries to flat arrays."""
+"""Shapely geometries to the flat form and back, and points to arrays of x and y."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
 from rasterpoly.adapters.collections import Strays, split_collections
-from rasterpoly.crossing.edges import Edges
 from rasterpoly.flat import COLLECTION, MISSING, MULTIPOLYGON, POINT, POLYGON, Flat, offsets_of
 from rasterpoly.jit import Array, frozen
 from rasterpoly.threads import map_slices
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame, GeoSeries
+
+Geometries: TypeAlias = (
+    "shapely.Geometry | Sequence[shapely.Geometry | None] | Array | GeoSeries | GeoDataFrame | None"
+)
+Coordinates: TypeAlias = "ArrayLike | Geometries"  # x alone, (x, y) pairs, or Points
 
 KIND_NAMES = [
     "Point",
@@ -25,7 +33,7 @@ KIND_NAMES = [
 _BLOCK = 2**15
 
 
-def as_geometries(given: Any) -> Array:
+def as_geometries(given: Geometries) -> Array:
     """An object array from a geometry, list, array, GeoSeries or GeoDataFrame."""
     if isinstance(given, shapely.Geometry) or given is None:
         array = np.empty((), object)
@@ -42,7 +50,7 @@ def flatten(geometries: Array, in_3d: bool = False) -> Flat:
     Coordinates come as they are, finite or not.
     """
     kinds = shapely.get_type_id(geometries).astype(np.int32, copy=False)
-    if not in_3d and not kinds.any():  # all points
+    if not in_3d and not np.count_nonzero(kinds):  # all points
         coords = np.column_stack(point_coordinates(geometries) or ())
         if np.isfinite(coords).all():  # so none is empty
             one_each = np.arange(len(coords) + 1)
@@ -83,30 +91,24 @@ def polygons_of(flat: Flat) -> Array:
     return shapely.multipolygons(parts[shared], indices=row[shared], out=rows)
 
 
-def edges_of(polygons: Array) -> Edges:
-    """The rings of a flat array of polygons. One that is not finite matches nothing, like None."""
-    return edges_and_strays(polygons)[0]
+def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:
+    """Polygons as the index takes them, and the lines and points of any collections among them.
 
-
-def edges_and_strays(geometries: Array) -> tuple[Edges, Strays | None]:
-    """`edges_of`, and the lines and points in any collections, which that leaves out."""
-    kinds, strays = shapely.get_type_id(geometries), None
-    if np.count_nonzero(kinds == COLLECTION):
-        geometries, strays = split_collections(geometries, kinds == COLLECTION)
-        kinds = shapely.get_type_id(geometries)
-    return _rings_of(geometries, kinds), strays
-
-
-def _rings_of(polygons: Array, kinds: Array) -> Edges:
-    require_polygons(polygons, kinds)
-    _, row_offsets, part_offsets, offsets, points = flatten(polygons)
-    owners = np.repeat(np.arange(len(polygons)), np.diff(part_offsets[row_offsets]))
-    if not np.isfinite(points).all():
-        broken = np.repeat(owners, np.diff(offsets))[~np.isfinite(points).all(axis=1)]
-        return edges_of(
-            np.where(np.isin(np.arange(len(polygons)), broken), np.array(None), polygons)
-        )
-    return Edges(points, offsets, owners)
+    A polygon that is not finite becomes an empty row, and so matches nothing.
+    """
+    areas, strays = flatten(geometries), None
+    if np.count_nonzero(areas.kinds != POLYGON):
+        if (are_collections := areas.kinds == COLLECTION).any():
+            geometries, strays = split_collections(geometries, are_collections)
+            areas = flatten(geometries)
+        require_polygons(geometries, areas.kinds)
+    if not np.isfinite(areas.coords).all():
+        row_starts = areas.ring_offsets[areas.part_offsets[areas.row_offsets]]
+        broken = np.flatnonzero(~np.isfinite(areas.coords).all(axis=1))
+        geometries = geometries.copy()
+        geometries[np.searchsorted(row_starts, broken, "right") - 1] = None
+        areas = flatten(geometries)
+    return areas, strays
 
 
 def require_polygons(geometries: Array, kinds: Array) -> None:
@@ -139,7 +141,7 @@ def point_coordinates(points: Array, threads: int | None = None) -> tuple[Array,
     return (xs, ys) if all(map_slices(read, len(points), _BLOCK, threads)) else None
 
 
-def as_xy(x: Any, y: Any, threads: int | None = None) -> tuple[Array, Array]:
+def as_xy(x: Coordinates, y: ArrayLike | None, threads: int | None = None) -> tuple[Array, Array]:
     """Float arrays of one shape, from x and y, or from points or pairs alone. NaN where masked."""
     if y is not None:
         xs, ys = _as_floats(x), _as_floats(y)
@@ -165,11 +167,12 @@ def as_xy(x: Any, y: Any, threads: int | None = None) -> tuple[Array, Array]:
     return as_xy(given[..., 0], given[..., 1])
 
 
-def _as_floats(given: Any) -> Array:
+def _as_floats(given: Coordinates) -> Array:
     if isinstance(given, np.ma.MaskedArray):
         given = np.ma.filled(given.astype(float), np.nan)
     return np.asarray(given, float)
 
 
-def flat(array: Array) -> Array:
+def raveled(array: Array) -> Array:
+    """As the index takes coordinates."""
     return frozen(array.ravel())

@@ -43,7 +43,8 @@ def read_vector(path: str, layer: str | None = None) -> GeoDataFrame | None:
         return None
     if layer not in layers and (layer is not None or len(layers) > 1):
         raise ValueError(
-            f"{path} has the layers {', '.join(layers)}; choose one with the layer option"
+            f"{path} has the layers {', '.join(layers)}; choose one with layer= (--layer), "
+            "or for the points of a join with points_layer= (--points-layer)"
         )
     layer = layer or layers[0]
     try:

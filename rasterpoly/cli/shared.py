@@ -1,9 +1,11 @@
 """Flags and habits that the commands share."""
 
 import gc
+import logging
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -11,11 +13,13 @@ import click
 Decorator = Callable[[Any], Any]
 
 
-def parsed(description: str, parse: Callable[[str], Any]) -> click.ParamType:
+def parsed(description: str, parse: Callable[[str], object]) -> click.ParamType:
     class Parsed(click.ParamType):
         name = description
 
-        def convert(self, value: Any, parameter: Any, context: Any) -> Any:
+        def convert(
+            self, value: object, parameter: click.Parameter | None, context: click.Context | None
+        ) -> object:
             try:
                 return parse(value) if isinstance(value, str) else value
             except ValueError:
@@ -32,7 +36,7 @@ def number(text: str) -> float:
         return float(text)
 
 
-def number_or(**words: Any) -> click.ParamType:
+def number_or(**words: object) -> click.ParamType:
     return parsed(
         "|".join(["number", *words]),
         lambda text: words[text.lower()] if text.lower() in words else number(text),
@@ -131,14 +135,20 @@ def check_files(
     inputs: Iterable[Any], out: str | None, preview: str | None, overwrite: bool
 ) -> None:
     """Refuse outputs that would replace an input or each other, and a preview that cannot be."""
-    from rasterpoly.export.collisions import check_apart
-    from rasterpoly.export.staging import check_target
+    from rasterpoly.export import targets
 
-    check_apart([out, preview], inputs)
-    if preview is not None:
-        from rasterpoly.export.picture import SUFFIXES
+    targets.check_files(inputs, out, preview, overwrite)
 
-        check_target(preview, SUFFIXES, overwrite)
+
+@contextmanager
+def reporting_notes() -> Iterator[None]:
+    """Show what the library logs, such as a CRS that it had to assume."""
+    log, handler = logging.getLogger("rasterpoly"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 def get_ready(threads: int | None = None) -> None:
@@ -147,6 +157,9 @@ def get_ready(threads: int | None = None) -> None:
     if threads is not None:
         import pyarrow
 
+        from rasterpoly.threads import thread_count
+
+        threads = thread_count(threads)
         pyarrow.set_cpu_count(threads)
         pyarrow.set_io_thread_count(threads)
         os.environ["OGR_GPKG_NUM_THREADS"] = str(threads)
@@ -160,41 +173,12 @@ def get_ready(threads: int | None = None) -> None:
     class Announcer(event.Listener):
         said = False
 
-        def on_start(self, _event: Any) -> None:
+        def on_start(self, _event: event.Event) -> None:
             if not self.said:
                 self.said = True
                 report("\rCompiling for this machine; that takes some seconds, and happens once.")
 
-        def on_end(self, _event: Any) -> None:
+        def on_end(self, _event: event.Event) -> None:
             pass
 
     event.register("numba:compile", Announcer())
-
-
-def read_polygons(path: str, layer: str | None, raster_options: dict[str, Any]) -> tuple[Any, bool]:
-    """A vector file's polygons, or a raster's; and whether it was a raster."""
-    from rasterpoly.adapters.geometries import as_geometries
-    from rasterpoly.adapters.sources import open_bands
-    from rasterpoly.adapters.vector_files import read_vector
-    from rasterpoly.joins.sjoin import are_polygons
-    from rasterpoly.run.vectorize import vectorize
-
-    polygons = read_vector(path, layer)
-    if polygons is None:
-        try:
-            open_bands(path)
-        except OSError as error:
-            raise OSError(
-                f"cannot open {path} as polygons or as a raster: {error.__cause__}"
-            ) from error
-        return vectorize(path, progress=sys.stderr.isatty(), **raster_options), True
-    if misplaced := [name for name in raster_options if name != "threads"]:
-        raise ValueError(
-            f"--{misplaced[0].replace('_', '-')} is for rasters, and {path} is a vector file"
-        )
-    if not are_polygons(as_geometries(polygons)):
-        raise ValueError(
-            f"{path} holds {', '.join(polygons.geom_type.dropna().unique())}; expected only "
-            "polygons"
-        )
-    return polygons, False

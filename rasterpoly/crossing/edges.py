@@ -1,19 +1,18 @@
-"""The polygons as the crossing test takes them, and the heights of their edges."""
+"""The edges of flat polygons, and their heights.
 
-from typing import NamedTuple
+Edge number e runs from point e to point e + 1, so a ring's last point starts no edge. A polygon is
+a row: the even-odd rule takes all its rings together, whichever parts they belong to.
+"""
 
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, inlined
 
 
-class Edges(NamedTuple):
-    """Closed rings, in rising order of the polygon that owns them.
-
-    Edge number e runs from point e to point e + 1, so a ring's last point starts no edge.
-    """
-
-    points: Array
-    ring_offsets: Array
-    ring_owners: Array
+@inlined
+def rings_of(polygons: Flat, row: int) -> tuple[int, int]:
+    """The number of a row's first ring, and of the one after its last."""
+    first_part, next_part = polygons.row_offsets[row], polygons.row_offsets[row + 1]
+    return polygons.part_offsets[first_part], polygons.part_offsets[next_part]
 
 
 @inlined

@@ -30,8 +30,9 @@ from rasterpoly.crossing.cells import (
     word_for_list,
     write_group_header,
 )
-from rasterpoly.crossing.edges import Edges, height_at
+from rasterpoly.crossing.edges import height_at, rings_of
 from rasterpoly.crossing.layout import Layout, lay_out
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 _ENTRY = np.dtype([("edge", "i4"), ("owner", "i4")])  # see pack_edge and pack_owner
@@ -47,20 +48,20 @@ class Grid(NamedTuple):
     most_work: int  # in any one list
 
 
-def build_grid(edges: Edges, queries: int, one_row: bool = False) -> Grid:
+def build_grid(polygons: Flat, queries: int, one_row: bool = False) -> Grid:
     """A grid for about that many queries.
 
     With `one_row`, each cell lists all the edges in its column, as counting crossings needs.
     """
-    if len(edges.points) > MAX_POINTS:
+    if len(polygons.coords) > MAX_POINTS:
         raise ValueError(
-            f"the polygons have {len(edges.points):,} vertices; the limit is {MAX_POINTS:,}"
+            f"the polygons have {len(polygons.coords):,} vertices; the limit is {MAX_POINTS:,}"
         )
-    layout = lay_out(edges, queries, one_row)
-    starts, entries = _list_edges(edges, layout)
-    sizes = layout.columns.size, layout.rows.size, layout.covered, len(edges.ring_owners)
+    layout = lay_out(polygons, queries, one_row)
+    starts, entries = _list_edges(polygons, layout)
+    sizes = layout.columns.size, layout.rows.size, layout.covered, len(polygons.ring_offsets) - 1
     words, lists, most_work = _sweep_columns(starts, entries, *sizes)
-    return Grid(edges.points, layout.columns, layout.rows, words, lists, most_work)
+    return Grid(polygons.coords, layout.columns, layout.rows, words, lists, most_work)
 
 
 @helper
@@ -76,14 +77,14 @@ def _room_for_lists(entries: int, covered: int) -> int:
 
 
 @kernel
-def _list_edges(edges: Edges, layout: Layout) -> tuple[Array, Array]:
+def _list_edges(polygons: Flat, layout: Layout) -> tuple[Array, Array]:
     """Each cell's edges in their own order, by a counting sort.
 
     Cell c is counted at c + 2. Summing puts its start at c + 1, and filing moves that on to its
     end, which leaves its entries from `starts[c]` to `starts[c + 1]`.
     """
     starts = np.zeros(layout.columns.size * layout.rows.size + 2, np.int32)
-    _file_edges(edges, layout, starts[2:], np.empty(0, _ENTRY))
+    _file_edges(polygons, layout, starts[2:], np.empty(0, _ENTRY))
     total = 0
     for cell in range(len(starts)):
         total += int(starts[cell])
@@ -91,35 +92,43 @@ def _list_edges(edges: Edges, layout: Layout) -> tuple[Array, Array]:
     if _room_for_lists(total, layout.covered) >= 2**31:
         raise ValueError("the polygons are too large for one index; take fewer at a time")
     entries = np.empty(total, _ENTRY)
-    _file_edges(edges, layout, starts[1:], entries)
+    _file_edges(polygons, layout, starts[1:], entries)
     return starts, entries
 
 
 @inlined
-def _file_edges(edges: Edges, layout: Layout, slots: Array, entries: Array) -> None:
+def _file_edges(polygons: Flat, layout: Layout, slots: Array, entries: Array) -> None:
     """Advance the slot of every cell that an edge may touch; fill it too, unless only counting."""
+    for polygon in range(len(polygons.kinds)):
+        first_ring, next_ring = rings_of(polygons, polygon)
+        for ring in range(first_ring, next_ring):
+            _file_ring(polygons, polygon, ring, layout, slots, entries)
+
+
+@inlined
+def _file_ring(
+    polygons: Flat, polygon: int, ring: int, layout: Layout, slots: Array, entries: Array
+) -> None:
     places, rows = layout.places, layout.rows.size
-    for ring in range(len(edges.ring_owners)):
-        polygon = edges.ring_owners[ring]
-        for edge in range(edges.ring_offsets[ring], edges.ring_offsets[ring + 1] - 1):
-            column1, row1 = places[edge, 0], places[edge, 1]
-            column2, row2 = places[edge + 1, 0], places[edge + 1, 1]
-            if (column1 == column2) & (row1 == row2):  # most edges, and much the quickest
-                listed, owner = pack_edge(edge, False, False), pack_owner(polygon, False)
-                _file(slots, entries, column1 * rows + row1, listed, owner)
-                continue
-            for column in range(min(column1, column2), max(column1, column2) + 1):
-                low, high = min(row1, row2), max(row1, row2)
-                if column1 != column2 and low != high:
-                    south, north = _rows_in_column(edges.points, edge, layout, column)
-                    low, high = max(low, south), min(high, north)
-                from_left = min(column1, column2) < column
-                for row in range(low, high + 1):
-                    high_start = (column1 == column) & (row1 > row)
-                    high_end = (column2 == column) & (row2 > row)
-                    listed = pack_edge(edge, high_start, high_end)
-                    owner = pack_owner(polygon, from_left & (row == low))
-                    _file(slots, entries, column * rows + row, listed, owner)
+    for edge in range(polygons.ring_offsets[ring], polygons.ring_offsets[ring + 1] - 1):
+        column1, row1 = places[edge, 0], places[edge, 1]
+        column2, row2 = places[edge + 1, 0], places[edge + 1, 1]
+        if (column1 == column2) & (row1 == row2):  # most edges, and much the quickest
+            listed, owner = pack_edge(edge, False, False), pack_owner(polygon, False)
+            _file(slots, entries, column1 * rows + row1, listed, owner)
+            continue
+        for column in range(min(column1, column2), max(column1, column2) + 1):
+            low, high = min(row1, row2), max(row1, row2)
+            if column1 != column2 and low != high:
+                south, north = _rows_in_column(polygons.coords, edge, layout, column)
+                low, high = max(low, south), min(high, north)
+            from_left = min(column1, column2) < column
+            for row in range(low, high + 1):
+                high_start = (column1 == column) & (row1 > row)
+                high_end = (column2 == column) & (row2 > row)
+                listed = pack_edge(edge, high_start, high_end)
+                owner = pack_owner(polygon, from_left & (row == low))
+                _file(slots, entries, column * rows + row, listed, owner)
 
 
 @inlined

@@ -13,11 +13,11 @@ from collections.abc import Callable
 import numpy as np
 
 from rasterpoly.crossing import queries, slab_queries
-from rasterpoly.crossing.edges import Edges
 from rasterpoly.crossing.grid import Grid, build_grid
 from rasterpoly.crossing.pairs import arrange_pairs
 from rasterpoly.crossing.slabs import MAX_COORDINATE, SlabTree, build_slab_tree
 from rasterpoly.crossing.sorting import z_order
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import require_memory
 from rasterpoly.threads import map_slices
@@ -30,13 +30,13 @@ _TREE_COST_PER_POINT = 40
 
 
 class Index:
-    """Locates points, given as `frozen` flat arrays."""
+    """Locates points, given as `frozen` 1-D arrays, in polygons with finite x and y."""
 
-    def __init__(self, edges: Edges, expected_points: int) -> None:
-        self.edges = edges
-        self.grid = grid = build_grid(edges, expected_points)
+    def __init__(self, flat: Flat, expected_points: int) -> None:
+        self.flat = flat
+        self.grid = grid = build_grid(flat, expected_points)
         self.tree: SlabTree | None = None
-        self._tree_cost = _TREE_COST_PER_VERTEX * len(edges.points)
+        self._tree_cost = _TREE_COST_PER_VERTEX * len(flat.coords)
         self._may_need_tree = (
             grid.most_work > _TREE_COST_PER_POINT and max(map(abs, self._bounds)) < MAX_COORDINATE
         )
@@ -51,7 +51,7 @@ class Index:
 
     @property
     def nbytes(self) -> int:
-        arrays = [*self.edges, self.grid.cells, self.grid.lists, *(self.tree or ())[1:]]
+        arrays = [*self.flat, self.grid.cells, self.grid.lists, *(self.tree or ())[1:]]
         return sum(array.nbytes for array in arrays)
 
     def _tree_for(self, xs: Array, ys: Array) -> SlabTree | None:
@@ -64,7 +64,7 @@ class Index:
                 work = queries.total_work(self.grid, xs, ys, first, step)
                 self._wasted = max(0, self._wasted + step * (work - samples * _TREE_COST_PER_POINT))
                 if self._wasted > self._tree_cost:
-                    self.tree = build_slab_tree(self.edges)
+                    self.tree = build_slab_tree(self.flat)
         return self.tree
 
     def _in_z_order(self, xs: Array, ys: Array) -> tuple[Array, Array, Array]:
@@ -159,14 +159,13 @@ def _gather(
 class RayCounter:
     """Counts all of a ray's crossings, where an `Index` knows only their parity."""
 
-    def __init__(self, edges: Edges, polygon_count: int, expected_points: int) -> None:
-        self._edges = edges
-        self._grid = build_grid(edges, expected_points, one_row=True)
-        self._first_rings = np.searchsorted(edges.ring_owners, np.arange(polygon_count + 1))
+    def __init__(self, flat: Flat, expected_points: int) -> None:
+        self._flat = flat
+        self._grid = build_grid(flat, expected_points, one_row=True)
 
     def count(self, polygons: Array, xs: Array, ys: Array, threads: int | None) -> Array:
         """Each point's crossing number in its own polygon."""
-        structure, out = (self._grid, self._edges, self._first_rings), np.empty(len(xs), np.int64)
+        structure, out = (self._grid, self._flat), np.empty(len(xs), np.int64)
         return _fill(out, queries.count_in, structure, (polygons, xs, ys), threads)
 
     def count_one(self, x: float, y: float) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.crossing.axis import Axis, cell_along, make_axis
-from rasterpoly.crossing.edges import Edges
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, kernel
 
 _MAX_CELLS = 2**24
@@ -23,10 +23,10 @@ class Layout(NamedTuple):
     covered: int  # cells in each ring's box, summed over the rings
 
 
-def lay_out(edges: Edges, queries: int, one_row: bool) -> Layout:
+def lay_out(polygons: Flat, queries: int, one_row: bool) -> Layout:
     """Cells whose number balances building the grid against that many queries."""
-    count = len(edges.points)
-    west, south, east, north, run, rise = _measure(edges.points, edges.ring_offsets)
+    count = len(polygons.coords)
+    west, south, east, north, run, rise = _measure(polygons.coords, polygons.ring_offsets)
     width, height = east - west, north - south
     cells = min(math.sqrt(max(count, queries / 2000) * queries), 2 * queries, _MAX_CELLS)
     x_knots, y_knots = [west, east], [south, north]
@@ -37,7 +37,7 @@ def lay_out(edges: Edges, queries: int, one_row: bool) -> Layout:
         cells = columns_per_row = 1
     elif count > _SAMPLE and count * queries > 2**24:
         across = _columns(cells, columns_per_row)
-        if uneven := _quantiles(edges.points, (width, height), (across, cells / across)):
+        if uneven := _quantiles(polygons.coords, (width, height), (across, cells / across)):
             x_knots, y_knots = sorted({west, *uneven[0], east}), sorted({south, *uneven[1], north})
             columns_per_row = 1
 
@@ -46,7 +46,7 @@ def lay_out(edges: Edges, queries: int, one_row: bool) -> Layout:
         across = cells if one_row else _columns(cells, columns_per_row)
         columns = make_axis(x_knots, across)
         rows = make_axis([south, north], 1) if one_row else make_axis(y_knots, cells / across)
-        touched, covered = _place_points(edges, columns, rows, places)
+        touched, covered = _place_points(polygons, columns, rows, places)
         # Long edges and overlapping polygons fill many cells each; a coarser grid keeps it linear.
         excess = (touched + covered / 2) / min(_FILL * (count + cells + 1), _MAX_FILLED)
         if excess <= 1 or columns.size * rows.size == 1:
@@ -93,16 +93,16 @@ def _measure(points: Array, ring_offsets: Array) -> tuple[float, float, float, f
 
 
 @kernel
-def _place_points(edges: Edges, columns: Axis, rows: Axis, places: Array) -> tuple[int, int]:
+def _place_points(polygons: Flat, columns: Axis, rows: Axis, places: Array) -> tuple[int, int]:
     """Find each point's cell. Return about how many cells edges touch, and rings' boxes cover."""
     touched = covered = 0
-    for ring in range(len(edges.ring_owners)):
+    for ring in range(len(polygons.ring_offsets) - 1):
         west, east, south, north = columns.size, 0, rows.size, 0
         last_column = last_row = 0
-        for point in range(edges.ring_offsets[ring], edges.ring_offsets[ring + 1]):
-            column = places[point, 0] = cell_along(columns, edges.points[point, 0])
-            row = places[point, 1] = cell_along(rows, edges.points[point, 1])
-            if point > edges.ring_offsets[ring]:
+        for point in range(polygons.ring_offsets[ring], polygons.ring_offsets[ring + 1]):
+            column = places[point, 0] = cell_along(columns, polygons.coords[point, 0])
+            row = places[point, 1] = cell_along(rows, polygons.coords[point, 1])
+            if point > polygons.ring_offsets[ring]:
                 touched += 1 + abs(column - last_column) + abs(row - last_row)
             last_column, last_row = column, row
             west, east = min(west, column), max(east, column)

@@ -15,9 +15,10 @@ from rasterpoly.crossing.cells import (
     unpack_edge,
     work_of,
 )
-from rasterpoly.crossing.edges import Edges, ends_of
+from rasterpoly.crossing.edges import ends_of, rings_of
 from rasterpoly.crossing.grid import Grid
 from rasterpoly.crossing.rule import INSIDE, OUTSIDE, location_from, meet_ray
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 _BLOCK = 512  # cells are fetched for this many points first, so that the cache misses overlap
@@ -189,18 +190,19 @@ def count_one(grid: Grid, x: float, y: float) -> int:
 
 @kernel
 def count_in(
-    structure: tuple[Grid, Edges, Array], polygons: Array, xs: Array, ys: Array, out: Array
+    structure: tuple[Grid, Flat], polygons: Array, xs: Array, ys: Array, out: Array
 ) -> None:
     """Each point's crossing number in its own polygon; in polygon 0, if `polygons` is empty."""
-    grid, edges, first_rings = structure
+    grid, flat = structure
     for point in range(len(xs)):
         x, y = xs[point], ys[point]
         polygon = polygons[point] if len(polygons) else 0
-        rings = edges.ring_offsets[first_rings[polygon] : first_rings[polygon + 1] + 1]
+        first_ring, next_ring = rings_of(flat, polygon)
+        rings = flat.ring_offsets[first_ring : next_ring + 1]
         word = grid.cells[cell_along(grid.columns, x)]
         # Among many others in its column, a small polygon takes longer to find than to test whole.
         if has_list(word) and 4 * (rings[-1] - rings[0]) < work_of(grid.lists, word):
-            out[point] = _count_every_edge(edges.points, rings, x, y)
+            out[point] = _count_every_edge(flat.coords, rings, x, y)
         else:
             out[point] = _count_in_column(grid, polygon, x, y)
 

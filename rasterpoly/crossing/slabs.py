@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.crossing.edges import Edges, ends_of, height_at
+from rasterpoly.crossing.edges import ends_of, height_at
 from rasterpoly.crossing.sorting import sort_by_keys
 from rasterpoly.crossing.trapezoids import cut_into_trapezoids
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, kernel
 from rasterpoly.limits import require_memory
 
@@ -38,15 +39,15 @@ class SlabTree(NamedTuple):
     bands: Array
 
 
-def build_slab_tree(edges: Edges) -> SlabTree:
-    trapezoids = cut_into_trapezoids(edges)
+def build_slab_tree(polygons: Flat) -> SlabTree:
+    trapezoids = cut_into_trapezoids(polygons)
     ends = np.sort(np.concatenate([trapezoids["west"], trapezoids["east"]]))
     knots = np.unique(np.append(ends[::_ENDS_PER_LEAF], ends[-1]))
     slabs, leaves = _plan_slabs(trapezoids, knots)
     entries, bands = int(slabs[-1]["first"]), int(slabs[-1]["first_band"])
     require_memory(4 * entries + 32 * bands, "the polygons' index", "take fewer polygons at a time")
     filed = np.empty(entries, np.int32)
-    tree = SlabTree(edges.points, trapezoids, knots, slabs, filed, np.empty((bands, 4)))
+    tree = SlabTree(polygons.coords, trapezoids, knots, slabs, filed, np.empty((bands, 4)))
     _fill_slabs(tree, leaves)
     return tree
 

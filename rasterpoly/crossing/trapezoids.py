@@ -19,8 +19,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.crossing.edges import Edges, ends_of
+from rasterpoly.crossing.edges import ends_of, rings_of
 from rasterpoly.crossing.sorting import sort_by_keys
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, kernel
 
 # An upright edge is a trapezoid of no width, with itself as both sides. Points can only touch it.
@@ -41,8 +42,8 @@ class _Sweep(NamedTuple):
 
 
 @kernel
-def cut_into_trapezoids(edges: Edges) -> Array:
-    points, offsets, owners = edges
+def cut_into_trapezoids(polygons: Flat) -> Array:
+    points, offsets = polygons.coords, polygons.ring_offsets
     count = len(points)
     # A vertex ends at most one trapezoid, or two where it joins gaps, as at most half of them do.
     # It also starts at most one upright edge.
@@ -59,19 +60,20 @@ def cut_into_trapezoids(edges: Edges) -> Array:
         sweep.above[_HEAD, level] = sweep.below[_HEAD, level] = _HEAD
     order, spare = np.empty(count, np.int32), np.empty(count, np.int32)
     arriving = np.empty(count, np.int32)  # the edge that leads to each vertex
-    vertices = 0
-    for ring in range(len(owners)):
-        last = offsets[ring + 1] - 2
-        for vertex in range(offsets[ring], last + 1):
-            arriving[vertex] = vertex - 1 if vertex > offsets[ring] else last
-            order[vertices] = vertex
-            vertices += 1
-        if ring + 1 == len(owners) or owners[ring + 1] != owners[ring]:
-            sort_by_keys(order[:vertices], points, spare)
-            stop = _sweep_polygon(sweep, order[:vertices], arriving, out, size)
-            for trapezoid in range(size, stop):
-                out[trapezoid]["polygon"] = owners[ring]
-            size, vertices = stop, 0
+    for polygon in range(len(polygons.kinds)):
+        first_ring, next_ring = rings_of(polygons, polygon)
+        vertices = 0
+        for ring in range(first_ring, next_ring):
+            last = offsets[ring + 1] - 2
+            for vertex in range(offsets[ring], last + 1):
+                arriving[vertex] = vertex - 1 if vertex > offsets[ring] else last
+                order[vertices] = vertex
+                vertices += 1
+        sort_by_keys(order[:vertices], points, spare)
+        stop = _sweep_polygon(sweep, order[:vertices], arriving, out, size)
+        for trapezoid in range(size, stop):
+            out[trapezoid]["polygon"] = polygon
+        size = stop
     return out[:size]
 
 

@@ -1,1 +1,7 @@
-"""Points in polygons: queries, joins and cross-validation."""
+"""Points in polygons. The public names are here:
+
+- points.py: `contains_xy`, `locate`, `crossings` and `PolygonIndex`
+- sjoin.py: `sjoin`
+- join.py: `join` and `summarize`
+- validation/: `validate` and `cross_validate`
+"""

@@ -1,6 +1,5 @@
 """The rows of a CSV file as Arrow batches of text, with a check that quotes swallow none."""
 
-import csv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rasterpoly.jit import Array
+from rasterpoly.joins import csv_parser
 
 _BATCH_CHARACTERS = 1 << 20
 _TEXT = pa.large_string()
@@ -57,7 +57,7 @@ def _quoted_rows(lines: list[str], file: TextIO, first_line: int, layout: Layout
             lines.append(line)
             yield line
 
-    reader = csv.reader(chain(lines, further_lines()), delimiter=layout.separator)
+    reader = csv_parser.reader(chain(lines, further_lines()), delimiter=layout.separator)
     cells: list[str] = []  # flat, since a list for each row would keep the collector busy
     offsets = [0]
     start, count, width = 0, len(lines), len(layout.header)
@@ -71,7 +71,7 @@ def _quoted_rows(lines: list[str], file: TextIO, first_line: int, layout: Layout
             start = stop
             if stop >= count:
                 break
-    except csv.Error as error:
+    except csv_parser.Error as error:
         raise ValueError(
             f'{layout.path}, line {first_line + start}: a " opens a cell that runs on into other '
             f"cells or rows ({error}); close it, or remove it if it is a ditto mark"
@@ -87,15 +87,15 @@ def _check_quotes(lines: list[str], is_short: bool, layout: Layout) -> None:
     separator = layout.separator
     # A space after a closing quote is harmless, but a strict reader would refuse it.
     trimmed = [separator.join(map(str.rstrip, line.split(separator))) for line in lines]
-    list(csv.reader(trimmed, delimiter=separator, strict=True))
+    list(csv_parser.reader(trimmed, delimiter=separator, strict=True))
     whole_rows = sum(
         layout.is_row(line.split(separator))
-        or layout.is_row(next(csv.reader([line], delimiter=separator)))
+        or layout.is_row(next(csv_parser.reader([line], delimiter=separator)))
         for line in trimmed
     )
     has_ditto = any('"' in line.split(separator) for line in trimmed)
     if whole_rows > 1 or (whole_rows and is_short and has_ditto):
-        raise csv.Error(f"it starts {trimmed[0][:60]!r}")
+        raise csv_parser.Error(f"it starts {trimmed[0][:60]!r}")
 
 
 def _as_columns(rows: pa.ListArray, first_row: int, layout: Layout) -> tuple[pa.Table, Array]:

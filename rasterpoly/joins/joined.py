@@ -1,16 +1,19 @@
 """Two frames and their matching rows to the frame that `geopandas.sjoin` returns."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.frames import assemble
+from rasterpoly.adapters.assembly import assemble
+from rasterpoly.crossing.pairs import arrange_pairs
 from rasterpoly.jit import Array
 from rasterpoly.threads import ordered_map, thread_count
+
+Column: TypeAlias = Array | pd.api.extensions.ExtensionArray
 
 _FRAGMENTED = 90  # pandas warns on adding a column to a frame of over 100 separate arrays
 
@@ -21,8 +24,44 @@ class Side(NamedTuple):
     suffix: str | None
 
 
-def join_frames(
-    left: Side, right: Side, right_leads: bool, shared: Sequence[Any], threads: int | None
+def frame_of_pairs(
+    left: GeoDataFrame,
+    right: GeoDataFrame,
+    pairs: Array,
+    how: str,
+    lsuffix: str,
+    rsuffix: str,
+    shared: Sequence[Hashable],
+    threads: int | None = None,
+) -> GeoDataFrame:
+    left_rows, right_rows = pairs
+    for name in shared:
+        same = _are_equal(left[name].values.take(left_rows), right[name].values.take(right_rows))
+        left_rows, right_rows = left_rows[same], right_rows[same]
+    if how == "right":
+        right_rows, left_rows = arrange_pairs(right_rows, left_rows, len(right), True)
+    elif how == "left" or (left_rows[1:] < left_rows[:-1]).any():
+        left_rows, right_rows = arrange_pairs(left_rows, right_rows, len(left), how == "left")
+    return _join_sides(
+        Side(left, left_rows, lsuffix),
+        Side(right, right_rows, rsuffix),
+        how == "right",
+        shared,
+        threads,
+    )
+
+
+def _are_equal(left: Column, right: Column) -> Array:
+    """Compare two columns' values as GeoPandas does: None equals None, and NaN and NA nothing."""
+    are_objects = all(
+        isinstance(side, np.ndarray) and side.dtype == object for side in (left, right)
+    )
+    same = np.equal(left, right, dtype=object) if are_objects else left == right
+    return pd.array(same, "boolean").to_numpy(bool, na_value=False)
+
+
+def _join_sides(
+    left: Side, right: Side, right_leads: bool, shared: Sequence[Hashable], threads: int | None
 ) -> GeoDataFrame:
     """The leading side gives the index and the geometry. `shared` columns stand once."""
     lead = right if right_leads else left
@@ -56,7 +95,7 @@ def join_frames(
     return joined.copy() if is_fragmented else joined
 
 
-def _as_index(levels: list[Any], labels: list[Any], original: pd.Index) -> pd.Index:
+def _as_index(levels: list[Column], labels: list[Hashable], original: pd.Index) -> pd.Index:
     """Levels that had no name get none."""
     names = [None if old is None else new for old, new in zip(original.names, labels, strict=True)]
     if len(levels) > 1:
@@ -64,7 +103,7 @@ def _as_index(levels: list[Any], labels: list[Any], original: pd.Index) -> pd.In
     return pd.Index(levels[0], levels[0].dtype, copy=False, name=names[0], tupleize_cols=False)
 
 
-def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Any]]:
+def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Hashable]]:
     """Each side's index levels and columns, by their names in the result."""
     sides = (left, right)
     columns = [side.frame.columns.tolist() for side in sides]
@@ -103,14 +142,14 @@ def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Any]]:
     ]
 
 
-def _index_values(index: pd.Index) -> list[Any]:
+def _index_values(index: pd.Index) -> list[Column | range]:
     if isinstance(index, pd.RangeIndex):
         return [range(index.start, index.stop, index.step)]
     levels = pd.DataFrame(index=index.set_names(list(range(index.nlevels)))).reset_index()
     return _column_values(levels, range(index.nlevels))
 
 
-def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Any]:
+def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Column | range]:
     if not positions:
         return []
     columns = [column for _, column in frame.items()]
@@ -122,7 +161,7 @@ def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Any]:
     ]
 
 
-def _take(values: Any, rows: Array, fill: bool) -> Any:
+def _take(values: Column | range, rows: Array, fill: bool) -> Column:
     if isinstance(values, range):
         if not fill:
             return (

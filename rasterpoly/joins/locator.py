@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import shapely
 
-from rasterpoly.adapters.geometries import edges_and_strays, edges_of, flat
+from rasterpoly.adapters.geometries import flatten_areas, raveled
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, Index, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE, OUTSIDE
 from rasterpoly.jit import Array
@@ -26,8 +26,8 @@ class Locator:
     """
 
     def __init__(self, geometries: Array, expected_points: int) -> None:
-        edges, strays = edges_and_strays(geometries)
-        self.areas = Index(edges, expected_points)
+        areas, strays = flatten_areas(geometries)
+        self.areas = Index(areas, expected_points)
         self._strays = [Index(each, expected_points) for each in strays or ()]
 
     @property
@@ -47,7 +47,9 @@ class Locator:
     def locate_one(self, x: float, y: float) -> int:
         found = self.areas.locate_one(x, y)
         if self._strays and found == OUTSIDE and self._strays[0].locate_one(x, y) == BOUNDARY:
-            return int(self.locate(THE_ONLY_POLYGON, flat(np.array(x)), flat(np.array(y)), None)[0])
+            return int(
+                self.locate(THE_ONLY_POLYGON, raveled(np.array(x)), raveled(np.array(y)), None)[0]
+            )
         return found
 
     def first_match(self, xs: Array, ys: Array, threads: int | None) -> Array:
@@ -69,12 +71,14 @@ class Locator:
         pairs = np.concatenate(meeting, axis=1)
         pairs = pairs[:, np.lexsort(pairs[::-1])]
         pairs = pairs[:, np.diff(pairs, prepend=-1).any(axis=0)]
-        found = self.locate(flat(pairs[1]), flat(xs[pairs[0]]), flat(ys[pairs[0]]), threads)
+        found = self.locate(
+            raveled(pairs[1]), raveled(xs[pairs[0]]), raveled(ys[pairs[0]]), threads
+        )
         return pairs[:, (least <= found) & (found <= most)]
 
 
 def build_counter(geometries: Array, expected_points: int) -> RayCounter:
-    return RayCounter(edges_of(geometries), len(geometries), expected_points)
+    return RayCounter(flatten_areas(geometries)[0], expected_points)
 
 
 class Keeper(Generic[Built]):

@@ -9,8 +9,9 @@ from dask.dataframe.utils import make_meta
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.geometries import as_geometries
+from rasterpoly.joins.matching import POINTS_LEFT, are_polygons
 from rasterpoly.joins.points import PolygonIndex
-from rasterpoly.joins.sjoin import POINTS_LEFT, are_polygons, join_with_index
+from rasterpoly.joins.sjoin_frames import join_with_index
 
 
 def sjoin_partitions(

@@ -1,6 +1,5 @@
 """Points from a CSV file, as people save them. Every column is kept as the text that it was."""
 
-import csv
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rasterpoly.jit import Array
+from rasterpoly.joins import csv_parser
 from rasterpoly.joins.csv_rows import Layout, is_filled, read_batches
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -47,7 +47,7 @@ class PointTable:
 
 def read_point_table(path: Path, x: str | None, y: str | None, encoding: str) -> PointTable:
     if (x is None) != (y is None):
-        raise ValueError("--x and --y go together")
+        raise ValueError("x and y (--x and --y) go together; name both columns or neither")
     try:
         with path.open(encoding=encoding, newline="") as file:
             lines = [line.removeprefix("\ufeff") for line in islice(file, _HEADER_SEARCH)]
@@ -56,9 +56,10 @@ def read_point_table(path: Path, x: str | None, y: str | None, encoding: str) ->
             batches, row_numbers = zip(*read_batches(file, layout), strict=True)
     except UnicodeError as error:
         raise ValueError(
-            f"{path} is not {encoding} text; name its encoding, such as --encoding cp1252 or utf-16"
+            f"{path} is not {encoding} text; name its encoding, such as "
+            'encoding="cp1252" (--encoding cp1252) or "utf-16"'
         ) from error
-    except csv.Error as error:
+    except csv_parser.Error as error:
         raise ValueError(f"{path} is not a table: {error}") from error
 
     table = _named(path, pa.concat_tables(batches))
@@ -80,7 +81,7 @@ def _read_head(
 ) -> tuple[Layout, tuple[str, str], list[str], int]:
     """The layout, the coordinates' names and units, and the number of titles above the header."""
     separator, start = _find_header(path, lines, x, y)
-    reader = csv.reader(lines, delimiter=separator)
+    reader = csv_parser.reader(lines, delimiter=separator)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     header = _names(rows[start])
     chosen = _coordinate_names(path, header, x, y)
@@ -174,7 +175,7 @@ def _candidates(header: list[str], x: str | None, y: str | None) -> list[tuple[s
 def _find_header(path: Path, lines: list[str], x: str | None, y: str | None) -> tuple[str, int]:
     """The separator, and the position of the header: the first row to name coordinates."""
     for separator in ",;\t|":
-        for position, row in enumerate(csv.reader(lines, delimiter=separator)):
+        for position, row in enumerate(csv_parser.reader(lines, delimiter=separator)):
             if _candidates(_names(row), x, y):
                 return separator, position
     first = next((line.strip() for line in lines if line.strip()), None)
@@ -183,7 +184,7 @@ def _find_header(path: Path, lines: list[str], x: str | None, y: str | None) -> 
     wanted = (
         f"named {x!r} and {y!r}"
         if x
-        else "such as lon and lat, or x and y; name them with --x and --y"
+        else "such as lon and lat, or x and y; name them with x= and y= (--x and --y)"
     )
     raise ValueError(f"{path} starts {first[:120]!r}, and has no columns {wanted}")
 
@@ -194,7 +195,9 @@ def _coordinate_names(
     found = list(dict.fromkeys(_candidates(header, x, y)))
     if len(found) > 1:
         choices = " or ".join(f"{one} and {other}" for one, other in found)
-        raise ValueError(f"the coordinates in {path} could be {choices}; choose with --x and --y")
+        raise ValueError(
+            f"the coordinates in {path} could be {choices}; choose with x= and y= (--x and --y)"
+        )
     return found[0]
 
 

@@ -1,36 +1,50 @@
 """Points in polygons, by the crossing-number test."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
 from rasterpoly.adapters.crs_checks import require_same_crs
-from rasterpoly.adapters.geometries import as_geometries, as_xy, flat
+from rasterpoly.adapters.geometries import Coordinates, Geometries, as_geometries, as_xy, raveled
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE
 from rasterpoly.jit import Array
 from rasterpoly.joins.locator import COUNTERS, FEW_POINTS, LOCATORS, Built, Keeper, Locator
 from rasterpoly.options import check_choice, check_count
 
+if TYPE_CHECKING:
+    from pyproj import CRS
+
 _NUMBERS = (float, int, np.floating, np.integer)
 # The least and the most that `locate` may say for a point to match.
-_PREDICATES = {
+PREDICATES = {
     "intersects": (BOUNDARY, INSIDE),
     "within": (INSIDE, INSIDE),
     "touches": (BOUNDARY, BOUNDARY),
 }
 
 
-def locate(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
+def locate(
+    geometry: Geometries, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+) -> Any:
     """1 for points inside a polygon, 0 on its boundary, −1 outside; exact for float64.
 
-    `geometry`, `x` and `y` broadcast. Without `y`, `x` is Shapely points or (x, y) pairs. Rings
-    that cross themselves follow the even-odd rule. Masked coordinates give masked answers.
+    Rings that cross themselves follow the even-odd rule. Masked coordinates give masked answers.
 
     A call with one geometry and up to 1,000 points keeps its index for as long as that geometry
-    lives, so a loop builds it once. `threads` is by default one for each core.
+    lives, so a loop builds it once.
+
+    Parameters
+    ----------
+    geometry
+        A Polygon or MultiPolygon, or an array of them, which broadcasts with the points.
+    x, y
+        The points' coordinates. Without `y`, `x` is Shapely points or (x, y) pairs.
+    threads
+        How many to use; by default one for each core.
 
     Examples
     --------
@@ -38,13 +52,24 @@ def locate(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) 
     >>> locate(shapely.box(0, 0, 2, 2), [1, 2, 3], 1)
     array([ 1,  0, -1], dtype=int8)
     """
-    if _is_one_point(geometry, x, y, threads):
+    if isinstance(x, _NUMBERS) and isinstance(y, _NUMBERS) and _is_single(geometry, threads):
         return np.int8(LOCATORS.index_of(geometry).locate_one(float(x), float(y)))
     return _point_by_point(LOCATORS, Locator.locate, geometry, x, y, threads)
 
 
-def contains_xy(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
-    """`shapely.contains_xy`'s answers: the boundary is not inside. Arguments as for `locate`.
+def contains_xy(
+    geometry: Geometries, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+) -> Any:
+    """`shapely.contains_xy`'s answers: the boundary is not inside.
+
+    Parameters
+    ----------
+    geometry
+        A Polygon or MultiPolygon, or an array of them, which broadcasts with the points.
+    x, y
+        The points' coordinates. Without `y`, `x` is Shapely points or (x, y) pairs.
+    threads
+        How many to use; by default one for each core.
 
     Examples
     --------
@@ -52,16 +77,27 @@ def contains_xy(geometry: Any, x: Any, y: Any = None, *, threads: int | None = N
     >>> contains_xy(shapely.box(0, 0, 2, 2), [1, 2, 3], 1)
     array([ True, False, False])
     """
-    if _is_one_point(geometry, x, y, threads):
+    if isinstance(x, _NUMBERS) and isinstance(y, _NUMBERS) and _is_single(geometry, threads):
         location = LOCATORS.index_of(geometry).locate_one(float(x), float(y))
         return np.True_ if location == INSIDE else np.False_
     return locate(geometry, x, y, threads=threads) == INSIDE
 
 
-def crossings(geometry: Any, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
-    """How many edges the upward ray from each point crosses. Arguments as for `locate`.
+def crossings(
+    geometry: Geometries, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+) -> Any:
+    """How many edges the upward ray from each point crosses.
 
     An edge counts when ``min(x1, x2) < x <= max(x1, x2)`` and it lies at or above the point.
+
+    Parameters
+    ----------
+    geometry
+        A Polygon or MultiPolygon, or an array of them, which broadcasts with the points.
+    x, y
+        The points' coordinates. Without `y`, `x` is Shapely points or (x, y) pairs.
+    threads
+        How many to use; by default one for each core.
 
     Examples
     --------
@@ -69,27 +105,22 @@ def crossings(geometry: Any, x: Any, y: Any = None, *, threads: int | None = Non
     >>> crossings(shapely.box(0, 0, 2, 2), 1, [-1, 1, 3])
     array([2, 1, 0])
     """
-    if _is_one_point(geometry, x, y, threads):
+    if isinstance(x, _NUMBERS) and isinstance(y, _NUMBERS) and _is_single(geometry, threads):
         return np.int64(COUNTERS.index_of(geometry).count_one(float(x), float(y)))
     return _point_by_point(COUNTERS, RayCounter.count, geometry, x, y, threads)
 
 
-def _is_one_point(geometry: Any, x: Any, y: Any, threads: int | None) -> bool:
-    """Whether a call can do without arrays, which would take most of its time."""
-    return (
-        isinstance(geometry, shapely.Geometry)
-        and isinstance(x, _NUMBERS)
-        and isinstance(y, _NUMBERS)
-        and threads in (None, 1)
-    )
+def _is_single(geometry: Geometries, threads: int | None) -> bool:
+    """Whether a call for one point can do without arrays, which would take most of its time."""
+    return isinstance(geometry, shapely.Geometry) and threads in (None, 1)
 
 
 def _point_by_point(
     keeper: Keeper[Built],
     ask: Callable[[Built, Array, Array, Array, int | None], Array],
-    geometry: Any,
-    x: Any,
-    y: Any,
+    geometry: Geometries,
+    x: Coordinates,
+    y: ArrayLike | None,
     threads: int | None,
 ) -> Any:
     _check_crs(x, _crs_of(geometry))
@@ -100,12 +131,14 @@ def _point_by_point(
         identities = np.fromiter(map(id, polygons), np.int64, len(polygons))
         _, first, own = np.unique(identities, return_index=True, return_inverse=True)
         own, xs, ys = np.broadcast_arrays(own.reshape(geometries.shape), xs, ys)
-        polygons, own = polygons[first], THE_ONLY_POLYGON if len(first) == 1 else flat(own)
+        polygons, own = polygons[first], THE_ONLY_POLYGON if len(first) == 1 else raveled(own)
     if len(polygons) == 1 and xs.size <= FEW_POINTS and isinstance(polygons[0], shapely.Geometry):
         index = keeper.index_of(polygons[0])
     else:
         index = keeper.build(polygons, xs.size)
-    return _masked_like(ask(index, own, flat(xs), flat(ys), threads).reshape(xs.shape), x, y)[()]
+    return _masked_like(ask(index, own, raveled(xs), raveled(ys), threads).reshape(xs.shape), x, y)[
+        ()
+    ]
 
 
 def _masked_like(answers: Array, x: Any, y: Any) -> Array:
@@ -120,12 +153,12 @@ def _masked_like(answers: Array, x: Any, y: Any) -> Array:
     return np.ma.MaskedArray(answers, np.broadcast_to(mask, answers.shape).copy())
 
 
-def _crs_of(given: Any) -> Any:
+def _crs_of(given: object) -> "CRS | None":
     """The pyproj CRS of a GeoSeries, GeoDataFrame or their array; None for anything else."""
-    return given.crs if hasattr(type(given), "to_crs") else None
+    return getattr(given, "crs", None) if hasattr(type(given), "to_crs") else None
 
 
-def _check_crs(points: Any, polygons_crs: Any) -> None:
+def _check_crs(points: Coordinates, polygons_crs: "CRS | None") -> None:
     require_same_crs(_crs_of(points), polygons_crs, ("the points are", "the polygons"))
 
 
@@ -153,7 +186,7 @@ class PolygonIndex:
            [0, 1]])
     """
 
-    def __init__(self, geometries: Any, *, expected_points: int = 2_000_000) -> None:
+    def __init__(self, geometries: Geometries, *, expected_points: int = 2_000_000) -> None:
         check_count("expected_points", expected_points, least=0)
         polygons = as_geometries(geometries).ravel()
         self._count = len(polygons)
@@ -168,21 +201,34 @@ class PolygonIndex:
         """The index's size, with its copy of the coordinates."""
         return self._locator.nbytes
 
-    def lookup(self, x: Any, y: Any = None, *, threads: int | None = None) -> Any:
-        """For each point, the lowest position of a polygon that holds or touches it, or −1."""
+    def lookup(
+        self, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+    ) -> Any:
+        """For each point, the lowest position of a polygon that holds or touches it, or −1.
+
+        `x` and `y` are the coordinates; without `y`, `x` is Shapely points or (x, y) pairs.
+        `threads` is by default one for each core.
+        """
         _check_crs(x, self._crs)
         xs, ys = as_xy(x, y, threads)
-        found = self._locator.first_match(flat(xs), flat(ys), threads)
+        found = self._locator.first_match(raveled(xs), raveled(ys), threads)
         return _masked_like(found.reshape(xs.shape), x, y)[()]
 
     def query(
-        self, x: Any, y: Any = None, *, predicate: str = "intersects", threads: int | None = None
+        self,
+        x: Coordinates,
+        y: ArrayLike | None = None,
+        *,
+        predicate: str = "intersects",
+        threads: int | None = None,
     ) -> Array:
         """The matching pairs as a (2, n) array: points' positions, rising, then polygons'.
 
         `predicate` is "intersects", "within" (not on the boundary) or "touches" (only there).
+        `x` and `y` are the coordinates; without `y`, `x` is Shapely points or (x, y) pairs.
+        `threads` is by default one for each core.
         """
-        check_choice("predicate", predicate, tuple(_PREDICATES))
+        check_choice("predicate", predicate, tuple(PREDICATES))
         _check_crs(x, self._crs)
-        xs, ys = map(flat, as_xy(x, y, threads))
-        return self._locator.all_matches(xs, ys, *_PREDICATES[predicate], threads)
+        xs, ys = map(raveled, as_xy(x, y, threads))
+        return self._locator.all_matches(xs, ys, *PREDICATES[predicate], threads)

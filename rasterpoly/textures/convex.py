@@ -1,27 +1,43 @@
 """Polygons as convex pieces, for physics engines."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
+import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.geometries import as_geometries, require_polygons
+from rasterpoly.adapters.geometries import (
+    Geometries,
+    as_geometries,
+    flatten,
+    polygons_of,
+    require_polygons,
+)
+from rasterpoly.flat import Flat, offsets_of, polygons_from
+from rasterpoly.jit import Array
 from rasterpoly.options import check_count
 from rasterpoly.textures.shaping.convex import merge_triangles
 from rasterpoly.textures.shaping.pieces import Ring
 from rasterpoly.textures.shaping.triangles import sweep_triangles
 
 
-def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame:
+def convex_parts(polygons: Geometries, *, max_vertices: int | None = 8) -> GeoDataFrame:
     """Split valid polygons into few strictly convex, anticlockwise pieces that tile them.
 
-    Each piece has 3 to `max_vertices` vertices; None sets no limit. The result is indexed by the
-    row that each piece came from, and keeps that row's other columns. Pieces use the
-    polygon's own vertices, with a new one inside only where a piece would be too thin for Box2D.
+    The result is indexed by the row that each piece came from, and keeps that row's other columns.
+    Pieces use the polygon's own vertices, with a new one inside only where a piece would be too
+    thin for Box2D.
+
+    Parameters
+    ----------
+    polygons
+        A Polygon or MultiPolygon, or a list, array, GeoSeries or GeoDataFrame of them.
+    max_vertices
+        The most that a piece may have, from 3 up; None sets no limit.
 
     Examples
     --------
@@ -38,20 +54,29 @@ def convex_parts(polygons: Any, *, max_vertices: int | None = 8) -> GeoDataFrame
         )
     geometries = shapely.force_2d(as_geometries(polygons))
     require_polygons(geometries, shapely.get_type_id(geometries))
-    rows: list[int] = []
-    pieces: list[Any] = []
     for row, geometry in enumerate(geometries):
         if geometry is not None and not geometry.is_valid:
             raise ValueError(
                 f"row {polygons.index[row]!r} is not valid: {shapely.is_valid_reason(geometry)}"
             )
-        for part in shapely.get_parts(geometry):
-            merged = merge_triangles(_triangles(part), max_vertices or math.inf)
-            pieces += map(shapely.Polygon, merged)
-            rows += [row] * len(merged)
+    pieces, rows = convex_pieces(geometries, max_vertices)
     result = polygons.iloc[rows].copy()
-    result[polygons.active_geometry_name] = GeometryArray(as_geometries(pieces), polygons.crs)
+    result[polygons.active_geometry_name] = GeometryArray(polygons_of(pieces), polygons.crs)
     return result
+
+
+def convex_pieces(geometries: Iterable[shapely.Geometry], most: int | None) -> tuple[Flat, Array]:
+    """The pieces of valid polygons, and the position of the one that each came from."""
+    rows: list[int] = []
+    rings: list[Ring] = []
+    for row, geometry in enumerate(geometries):
+        for part in shapely.get_parts(geometry):
+            merged = merge_triangles(_triangles(part), most or math.inf)
+            rings += [piece + piece[:1] for piece in merged]
+            rows += [row] * len(merged)
+    coords = np.array([point for ring in rings for point in ring], float).reshape(-1, 2)
+    offsets = offsets_of(np.array([len(ring) for ring in rings], np.int64))
+    return polygons_from(np.arange(len(rings) + 1), offsets, coords), np.array(rows, np.intp)
 
 
 def _triangles(polygon: shapely.Polygon) -> list[Ring]:
@@ -61,4 +86,4 @@ def _triangles(polygon: shapely.Polygon) -> list[Ring]:
         if math.isclose(triangles.area, polygon.area):
             corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3].tolist()
             return [[(x, y) for x, y in each] for each in corners]
-    return sweep_triangles([list(ring.coords) for ring in shapely.get_rings(polygon)])
+    return sweep_triangles(flatten(np.array([polygon])))

@@ -1,16 +1,18 @@
 """Outlines for game engines and drawing programs."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 import orjson
-import shapely
 from geopandas import GeoDataFrame
 
+from rasterpoly.flat import Flat, concatenate
 from rasterpoly.jit import Array
+from rasterpoly.textures.parts import Parts
 
 _GAP = 4  # pixels between images that are shown together
 
@@ -18,26 +20,25 @@ _GAP = 4  # pixels between images that are shown together
 class Sprite(NamedTuple):
     name: str
     size: tuple[int, int]
-    parts: GeoDataFrame  # in world coordinates
-    on_image: Array  # the same geometries in the image's pixels
-    picture: Any  # RGBA, or None if it is not to be shown
+    parts: Parts  # in world coordinates
+    on_image: Flat  # the same geometries in the image's pixels
+    picture: Array | None  # RGBA, or None if it is not to be shown
 
 
 def vertex_lists(sprites: Sequence[Sprite]) -> bytes:
     """JSON with open rings, as physics engines take them."""
 
-    def described(row: dict[str, Any]) -> dict[str, Any]:
-        shell, *holes = (
-            shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(row.pop("geometry"))
-        )
-        return {**row, "vertices": shell, "holes": holes}
+    def described(parts: Parts) -> Iterator[dict[str, object]]:
+        for row, (shell, *holes) in enumerate(_open_rings(parts.shapes)):
+            properties = {name: column[row] for name, column in parts.columns.items()}
+            yield {**properties, "vertices": shell, "holes": holes}
 
     images = [
         {
             "image": each.name,
             "width": each.size[0],
             "height": each.size[1],
-            "polygons": list(map(described, each.parts.to_dict("records"))),
+            "polygons": list(described(each.parts)),
         }
         for each in sprites
     ]
@@ -64,10 +65,7 @@ def svg(sprites: Sequence[Sprite]) -> bytes:
     for sprite, (x, y) in zip(sprites, corners, strict=True):
         group = ElementTree.SubElement(root, "g", style, transform=f"translate({x} {y})")
         ElementTree.SubElement(group, "title").text = "".join(filter(str.isprintable, sprite.name))
-        for polygon in sprite.on_image:
-            rings = (
-                shapely.get_coordinates(ring)[:-1].tolist() for ring in shapely.get_rings(polygon)
-            )
+        for rings in _open_rings(sprite.on_image):
             path = " ".join("M" + " L".join(f"{x},{y}" for x, y in ring) + " Z" for ring in rings)
             ElementTree.SubElement(group, "path", d=path)
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
@@ -76,11 +74,18 @@ def svg(sprites: Sequence[Sprite]) -> bytes:
 def contact_sheet(sprites: Sequence[Sprite]) -> tuple[GeoDataFrame, Array]:
     """All the outlines, and all the pictures under them."""
     corners, (width, height) = _arrange(sprites)
-    sheet, geometries = np.zeros((height, width, 4), np.uint8), []
+    sheet, shapes = np.zeros((height, width, 4), np.uint8), []
     for sprite, (x, y) in zip(sprites, corners, strict=True):
         sheet[y : y + sprite.size[1], x : x + sprite.size[0]] = sprite.picture
-        geometries.extend(shapely.transform(sprite.on_image, lambda xy, corner=(x, y): xy + corner))
-    return GeoDataFrame(geometry=geometries), sheet
+        shapes.append(sprite.on_image._replace(coords=sprite.on_image.coords + np.array([x, y])))
+    return Parts(concatenate(shapes), {}).to_frame(), sheet
+
+
+def _open_rings(polygons: Flat) -> list[list[list[list[float]]]]:
+    """Each polygon's rings, without their repeated last points."""
+    points = polygons.coords.tolist()
+    rings = [points[start : stop - 1] for start, stop in pairwise(polygons.ring_offsets)]
+    return [rings[start:stop] for start, stop in pairwise(polygons.part_offsets)]
 
 
 def _arrange(sprites: Sequence[Sprite]) -> tuple[list[tuple[int, int]], tuple[int, int]]:

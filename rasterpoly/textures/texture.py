@@ -1,11 +1,12 @@
 """Which pixels of an image are solid."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from rasterpoly.adapters.sources.arrays import from_layers
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.jit import Array
 from rasterpoly.limits import MAX_IMAGE_PIXELS
+
+Colour: TypeAlias = str | float | Sequence[float]  # a name or "#rrggbb", a grey, or RGB levels
 
 _ORIENTATION_TAG = 274
 _PILLOW_FORMATS = {"JPEG": "Jpeg", "PNG": "Png", "GTiff": "Tiff", "WEBP": "WebP"}  # by GDAL driver
@@ -32,7 +35,7 @@ class Texture:
     def size(self) -> tuple[int, int]:
         return self.colours.shape[2], self.colours.shape[1]
 
-    def differs_from(self, background: Any, tolerance: float) -> Array:
+    def differs_from(self, background: Colour, tolerance: float) -> Array:
         """Where some channel is further than `tolerance` from a colour, on a scale of 0 to 255."""
         differs = np.zeros(self.colours.shape[1:], bool)
         channels = np.broadcast_to(self.colours, (3, *differs.shape))
@@ -141,14 +144,16 @@ def _full_level(layers: Array, bands: Bands) -> float:
     return float(2**bits - 1)
 
 
-def _parse_colour(colour: Any) -> tuple[float, ...]:
+def _parse_colour(colour: Colour) -> tuple[float, ...]:
     from PIL import ImageColor
 
-    levels = ImageColor.getrgb(colour) if isinstance(colour, str) else np.ravel(colour).tolist()
+    levels: Sequence[float] = (
+        ImageColor.getrgb(colour) if isinstance(colour, str) else np.ravel(colour).tolist()
+    )
     if len(levels) not in (1, 3, 4) or not all(
         isinstance(level, Real) and 0 <= float(level) <= 255 for level in levels
     ):
         raise ValueError(
             f'background must be a colour such as "white", "#ff00ff" or (0, 0, 0); got {colour!r}'
         )
-    return tuple(levels * 3)[:3]
+    return (tuple(levels) * 3)[:3]

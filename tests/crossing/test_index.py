@@ -8,25 +8,25 @@ import sys
 import numpy as np
 import pytest
 import shapely
+from tests.crossing.test_points import assert_agrees_with_shapely, by_fractions
 
 from rasterpoly import PolygonIndex, crossings, locate, vectorize
-from rasterpoly.adapters.geometries import edges_of, flat
+from rasterpoly.adapters.geometries import flatten, raveled
 from rasterpoly.crossing.index import Index
 from rasterpoly.crossing.pairs import boxes_near_points
 from rasterpoly.crossing.slabs import build_slab_tree
 from rasterpoly.crossing.trapezoids import cut_into_trapezoids
 from rasterpoly.joins.locator import LOCATORS
-from rasterpoly.joins.validation import hard_points
+from rasterpoly.joins.validation.hard_points import hard_points
 from tests.common import UTM, random_raster, seeds
 from tests.crossing.shapes import SHAPES, fan, level_strips, points_among, upright_strips
-from tests.crossing.test_points import assert_agrees_with_shapely, by_fractions
 
 
 @pytest.fixture(params=[2, 64])
 def always_the_tree(monkeypatch, request):
     """With small leaves too, so that few polygons make a deep tree."""
     monkeypatch.setattr("rasterpoly.crossing.slabs._ENDS_PER_LEAF", request.param)
-    monkeypatch.setattr(Index, "_tree_for", lambda self, xs, ys: build_slab_tree(self.edges))
+    monkeypatch.setattr(Index, "_tree_for", lambda self, xs, ys: build_slab_tree(self.flat))
 
 
 @pytest.mark.parametrize("make", SHAPES.values(), ids=SHAPES)
@@ -73,12 +73,12 @@ def test_trapezoids_tile_a_valid_polygon():
     polygon = shapely.box(0, 0, 1, 1) ^ shapely.union_all(
         shapely.buffer(centres, 0.03, quad_segs=2)
     )
-    edges = edges_of(np.array([polygon]))
-    pieces = cut_into_trapezoids(edges)
+    flat = flatten(np.array([polygon]))
+    pieces = cut_into_trapezoids(flat)
     pieces = pieces[pieces["west"] < pieces["east"]]
     heights = []
     for side in ("floor", "roof"):
-        (x1, y1), (x2, y2) = edges.points[pieces[side]].T, edges.points[pieces[side] + 1].T
+        (x1, y1), (x2, y2) = flat.coords[pieces[side]].T, flat.coords[pieces[side] + 1].T
         heights.append(y1 + (y2 - y1) * ((pieces["west"] + pieces["east"]) / 2 - x1) / (x2 - x1))
     areas = abs(heights[1] - heights[0]) * (pieces["east"] - pieces["west"])
     assert areas.sum() == pytest.approx(polygon.area)
@@ -100,7 +100,7 @@ def test_no_layout_is_left_to_a_crowded_grid(make):
 
 def test_single_points_bring_on_the_tree_too():
     wedges = shapely.multipolygons(fan(2000)[::2])
-    xs, ys = hard_points(edges_of(np.array([wedges])), 3000, 0)
+    xs, ys = hard_points(flatten(np.array([wedges])), 3000, 0)
     found = np.array([locate(wedges, x, y) for x, y in zip(xs, ys, strict=True)])
     assert LOCATORS.index_of(wedges).areas.tree is not None
     assert np.array_equal(found == 1, shapely.contains_xy(wedges, xs, ys))
@@ -115,7 +115,7 @@ for make in SHAPES.values():
     xs, ys = points_among(polygons, 16)
     assert np.array_equal(crossings(polygons[0], xs, ys) % 2, locate(polygons[0], xs, ys) == 1)
     assert_agrees_with_shapely(polygons, 60, expected_points=100)
-Index._tree_for = lambda self, xs, ys: build_slab_tree(self.edges)
+Index._tree_for = lambda self, xs, ys: build_slab_tree(self.flat)
 for make in SHAPES.values():
     assert_agrees_with_shapely(make(16), 60, expected_points=100)
 """
@@ -132,6 +132,6 @@ def test_a_join_leaves_out_only_polygons_far_from_its_points(count):
     boxes = np.append(shapely.box(*corners.T, *(corners + 2).T), [None, shapely.Polygon()])
     xs, ys = np.append(rng.integers(-20, 150, (2, count)), [[np.nan, np.inf]] * 2, axis=1)
     holding = np.unique(shapely.STRtree(boxes).query(shapely.points(xs[:count], ys[:count]))[1])
-    near = boxes_near_points(shapely.bounds(boxes), flat(xs), flat(ys))
+    near = boxes_near_points(shapely.bounds(boxes), raveled(xs), raveled(ys))
     assert near[holding].all()
     assert near.sum() < 400

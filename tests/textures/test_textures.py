@@ -1,3 +1,7 @@
+from collections import Counter
+from fractions import Fraction
+from itertools import pairwise
+
 import geopandas
 import numpy as np
 import pymunk
@@ -8,7 +12,9 @@ from PIL import Image
 from scipy import ndimage
 
 from rasterpoly import convex_parts, outline, vectorize
-from rasterpoly.textures import outline as textures
+from rasterpoly.adapters.geometries import flatten
+from rasterpoly.textures import fitting
+from rasterpoly.textures.shaping.contact import interiors_meet
 from rasterpoly.textures.shaping.triangles import sweep_triangles
 from tests.checker import burn
 from tests.common import ROOT, SHARED, blobs, drawn, needs_shared, random_raster, seeds, stem
@@ -45,6 +51,32 @@ def assert_tiles(pieces, polygon, most):
         ).area
         < 1e-7 * polygon.area
     )
+
+
+def assert_tiles_exactly(triangles, polygon):
+    """Anticlockwise triangles whose edges add up to a polygon's boundary cover each point as often
+    as that boundary winds round it: once inside, and never outside. GEOS cannot judge this, as its
+    union may fail on a sliver."""
+
+    def exact(points):
+        return [(Fraction(x), Fraction(y)) for x, y in points]
+
+    def turn(a, b, c):
+        return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+
+    edges = Counter()
+    for a, b, c in map(exact, triangles):
+        assert turn(a, b, c) != 0
+        edges.update(pairwise([a, b, c, a] if turn(a, b, c) > 0 else [a, c, b, a]))
+    for ring in shapely.get_rings(shapely.orient_polygons(polygon)):
+        edges.update(pairwise(exact(ring.coords)[::-1]))
+    points, unmatched = sorted({start for start, _ in edges}), Counter()
+    for (a, b), count in edges.items():
+        if count > edges[b, a]:  # it may yet cancel in stretches, between vertices that lie on it
+            stops = [c for c in points if min(a, b) <= c <= max(a, b) and turn(a, b, c) == 0]
+            for stretch in pairwise(stops):
+                unmatched[stretch] += (count - edges[b, a]) * (1 if a < b else -1)
+    assert not any(unmatched.values())
 
 
 def test_parts_come_largest_first_with_their_holes():
@@ -203,7 +235,7 @@ def test_fitted_parts_do_not_overlap(seed):
 @pytest.mark.parametrize("enclose", [False, True])
 @pytest.mark.parametrize("longest", [20, 3000], ids=["simplified first", "as traced"])
 def test_a_fit_goes_round_a_part_in_a_notch(enclose, longest, monkeypatch):
-    monkeypatch.setattr(textures, "_FITTED_VERTICES", longest)
+    monkeypatch.setattr(fitting, "_FITTED_VERTICES", longest)
     mask = DISC.copy()
     mask[:12, 48:51] = False
     mask[8:11, 49] = True
@@ -246,8 +278,32 @@ def test_the_sweep_triangulates_touching_rings(seed):
         shapely.box(0, 0, 4, 4).exterior, [[(2, 0), (2, 0), (3, 2), (1, 2)]]
     )
     for part in [*noise.geometry, hole_on_an_edge]:
-        triangles = sweep_triangles([list(ring.coords) for ring in shapely.get_rings(part)])
-        assert_tiles(shapely.orient_polygons(shapely.polygons(triangles)), part, 3)
+        assert_tiles_exactly(sweep_triangles(flatten(np.array([part]))), part)
+
+
+def test_the_exact_check_of_tiling_misses_nothing():
+    square = shapely.box(0, 0, 1, 1)
+    lower, upper = [(0, 0), (1, 0), (1, 1)], [(0, 0), (1, 1), (0, 1)]
+    assert_tiles_exactly([lower, upper], square)
+    for wrong in (
+        [lower],
+        [lower, upper, upper],
+        [lower, [(0, 0), (1, 0), (0, 1)]],
+        [lower, [(0, 1e-15), (1, 1), (0, 1)]],
+    ):
+        with pytest.raises(AssertionError):
+            assert_tiles_exactly(wrong, square)
+
+
+def test_interiors_meet_where_shapely_says_so():
+    """On so small a lattice, most pairs touch, share edges or cross at vertices."""
+    rng = np.random.default_rng(0)
+    hulls = shapely.convex_hull(shapely.multipoints(rng.integers(0, 5, (1200, 3, 2))))
+    hulls = [*hulls[shapely.area(hulls) > 0], shapely.box(-9, -9, 9, 9)]
+    for one, other in pairwise(hulls):
+        if not one.equals(other):
+            found = interiors_meet(flatten(np.array([one])), flatten(np.array([other])))
+            assert found == one.relate_pattern(other, "T********"), (one, other)
 
 
 def refused_by_box2d(pieces):

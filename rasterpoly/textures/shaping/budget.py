@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from rasterpoly.flat import Flat, offsets_of
 from rasterpoly.jit import Array, helper, kernel
 from rasterpoly.textures.shaping.edits import (
     GONE,
@@ -17,7 +18,7 @@ from rasterpoly.textures.shaping.edits import (
     measure_edit,
     set_ends,
 )
-from rasterpoly.textures.shaping.obstacles import Obstacles
+from rasterpoly.textures.shaping.obstacles import Obstacles, edges_of
 from rasterpoly.textures.shaping.overlap import row_sums
 
 # The ways to save a vertex, with v the vertex in hand:
@@ -35,21 +36,21 @@ _STEP_AREA = 4.0  # the most that we pay to be rid of one, and no more than 1% o
 
 
 def fit_budget(
-    rings: list[Array], mask: Array, budget: int, enclose: bool, obstacles: Obstacles
-) -> list[Array] | None:
-    """Open rings, the anticlockwise shell first, cut down to `budget` vertices; None if stuck."""
-    sizes = np.array([len(ring) for ring in rings])
-    numbers = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
-    areas = [
-        np.dot(ring[:, 0], np.roll(ring[:, 1], -1) - np.roll(ring[:, 1], 1)) / 2 for ring in rings
-    ]
+    polygon: Flat, mask: Array, budget: int, enclose: bool, obstacles: Obstacles
+) -> Flat | None:
+    """One polygon, its shell anticlockwise, cut down to `budget` vertices; None if stuck."""
+    edges, sizes = edges_of(polygon), np.diff(polygon.ring_offsets) - 1
+    x1, y1, x2, y2 = edges.T
+    starts = offsets_of(sizes)[:-1]
+    numbers = np.split(np.arange(len(edges)), starts[1:])  # of each ring's vertices
+    areas = np.add.reduceat(x1 * y2 - x2 * y1, starts) / 2
     outline = Outline(
-        points=np.concatenate(rings),
+        points=edges[:, :2].copy(),
         after=np.concatenate([np.roll(each, -1) for each in numbers]),
         before=np.concatenate([np.roll(each, 1) for each in numbers]),
-        ring_of=np.repeat(np.arange(len(rings)), sizes),
+        ring_of=np.repeat(np.arange(len(sizes)), sizes),
         ring_sizes=sizes,
-        ring_areas=np.array(areas),
+        ring_areas=areas.copy(),
         sums=row_sums(mask),
         enclose=enclose,
         obstacles=obstacles,
@@ -59,11 +60,16 @@ def fit_budget(
         if not _reduce(outline, target):
             return None
         _nudge(outline)
-    perimeter = sum(np.hypot(*(ring - np.roll(ring, 1, axis=0)).T).sum() for ring in rings)
+    perimeter = np.hypot(x2 - x1, y2 - y1).sum()
     _remove_steps(
-        outline, min(_STEP_LENGTH, perimeter / budget / 2), min(_STEP_AREA, sum(areas) / 100)
+        outline, min(_STEP_LENGTH, perimeter / budget / 2), min(_STEP_AREA, areas.sum() / 100)
     )
-    return [outline.points[each[outline.after[each] != GONE]] for each in numbers]
+    kept = [each[outline.after[each] != GONE] for each in numbers]
+    closed = [np.append(each, each[0]) for each in kept]
+    return polygon._replace(
+        ring_offsets=offsets_of(np.array([len(each) for each in closed])),
+        coords=outline.points[np.concatenate(closed)],
+    )
 
 
 @kernel

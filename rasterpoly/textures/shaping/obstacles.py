@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 
 BLOCK = 32  # edges that share a box, so that distant ones are passed over together
@@ -15,7 +16,14 @@ class Obstacles(NamedTuple):
     reach: Array  # the box in which all edges are known, and which the outline may not leave
 
 
-def obstacles_within(edges: Array, reach: Array) -> Obstacles:
+def edges_of(polygons: Flat) -> Array:
+    """Rows of x1, y1, x2, y2. A ring's last point starts no edge."""
+    starts = np.delete(np.arange(len(polygons.coords)), polygons.ring_offsets[1:] - 1)
+    return np.hstack([polygons.coords[starts], polygons.coords[starts + 1]])
+
+
+def obstacles_within(polygons: Flat, reach: Array) -> Obstacles:
+    edges = edges_of(polygons)
     low, high = np.minimum(edges[:, :2], edges[:, 2:]), np.maximum(edges[:, :2], edges[:, 2:])
     starts = np.arange(0, len(edges), BLOCK)
     boxes = np.hstack([np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)])

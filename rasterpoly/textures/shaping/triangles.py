@@ -20,6 +20,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rasterpoly.crossing.orientation import orientation
+from rasterpoly.flat import Flat
 from rasterpoly.jit import kernel
 from rasterpoly.textures.shaping.pieces import Point, Ring
 
@@ -29,16 +30,17 @@ class _Edge(NamedTuple):
     end: Point
 
 
-def sweep_triangles(rings: list[Ring]) -> list[Ring]:
-    """The triangles inside closed rings, which may run either way."""
+def sweep_triangles(polygon: Flat) -> list[Ring]:
+    """The triangles inside a polygon, whose rings may run either way."""
+    points = [(x, y) for x, y in polygon.coords.tolist()]
     ends_from: dict[Point, Ring] = defaultdict(list)
-    for ring in rings:
-        for left, right in map(sorted, pairwise(ring)):
+    for start, stop in pairwise(polygon.ring_offsets):
+        for left, right in map(sorted, pairwise(points[start:stop])):
             if left != right:
                 ends_from[left].append(right)
     triangles: list[Ring] = []
     edges: list[_Edge] = []
-    for point in sorted({point for ring in rings for point in ring}):
+    for point in sorted(set(points)):
         height = partial(_height, point)
         low, high = bisect_left(edges, 0, key=height), bisect_right(edges, 0, key=height)
         for position in range(low - low % 2, high + high % 2):  # the strips that hold the point

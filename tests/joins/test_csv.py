@@ -8,8 +8,8 @@ import pytest
 import shapely
 
 from rasterpoly import threads
-from rasterpoly.cli.points import read_points
 from rasterpoly.joins import csv_rows
+from rasterpoly.joins.point_sources import PointReader
 
 ZONES = geopandas.GeoDataFrame(geometry=[shapely.box(-180, -80, 180, 80)], crs=4326)
 
@@ -20,7 +20,7 @@ def read(request, tmp_path, monkeypatch):
 
     def call(text, x=None, y=None):
         (tmp_path / "in.csv").write_bytes(text.encode())
-        return read_points(str(tmp_path / "in.csv"), ZONES, x, y, None, "utf-8", None, False)
+        return PointReader(x, y).read(tmp_path / "in.csv", ZONES, False)
 
     return call
 
@@ -111,6 +111,7 @@ def test_what_python_writes_comes_back(read):
     text = io.StringIO()
     csv.writer(text).writerows([["id", "note", "lon", "lat"], *([0, note, 1, 2] for note in notes)])
     assert read(text.getvalue()).frame["note"].tolist() == notes
+    assert csv.field_size_limit() < len(notes[-1])  # the process's own limit is as it was
 
 
 def test_a_header_alone_gives_no_points(read):
@@ -124,6 +125,6 @@ def test_one_thread_starts_no_pool(tmp_path, monkeypatch):
     monkeypatch.setattr(pa, "set_io_thread_count", limits.append)
     monkeypatch.delattr(threads, "ThreadPoolExecutor")
     zones = ZONES.to_crs(3857)
-    points = read_points(str(tmp_path / "in.csv"), zones, None, None, None, "utf-8", None, False, 1)
-    assert limits == [1, 1]
+    points = PointReader(threads=1).read(tmp_path / "in.csv", zones, False)
+    assert limits == []  # Arrow's pools belong to the process
     assert np.allclose(points.xs, 111_319.49)

@@ -8,9 +8,9 @@ import pytest
 import shapely
 
 from rasterpoly import PolygonIndex, contains_xy, cross_validate, crossings, locate, vectorize
-from rasterpoly.adapters.geometries import edges_of
+from rasterpoly.adapters.geometries import flatten_areas
 from rasterpoly.joins import points as points_module
-from rasterpoly.joins.validation import hard_points
+from rasterpoly.joins.validation.hard_points import hard_points
 from tests.common import SHARED, UTM, blobs, needs_shared, random_raster, seeds
 
 OCTAGON = shapely.Polygon(
@@ -34,7 +34,7 @@ def by_fractions(ring, x, y):
 
 def awkward_points(polygons, index, count, seed):
     """Random and hard points, and some on the index's own cell lines."""
-    xs, ys = (values.copy() for values in hard_points(edges_of(polygons), count, seed))
+    xs, ys = (values.copy() for values in hard_points(flatten_areas(polygons)[0], count, seed))
     rng = np.random.default_rng(seed)
     for values, axis in (
         (xs, index._locator.areas.grid.columns),

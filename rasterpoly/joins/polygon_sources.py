@@ -1,0 +1,71 @@
+"""Reading the polygons of a join or a validation: a frame, a vector file, or a raster's."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+
+from rasterpoly.adapters.geometries import as_geometries
+from rasterpoly.adapters.sources import open_bands
+from rasterpoly.adapters.vector_files import read_vector
+from rasterpoly.flat import COLLECTION
+from rasterpoly.joins.matching import are_polygons
+from rasterpoly.options import Options
+from rasterpoly.run.vectorize import vectorize
+
+
+class Polygons(NamedTuple):
+    frame: GeoDataFrame
+    name: str  # for messages
+    is_raster: bool
+
+
+def read_polygons(
+    source: Any, layer: str | None, options: Mapping[str, Any], threads: int | None, progress: bool
+) -> Polygons:
+    """`options` are those of `vectorize`, and only a raster may have any."""
+    Options(**options)
+    frame, name = None, "the frame of polygons"
+    if isinstance(source, GeoDataFrame):
+        frame = source
+    elif isinstance(source, GeoSeries):
+        frame = GeoDataFrame(geometry=source)
+    elif isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        frame = _read_file(name, layer)
+    elif isinstance(source, pd.DataFrame | pd.Series | shapely.Geometry):
+        raise TypeError(
+            "polygons must be a GeoDataFrame, a GeoSeries, a vector file or a raster; "
+            f"got {type(source).__name__}"
+        )
+    if frame is None:
+        return Polygons(
+            vectorize(source, threads=threads, progress=progress, **options), name, True
+        )
+    if options:
+        option = next(iter(options))
+        raise ValueError(
+            f"{option} (--{option.replace('_', '-')}) is for rasters, and {name} is no raster"
+        )
+    geometries = as_geometries(frame)
+    if not are_polygons(geometries[shapely.get_type_id(geometries) != COLLECTION]):
+        kinds = ", ".join(frame.geom_type.dropna().unique())
+        raise ValueError(f"{name} holds {kinds}; expected only polygons")
+    return Polygons(frame, name, False)
+
+
+def _read_file(path: str, layer: str | None) -> GeoDataFrame | None:
+    """None for a raster."""
+    frame = read_vector(path, layer)
+    if frame is not None:
+        return frame.reset_index(drop=frame.index.names == [None])
+    try:
+        open_bands(path)
+    except OSError as error:
+        raise OSError(
+            f"cannot open {path} as polygons or as a raster: {error.__cause__ or error}"
+        ) from error
+    return None

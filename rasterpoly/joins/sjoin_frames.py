@@ -1,0 +1,62 @@
+"""The spatial join of two frames in memory, with GeoPandas' checks, warnings and classes."""
+
+from collections.abc import Hashable
+
+import geopandas
+from geopandas import GeoDataFrame
+from numpy.typing import ArrayLike
+
+from rasterpoly.adapters.crs_checks import require_same_crs
+from rasterpoly.adapters.geometries import (
+    as_geometries,
+)
+from rasterpoly.joins.joined import frame_of_pairs
+from rasterpoly.joins.matching import match
+from rasterpoly.joins.points import PolygonIndex
+
+
+def join_with_index(
+    left: GeoDataFrame,
+    right: GeoDataFrame,
+    right_index: PolygonIndex | None,
+    how: str,
+    predicate: str,
+    lsuffix: str,
+    rsuffix: str,
+    distance: ArrayLike | None,
+    on_attribute: Hashable | list[Hashable],
+    threads: int | None = None,
+) -> GeoDataFrame:
+    """`sjoin`, using the index of the right frame's polygons if there is one already."""
+    check_frames(left, right)
+    names = on_attribute if isinstance(on_attribute, list | tuple) else [on_attribute]
+    shared = [] if on_attribute is None else list(names)
+    for name in shared:
+        if any(name not in frame or name == frame.active_geometry_name for frame in (left, right)):
+            raise ValueError(
+                f"on_attribute {name!r} must be a column of both frames, and not their geometry"
+            )
+    pairs = None
+    if distance is None and left.columns.nlevels == right.columns.nlevels == 1:
+        pairs = match(as_geometries(left), as_geometries(right), predicate, right_index, threads)
+    if pairs is None:
+        return geopandas.sjoin(
+            left, right, how, predicate, lsuffix, rsuffix, distance, on_attribute
+        )
+
+    joined = frame_of_pairs(left, right, pairs, how, lsuffix, rsuffix, shared, threads)
+    are_plain = type(left) is GeoDataFrame and type(right) is GeoDataFrame
+    if are_plain and (left.crs is None) == (right.crs is None) and joined.columns.is_unique:
+        return joined
+    # A join of no rows gives GeoPandas' own warnings, and the class and metadata that it would.
+    model = geopandas.sjoin(
+        left.iloc[:0], right.iloc[:0], how, predicate, lsuffix, rsuffix, distance, on_attribute
+    )
+    return joined if are_plain else type(model)(joined).__finalize__(model)
+
+
+def check_frames(left: GeoDataFrame, right: GeoDataFrame) -> None:
+    for name, frame in (("left_df", left), ("right_df", right)):
+        if not isinstance(frame, GeoDataFrame):
+            raise ValueError(f"{name} must be a GeoDataFrame; got {type(frame).__name__}")
+    require_same_crs(left.crs, right.crs, ("the left frame is", "the right"))

@@ -1,0 +1,1 @@
+"""Checking the crossing test and the pipeline: `validate`, and `cross_validate` within it."""

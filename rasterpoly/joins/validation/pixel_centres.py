@@ -1,0 +1,43 @@
+"""Checking a raster's polygons against the raster itself."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+from rasterpoly.adapters.raster import open_raster
+from rasterpoly.joins import points as ours
+from rasterpoly.options import Options
+
+_MOST_EXAMPLES = 100_000
+
+
+def misplaced_pixels(
+    polygons: GeoDataFrame, source: Any, options: Options
+) -> tuple[int, int, GeoDataFrame]:
+    """Look up every pixel's centre. Returns how many there are, how many land in a polygon of
+    another value (or in any, if left out), and the first of those."""
+    raster = open_raster(source, options)
+    height, width = raster.source.height, raster.source.width
+    index = ours.PolygonIndex(polygons, expected_points=height * width)
+    values = polygons["value"].to_numpy()
+    keys = np.append(values.view(f"u{values.itemsize}"), np.zeros(1, np.uint8))
+    a, b, c, d, e, f = raster.transform[:6]
+    examples = [np.empty((0, 3))]
+    misplaced, rows = 0, max(1, 2**22 // max(width, 1))
+    for top in range(0, height, rows):
+        pixels, _ = raster.read(top, min(top + rows, height))
+        counted = pixels.keys != pixels.left_out_key if pixels.counted is None else pixels.counted
+        row, column = np.arange(len(counted))[:, None] + top + 0.5, np.arange(width) + 0.5
+        xs, ys = a * column + (b * row + c), d * column + (e * row + f)
+        found = index.lookup(xs, ys, threads=options.threads)
+        wrong = ((found >= 0) != counted) | (counted & (keys[found] != pixels.keys))
+        misplaced += int(wrong.sum())
+        if sum(len(each) for each in examples) < _MOST_EXAMPLES:
+            examples.append(np.column_stack([xs[wrong], ys[wrong], found[wrong]])[:_MOST_EXAMPLES])
+    xs, ys, found = np.concatenate(examples).T
+    frame = GeoDataFrame(
+        {"polygon": found.astype(int)}, geometry=shapely.points(xs, ys), crs=polygons.crs
+    )
+    return height * width, misplaced, frame

@@ -1,0 +1,139 @@
+"""The outlines of many images, in one file."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rasterpoly.adapters.geometries import polygons_of
+from rasterpoly.export.files import STANDARD_OUTPUT, write
+from rasterpoly.export.staging import PathLike, check_target, staged
+from rasterpoly.export.targets import check_files
+from rasterpoly.flat import Flat
+from rasterpoly.jit import Array
+from rasterpoly.options import check_count
+from rasterpoly.textures.convex import convex_pieces
+from rasterpoly.textures.cutter import Cutter
+from rasterpoly.textures.outline import outline
+from rasterpoly.textures.parts import Parts
+from rasterpoly.textures.sprites import Sprite, contact_sheet, svg, vertex_lists
+from rasterpoly.textures.texture import read_texture
+
+_SUFFIXES = (".geojson", ".json", ".svg")
+_IMAGE_SUFFIXES = {".png", ".gif", ".bmp", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".tga"}
+
+
+class OutlineCounts(NamedTuple):
+    polygons: int
+    images: int  # that were outlined
+    failed: int
+
+
+def write_outlines(
+    images: PathLike | Iterable[PathLike],
+    path: PathLike,
+    *,
+    convex: bool = False,
+    piece_vertices: int | None = 8,
+    overwrite: bool = False,
+    preview: PathLike | None = None,
+    on_error: Callable[[Exception], object] | None = None,
+    **options: Any,
+) -> OutlineCounts:
+    """Outline image files, and write them all to one file for a game engine or drawing program.
+
+    Parameters
+    ----------
+    images
+        The path of an image or of a folder of images, or a list of such paths.
+    path
+        A .json file of vertex lists, an .svg or .geojson file, or "-" to print GeoJSON.
+    convex, piece_vertices
+        Whether to split the parts as `convex_parts` does, and the most vertices in a piece.
+    overwrite
+        Replace `path` and `preview` if they exist. An input is never replaced.
+    preview
+        A .png, .svg or .pdf file in which to draw the outlines over their images.
+    on_error
+        A function to call with the error of each bad image; the other images, if there are any, are
+        then written. By default the error is raised, and nothing is written.
+    **options
+        The options of `outline`.
+
+    Returns
+    -------
+    OutlineCounts
+        The numbers of `polygons` written, of `images` outlined, and of images that `failed`.
+    """
+    cutter = Cutter(**(outline.__kwdefaults__ or {}) | options)
+    if piece_vertices is not None:
+        check_count("piece_vertices", piece_vertices, least=3)
+    given = [images] if isinstance(images, str | os.PathLike) else list(images)
+    if not given:
+        raise ValueError("images is empty; expected the path of at least one image or folder")
+    files = [file for each in given for file in _images_in(os.fspath(each))]
+    check_files(files, path, preview, overwrite)
+    suffix = ".geojson" if path == STANDARD_OUTPUT else check_target(path, _SUFFIXES, overwrite)
+    sprites = []
+    for file in files:
+        try:
+            sprites.append(_cut(file, cutter, convex, piece_vertices, preview is not None))
+        except (ValueError, TypeError, OSError) as error:
+            if on_error is None:
+                raise
+            on_error(error)
+    if sprites:
+        _write(sprites, path, suffix, overwrite)
+    if sprites and preview is not None:
+        from rasterpoly.export import picture
+
+        outlines, sheet = contact_sheet(sprites)
+        picture.preview(outlines, preview, source=sheet, overwrite=overwrite)
+    polygons = sum(len(each.on_image.kinds) for each in sprites)
+    return OutlineCounts(polygons, len(sprites), len(files) - len(sprites))
+
+
+def _images_in(name: str) -> list[str]:
+    if not Path(name).is_dir():
+        return [name]
+    found = sorted(
+        str(path) for path in Path(name).iterdir() if path.suffix.lower() in _IMAGE_SUFFIXES
+    )
+    if not found:
+        raise FileNotFoundError(f"the folder {name} has no images")
+    return found
+
+
+def _cut(file: str, cutter: Cutter, convex: bool, most: int | None, is_shown: bool) -> Sprite:
+    texture = read_texture(file, cutter.background is not None)
+    shapes, columns = cutter.cut(texture)
+    pixels = columns.pop("pixels")
+    columns |= {"part": np.arange(len(pixels)), "pixels": pixels}
+    if convex:  # the first triangles come from GEOS
+        shapes, rows = convex_pieces(polygons_of(shapes), most)
+        columns = {name: column[rows] for name, column in columns.items()}
+    on_image = shapes
+    if cutter.grid is not None:
+        on_image = _on_sheet(shapes, columns["frame"], cutter.grid, texture.size[0])
+    parts = cutter.to_world(Parts(shapes, columns), texture)
+    return Sprite(file, texture.size, parts, on_image, texture.rgba() if is_shown else None)
+
+
+def _on_sheet(shapes: Flat, frames: Array, grid: tuple[int, int], width: int) -> Flat:
+    """Polygons moved from their own frames' coordinates to the whole sheet's."""
+    row, column = np.divmod(frames, max(1, width // grid[0]))
+    sizes = np.diff(shapes.ring_offsets[shapes.part_offsets])
+    corners = np.repeat(np.column_stack([column, row]) * grid, sizes, axis=0)
+    return shapes._replace(coords=shapes.coords + corners)
+
+
+def _write(sprites: list[Sprite], path: PathLike, suffix: str, overwrite: bool) -> None:
+    if suffix == ".geojson":
+        frames = [each.parts.to_frame().assign(image=each.name) for each in sprites]
+        write(pd.concat(frames, ignore_index=True), path, overwrite=overwrite)
+    else:
+        with staged(path, overwrite) as draft:
+            draft.write_bytes(svg(sprites) if suffix == ".svg" else vertex_lists(sprites))
