@@ -64,3 +64,21 @@ def test_the_reference_is_complete():
     for command in commands.commands.values():
         for flag in (each.opts[-1] for each in command.params if each.opts[-1].startswith("--")):
             assert f"`{flag}`" in text
+
+
+def public_functions():
+    for name in rasterpoly.__all__:
+        public = getattr(rasterpoly, name)
+        yield public
+        if inspect.isclass(public):
+            methods = inspect.getmembers(public, inspect.isfunction)
+            yield from (method for name, method in methods if not name.startswith("_"))
+
+
+@pytest.mark.parametrize("function", list(public_functions()), ids=lambda each: each.__qualname__)
+def test_help_names_every_argument(function):
+    """In backquotes, or as a heading under "Parameters"; a word in a sentence does not count."""
+    text = inspect.getdoc(function)
+    headings = re.findall(r"^([\w*, ]+)\n    \S", text, re.MULTILINE)
+    named = re.findall(r"\w+", " ".join(headings)) + re.findall(r"`\**(\w+)[`=]", text)
+    assert set(inspect.signature(function).parameters) - {"self", *named} == set()

@@ -43,7 +43,8 @@ def command(
     from rasterpoly.joins.join import join, summarize
 
     shared.get_ready(flags["threads"])
-    options = shared.given(flags) | {"rfc7946": not keep_crs, "progress": sys.stderr.isatty()}
+    options = shared.given(flags)
+    options.update(rfc7946=not keep_crs, progress=sys.stderr.isatty())
     if count:
         options.pop("how", None)  # every polygon is written
     with shared.reporting_notes():

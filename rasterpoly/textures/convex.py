@@ -46,23 +46,25 @@ def convex_parts(polygons: Geometries, *, max_vertices: int | None = 8) -> GeoDa
     """
     if max_vertices is not None:
         check_count("max_vertices", max_vertices, least=3)
-    if not isinstance(polygons, GeoDataFrame):
-        polygons = GeoDataFrame(
-            geometry=polygons
-            if isinstance(polygons, pd.Series)
-            else as_geometries(polygons).ravel()
-        )
-    geometries = shapely.force_2d(as_geometries(polygons))
+    frame = _as_frame(polygons)
+    geometries = shapely.force_2d(as_geometries(frame))
     require_polygons(geometries, shapely.get_type_id(geometries))
     for row, geometry in enumerate(geometries):
         if geometry is not None and not geometry.is_valid:
             raise ValueError(
-                f"row {polygons.index[row]!r} is not valid: {shapely.is_valid_reason(geometry)}"
+                f"row {frame.index[row]!r} is not valid: {shapely.is_valid_reason(geometry)}"
             )
     pieces, rows = convex_pieces(geometries, max_vertices)
-    result = polygons.iloc[rows].copy()
-    result[polygons.active_geometry_name] = GeometryArray(polygons_of(pieces), polygons.crs)
+    result = frame.iloc[rows].copy()
+    result[frame.active_geometry_name] = GeometryArray(polygons_of(pieces), frame.crs)
     return result
+
+
+def _as_frame(polygons: Geometries) -> GeoDataFrame:
+    if isinstance(polygons, GeoDataFrame):
+        return polygons
+    is_labelled = isinstance(polygons, pd.Series)
+    return GeoDataFrame(geometry=polygons if is_labelled else as_geometries(polygons).ravel())
 
 
 def convex_pieces(geometries: Iterable[shapely.Geometry], most: int | None) -> tuple[Flat, Array]:

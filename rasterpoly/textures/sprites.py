@@ -76,6 +76,7 @@ def contact_sheet(sprites: Sequence[Sprite]) -> tuple[GeoDataFrame, Array]:
     corners, (width, height) = _arrange(sprites)
     sheet, shapes = np.zeros((height, width, 4), np.uint8), []
     for sprite, (x, y) in zip(sprites, corners, strict=True):
+        assert sprite.picture is not None
         sheet[y : y + sprite.size[1], x : x + sprite.size[0]] = sprite.picture
         shapes.append(sprite.on_image._replace(coords=sprite.on_image.coords + np.array([x, y])))
     return Parts(concatenate(shapes), {}).to_frame(), sheet

@@ -12,7 +12,7 @@ import rasterpoly
 from rasterpoly.joins.locator import LOCATORS
 from tests.benchmarks.harness import Table, best_time, duration, ours_time
 from tests.crossing.shapes import SHAPES, points_among
-from tests.crossing.test_points import OCTAGON, assert_agrees_with_shapely
+from tests.joins.test_points import OCTAGON, assert_agrees_with_shapely
 
 MANY = 2_000_000
 MOST_PEER_TESTS = 10**8  # about a minute's work

@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pytest
 import shapely
-from tests.crossing.test_points import assert_agrees_with_shapely, by_fractions
 
 from rasterpoly import PolygonIndex, crossings, locate, vectorize
 from rasterpoly.adapters.geometries import flatten, raveled
@@ -20,6 +19,7 @@ from rasterpoly.joins.locator import LOCATORS
 from rasterpoly.joins.validation.hard_points import hard_points
 from tests.common import UTM, random_raster, seeds
 from tests.crossing.shapes import SHAPES, fan, level_strips, points_among, upright_strips
+from tests.joins.test_points import assert_agrees_with_shapely, by_fractions
 
 
 @pytest.fixture(params=[2, 64])

@@ -8,10 +8,10 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
-from tests.crossing.test_points import OCTAGON
 
 from rasterpoly import PolygonIndex, contains_xy, cross_validate, crossings, locate
 from rasterpoly.joins.locator import COUNTERS, LOCATORS
+from tests.joins.test_points import OCTAGON
 
 
 @pytest.mark.parametrize("ask", [contains_xy, locate, crossings])
