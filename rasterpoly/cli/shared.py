@@ -132,7 +132,7 @@ def report(message: str) -> None:
 
 
 def check_files(
-    inputs: Iterable[Any], out: str | None, preview: str | None, overwrite: bool
+    inputs: Iterable[str | None], out: str | None, preview: str | None, overwrite: bool
 ) -> None:
     """Refuse outputs that would replace an input or each other, and a preview that cannot be."""
     from rasterpoly.export import targets

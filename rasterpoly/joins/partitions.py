@@ -1,7 +1,8 @@
 """The spatial join of a dask-geopandas frame. Imported only once such a frame is given."""
 
+from collections.abc import Hashable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
 import numpy as np
@@ -13,10 +14,18 @@ from rasterpoly.joins.matching import POINTS_LEFT, are_polygons
 from rasterpoly.joins.points import PolygonIndex
 from rasterpoly.joins.sjoin_frames import join_with_index
 
+if TYPE_CHECKING:
+    import dask_geopandas
+
 
 def sjoin_partitions(
-    left: Any, right: GeoDataFrame, how: str, predicate: str, *more: Any, threads: int | None = None
-) -> Any:
+    left: "dask_geopandas.GeoDataFrame",
+    right: GeoDataFrame,
+    how: str,
+    predicate: str,
+    *more: Any,
+    threads: int | None = None,
+) -> "dask_geopandas.GeoDataFrame":
     """Join each partition to `right`, whose index is built by one task and shared."""
     if how == "right":
         raise ValueError(
@@ -42,7 +51,7 @@ def sjoin_partitions(
 
 def _join_partition(
     arguments: tuple[Any, ...],
-    widened: dict[Any, str],
+    widened: dict[Hashable, str],
     points: GeoDataFrame,
     polygons: GeoDataFrame,
     index: PolygonIndex | None,

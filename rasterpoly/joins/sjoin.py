@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from geopandas import GeoDataFrame
 from numpy.typing import ArrayLike
@@ -11,9 +11,12 @@ from rasterpoly.joins.sjoin_frames import join_with_index
 from rasterpoly.options import check_choice
 from rasterpoly.threads import thread_count
 
+if TYPE_CHECKING:
+    import dask_geopandas
+
 
 def sjoin(
-    left_df: Any,
+    left_df: "GeoDataFrame | dask_geopandas.GeoDataFrame",
     right_df: GeoDataFrame,
     how: str = "inner",
     predicate: str = "intersects",
@@ -23,7 +26,7 @@ def sjoin(
     on_attribute: Hashable | list[Hashable] = None,
     *,
     threads: int | None = None,
-) -> Any:
+) -> "GeoDataFrame | dask_geopandas.GeoDataFrame":
     """`geopandas.sjoin`, with points against polygons, either way round, run on our own index.
 
     Other pairings and predicates go to GeoPandas. A row's matches come in the other frame's order.

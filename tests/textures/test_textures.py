@@ -279,6 +279,7 @@ def test_the_sweep_triangulates_touching_rings(seed):
     )
     for part in [*noise.geometry, hole_on_an_edge]:
         assert_tiles_exactly(sweep_triangles(flatten(np.array([part]))), part)
+    assert convex_parts(noise).area.sum() == pytest.approx(noise.area.sum(), rel=1e-9)
 
 
 def test_the_exact_check_of_tiling_misses_nothing():

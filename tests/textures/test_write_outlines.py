@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import shapely
+from PIL import Image
 
 from rasterpoly import outline, write_outlines
 from tests.common import ROOT
@@ -35,3 +36,10 @@ def test_a_bad_image_is_raised_or_handed_over(tmp_path):
     counts = write_outlines(tmp_path, tmp_path / "out.svg", on_error=errors.append)
     assert (counts.images, counts.failed, len(errors)) == (1, 1, 1)
     assert (tmp_path / "out.svg").exists()
+
+
+@pytest.mark.parametrize("suffix", ["json", "svg", "geojson"])
+def test_an_image_with_nothing_solid(tmp_path, suffix):
+    Image.new("RGBA", (8, 8)).save(tmp_path / "clear.png")
+    options = {"convex": True, "grid": (4, 4), "origin": "center", "max_vertices": 5}
+    assert write_outlines(tmp_path, tmp_path / f"out.{suffix}", **options) == (0, 1, 0)
