@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import psutil
+
+if TYPE_CHECKING:
+    from rasterpoly.pipeline.regions import Regions
 
 MAX_SIDE = 100_000_000  # pixels; keeps every cross product within 64 bits
 MAX_PIXELS_IN_MEMORY = 2**35  # 34 gigapixels
@@ -44,13 +47,12 @@ def require_memory(needed: float, purpose: str, advice: str) -> None:
         )
 
 
-def while_they_fit(batches: Iterable[Any], bytes_per_vertex: int) -> Iterator[Any]:
+def while_they_fit(batches: Iterable["Regions"], bytes_per_vertex: int) -> Iterator["Regions"]:
     """Pass on batches of flat polygons while there is room to build them, and to order them all."""
     held = 0
     for batch in batches:
-        size = bytes_per_vertex * len(batch.geometry.coords) + _BYTES_PER_RING * len(
-            batch.geometry.ring_offsets
-        )
+        vertices, rings = len(batch.geometry.coords), len(batch.geometry.ring_offsets)
+        size = bytes_per_vertex * vertices + _BYTES_PER_RING * rings
         held += size
         require_memory(2 * size + held / 8, "the result", STREAM_INSTEAD)
         yield batch

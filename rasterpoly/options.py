@@ -7,6 +7,8 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
+from affine import Affine
+
 MAX_SMOOTH = 8
 
 
@@ -28,11 +30,11 @@ class Options:
     band: Band = None
     mask: Any = None
     nodata: float | Default | None = FROM_SOURCE
-    transform: Any = None
+    transform: Affine | None = None
     crs: Any = None
-    values: Any = None
+    values: Iterable[float] | None = None
     threshold: float | None = None
-    bins: Any = None
+    bins: Iterable[float] | None = None
     connectivity: int = 4
     min_area: float = 0
     fill_holes: float | bool = 0
@@ -79,7 +81,7 @@ class Options:
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _numbers(name, getattr(self, name)))
         if self.bins is not None:
-            _check_bins(self.bins)
+            _check_bins(tuple(self.bins))
 
 
 class OutlineOptions(Options):
@@ -90,38 +92,35 @@ class EnclosingOptions(OutlineOptions):
     enclose = True
 
 
-def check_choice(name: str, given: Any, choices: tuple[Any, ...]) -> None:
+def check_choice(name: str, given: object, choices: tuple[object, ...]) -> None:
     if given not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {given!r}")
 
 
-def check_amount(name: str, given: Any, most: float = math.inf, alternative: str = "") -> None:
+def check_amount(name: str, given: float, most: float = math.inf, alternative: str = "") -> None:
     if not _is_number(given) or not 0 <= given <= most:
         span = "0 or more" if most == math.inf else f"from 0 to {most}"
         raise ValueError(f"{name} must be a number, {span}{alternative}; got {given!r}")
 
 
-def check_count(name: str, given: Any, least: int, most: float = math.inf) -> None:
+def check_count(name: str, given: object, least: int, most: float = math.inf) -> None:
     if not isinstance(given, Integral) or not least <= int(given) <= most:
         span = f"{least} or more" if most == math.inf else f"from {least} to {most}"
         raise ValueError(f"{name} must be a whole number, {span}; got {given!r}")
 
 
-def _is_number(given: Any) -> bool:
+def _is_number(given: object) -> bool:
     return isinstance(given, Real) or getattr(getattr(given, "dtype", None), "kind", "") == "b"
 
 
-def _numbers(name: str, given: Any) -> tuple[Any, ...]:
+def _numbers(name: str, given: object) -> tuple[float, ...]:
     numbers = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(map(_is_number, numbers)):
         raise ValueError(f"{name} must be a list of numbers; got {given!r}")
     return numbers
 
 
-def _check_bins(bins: tuple[Any, ...]) -> None:
-    if (
-        not bins
-        or any(map(math.isnan, bins))
-        or list(bins) not in (sorted(bins), sorted(bins)[::-1])
-    ):
+def _check_bins(bins: tuple[float, ...]) -> None:
+    is_ordered = list(bins) in (sorted(bins), sorted(bins, reverse=True))
+    if not bins or any(map(math.isnan, bins)) or not is_ordered:
         raise ValueError(f"bins must be class edges in rising or falling order; got {list(bins)}")

@@ -55,6 +55,13 @@ def map_slices(
     return list(ordered_map(work, slices, shares))
 
 
+def drain(items: list[Item]) -> Iterator[Item]:
+    """Empty a list in order, so that each item is freed as soon as it has been used."""
+    items.reverse()
+    while items:
+        yield items.pop()
+
+
 def in_background(items: Iterator[Item], abandoned: Event) -> Iterator[Item]:
     """Run a generator on a thread of its own, one item ahead of the consumer.
 

@@ -5,10 +5,17 @@ import pandas as pd
 import shapely
 from affine import Affine
 from rasterio import features
+from scipy import ndimage, sparse
 
 import rasterpoly
+from rasterpoly.adapters.frames import collect
+from rasterpoly.options import Options
+from rasterpoly.run.in_memory import run_in_memory
+from rasterpoly.run.job import prepare
 
 IDENTITY = Affine.identity()
+CLEANING = "min_area", "fill_holes"
+SHAPING = "simplify", "min_turn", "smooth", "square", "subpixel"
 _SMALL = 20_000  # vertices; `coverage_is_valid` takes minutes on polygons with many holes
 
 
@@ -23,13 +30,24 @@ def checked(pixels, counted=None, windows=(1, 3), **options):
     transform = options.get("transform", IDENTITY)
     check_valid(frame)
     check_coverage(frame, pixels.shape, transform, is_full=counted.all() and len(frame) > 0)
-    changes = "min_area", "fill_holes", "simplify", "min_turn", "smooth", "square", "subpixel"
-    if not any(map(options.get, changes)):
+    covered = counted
+    if any(map(options.get, CLEANING)):
+        unshaped = {name: value for name, value in options.items() if name not in SHAPING}
+        covered = burn(rasterpoly.vectorize(pixels, **unshaped), pixels.shape, transform) >= 0
+    check_no_gaps(frame, covered)
+    if not any(map(options.get, CLEANING + SHAPING)):
         check_exact(frame, pixels, counted, transform)
     for window in windows:
         batches = rasterpoly.iter_vectorize(pixels, window=window, **options)
         assert_same_rows(pd.concat(batches), frame)
+        assert _rows(on_threads(pixels, window, **options)) == _rows(frame)
     return frame
+
+
+def on_threads(source, window, **options):
+    """`vectorize` as it runs on a large raster, whose windows are shared among threads."""
+    job = prepare(source, Options(**{**options, "threads": 2}), window)
+    return collect(run_in_memory(job), job.raster)
 
 
 def check_valid(frame):
@@ -59,6 +77,23 @@ def check_coverage(frame, shape, transform, is_full):
         assert (np.minimum.reduce([x, y, shape[1] - x, shape[0] - y]) < 1e-5).all()
         whole = shape[0] * shape[1] * abs(transform.determinant)
         assert np.isclose(shapely.area(geometries).sum(), whole, rtol=1e-7)
+
+
+def check_no_gaps(frame, covered):
+    """Promise 2 where pixels are left out: shaping opens no gap, and closes none.
+
+    The segments that no two polygons share cut the plane into pieces, which Euler's formula counts.
+    Each must be a patch of covered pixels, or an enclosed patch of the others.
+    """
+    corners, ends = np.unique(
+        np.concatenate(_segments(frame.geometry.to_numpy())) @ [1, 1j], return_inverse=True
+    )
+    starts, ends, count = *ends.reshape(2, -1), len(corners)
+    alone = ~np.isin(starts * count + ends, ends * count + starts)
+    graph = sparse.coo_array((np.ones(alone.sum()), (starts[alone], ends[alone])), (count, count))
+    pieces = alone.sum() - count + sparse.csgraph.connected_components(graph, directed=False)[0]
+    enclosed = ndimage.label(~np.pad(covered, 1))[1] - 1
+    assert pieces == ndimage.label(covered)[1] + enclosed
 
 
 def check_exact(frame, pixels, counted, transform):
@@ -91,12 +126,12 @@ def assert_same_rows(one, other):
     """Promise 4: the same values, counts and coordinates, in any order of rows."""
     assert one["value"].dtype == other["value"].dtype
     assert one.crs == other.crs
-    assert _row_list(one) == _row_list(other)
+    assert sorted(_rows(one)) == sorted(_rows(other))
 
 
-def _row_list(frame):
+def _rows(frame):
     columns = shapely.to_wkb(frame.geometry.to_numpy()), frame["value"], frame["pixels"]
-    return sorted(zip(*columns, strict=True))
+    return list(zip(*columns, strict=True))
 
 
 def _segments(geometries):

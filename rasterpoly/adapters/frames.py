@@ -1,6 +1,6 @@
 """The pipeline's rows as a GeoDataFrame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,17 @@ def in_scan_order(batches: Iterable[Regions]) -> list[Array]:
     ]
     if len(built) == 1:
         return list(built[0][1:])
-    firsts, *columns = map(np.concatenate, zip(*built, strict=True))
-    order = np.argsort(firsts, kind="stable")
-    return [column.take(order) for column in columns]
+    firsts, geometries, keys, pixels = zip(*built, strict=True)
+    order = np.argsort(np.concatenate(firsts), kind="stable")
+    return [_put_in_order(geometries, order), *(np.concatenate(c)[order] for c in (keys, pixels))]
+
+
+def _put_in_order(batches: Sequence[Array], order: Array) -> Array:
+    """Copying an array of objects visits each of them in memory, so this copies only once."""
+    places, ordered = np.empty_like(order), np.empty(len(order), object)
+    places[order] = np.arange(len(order))
+    start = 0
+    for batch in batches:
+        ordered[places[start : start + len(batch)]] = batch
+        start += len(batch)
+    return ordered

@@ -1,23 +1,35 @@
 """The work on one sheet. Threads, streaming and Dask differ only in who calls these."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.flat import polygons_from
-from rasterpoly.jit import Array
+from rasterpoly.flat import POLYGON, Flat
+from rasterpoly.jit import Array, kernel
 from rasterpoly.pipeline.clean.passes import Step
-from rasterpoly.pipeline.place import Transform, place_rings
+from rasterpoly.pipeline.fusing import fusable
+from rasterpoly.pipeline.place import Transform, place_arcs, place_nodes
 from rasterpoly.pipeline.regions import Regions, grouped
-from rasterpoly.pipeline.sheet import Sheet, excerpt, mark_nodes_of, regions_near_seams
+from rasterpoly.pipeline.sheet import (
+    NODE,
+    Sheet,
+    copy_marked,
+    excerpt,
+    mark_nodes_of,
+    regions_near_seams,
+)
 from rasterpoly.pipeline.simplify.stage import Mapper, simplify, what_stays
 from rasterpoly.pipeline.simplify.style import Style
-from rasterpoly.pipeline.sort.rings import sort_rings
+from rasterpoly.pipeline.sort.rings import Rings, sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
 
 _SAMPLED_NODES = 2**11
 _LEAST_SHARE = 2**14  # nodes
+
+# Rows as kernels return them: the arrays of a `Flat`, and the facts from `_describe_rows`.
+_Columns = tuple[tuple[Array, ...], tuple[Array, ...]]
 
 
 class Plan(NamedTuple):
@@ -41,55 +53,102 @@ class Verdict(NamedTuple):
     needed: Array | None  # nodes; None for a sheet of the whole raster
 
 
-def settle(sheet: Sheet, plan: Plan, run: Mapper = map) -> tuple[Regions, Sheet | None]:
-    """Use up a sheet: the regions that are finished, and the rest, if any has to wait."""
-    verdict = judge(sheet, plan, run)
-    return extract(verdict.sheet, plan, verdict.finished), rest_of(verdict, plan)
+class Settled(NamedTuple):
+    batches: list[Regions]
+    rest: Sheet | None  # what has to wait; None for a sheet of the whole raster
 
 
-def judge(sheet: Sheet, plan: Plan, run: Mapper = map) -> Verdict:
-    """Shape the arcs that can be, and sort the regions into finished and waiting.
+def settle(sheet: Sheet, plan: Plan, run: Mapper = map, shares: int = 1) -> Settled:
+    """Use up a sheet: its finished regions, in up to `shares` batches, and the rest.
 
     `run` is `map`, or something like it that uses threads.
     """
-    counted, reach = sheet.faces["counted"], plan.style.reach
-    upper = sheet.top + reach if sheet.top > 0 else -1
-    lower = sheet.bottom - reach if sheet.bottom < plan.height else plan.height + 1
+    verdict = judge(sheet, plan, run)
+    groups = _share_out(verdict.sheet, verdict.finished, shares)
+    batches = list(run(partial(_extract, verdict.sheet, plan), groups))
+    return Settled(batches, _rest_of(verdict, plan))
+
+
+def settle_window(sheet: Sheet, plan: Plan) -> Settled:
+    """`settle` for one of several windows, in a single kernel unless arcs are shaped.
+
+    Shapely holds Python's lock while it builds the batch before. A thread that came back to Python
+    after each step would stand still for most of that time.
+    """
+    if plan.style.active:
+        return settle(sheet, plan)
+    upper, lower = _open_lines(sheet, plan)
+    columns, nodes, faces = _settle_unshaped(
+        sheet.nodes, sheet.faces, upper, lower, plan.width, plan.transform
+    )
+    return Settled([_as_regions(columns, plan)], Sheet(nodes, faces, sheet.top, sheet.bottom))
+
+
+def join(rests: Sequence[Sheet], plan: Plan, in_place: bool = False) -> Sheet:
+    """Join neighbouring rests, given from top to bottom; `in_place` uses up the first."""
+    return join_sheets(rests, plan.diagonal, in_place)[0]
+
+
+def judge(sheet: Sheet, plan: Plan, run: Mapper = map) -> Verdict:
+    """Shape the arcs that can be, and divide the regions into finished and waiting."""
+    upper, lower = _open_lines(sheet, plan)
     if plan.style.active:
         sheet = simplify(sheet, plan.width, plan.style, upper, lower, run)
     if sheet.top == 0 and sheet.bottom == plan.height:
+        counted = sheet.faces["counted"]
         return Verdict(sheet, counted.copy(), np.zeros(len(counted), np.bool_), None)
-    waiting = counted & regions_near_seams(sheet.nodes, sheet.faces, upper, lower)
-    needed = np.zeros(len(sheet.nodes), np.bool_)
-    mark_nodes_of(sheet.nodes, waiting, upper, lower, needed)
-    return Verdict(sheet, counted & ~waiting, waiting, needed)
+    return Verdict(sheet, *_divide(sheet.nodes, sheet.faces, upper, lower))
 
 
-def extract(sheet: Sheet, plan: Plan, wanted: Array) -> Regions:
-    """The polygons of some finished regions."""
-    nodes, faces = sheet.nodes, sheet.faces
-    rings = sort_rings(nodes, wanted, plan.width)
-    coords, ring_offsets = place_rings(sheet, rings, plan.transform)
-    keys, pixels, firsts = (faces[name][rings.faces] for name in ("key", "pixels", "first"))
-    rows = Regions(polygons_from(rings.face_offsets, ring_offsets, coords), keys, pixels, firsts)
-    if plan.diagonal and plan.by_region:
-        return grouped(rows, faces["first"][faces["region"][rings.faces]])
-    return rows
+def _open_lines(sheet: Sheet, plan: Plan) -> tuple[int, int]:
+    """Only what lies strictly between these lines is out of reach of the sheets above and below.
+
+    At the raster's own top or bottom, the line lies outside the raster, so nothing touches it.
+    """
+    upper = sheet.top + plan.style.reach if sheet.top > 0 else -1
+    lower = sheet.bottom - plan.style.reach if sheet.bottom < plan.height else plan.height + 1
+    return upper, lower
 
 
-def share_out(sheet: Sheet, wanted: Array, shares: int) -> list[Array]:
+@kernel
+def _divide(nodes: Array, faces: Array, upper: int, lower: int) -> tuple[Array, Array, Array]:
+    """The finished faces, the waiting faces, and the nodes that a rest needs."""
+    waiting = regions_near_seams(nodes, faces, upper, lower)
+    finished = np.empty(len(faces), np.bool_)
+    for face in range(len(faces)):
+        finished[face] = faces[face].counted & ~waiting[face]
+        waiting[face] &= faces[face].counted
+    needed = np.zeros(len(nodes), np.bool_)
+    mark_nodes_of(nodes, waiting, upper, lower, needed)
+    return finished, waiting, needed
+
+
+def _share_out(sheet: Sheet, wanted: Array, shares: int) -> list[Array]:
     """Whole regions in up to that many groups of about equal work, to extract one by one."""
     if min(shares, len(sheet.nodes) // _LEAST_SHARE) < 2:
         return [wanted]
     region = sheet.faces["region"]
     sample = sheet.nodes["faces"][:: len(sheet.nodes) // _SAMPLED_NODES + 1].ravel()
     work = np.bincount(region[sample[wanted[sample]]], minlength=len(region))
-    shares = min(shares, len(sheet.nodes) * int(work.sum()) // len(sample) // _LEAST_SHARE)
-    group = ((np.cumsum(work) - work / 2) * shares // (work.sum() + 1))[region]
+    wanted_nodes = len(sheet.nodes) * int(work.sum()) // len(sample)
+    shares = min(shares, wanted_nodes // _LEAST_SHARE)
+    # With the regions' work laid end to end, each goes to the share in which its middle falls.
+    middles = np.cumsum(work) - work / 2
+    group = (middles * shares // (work.sum() + 1))[region]
     return [wanted & (group == each) for each in np.unique(group[wanted])] or [wanted]
 
 
-def rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
+def _extract(sheet: Sheet, plan: Plan, wanted: Array) -> Regions:
+    """The polygons of some finished regions."""
+    rings = sort_rings(sheet.nodes, wanted, plan.width)
+    if sheet.shaped is None:
+        coords, offsets = place_nodes(sheet.nodes, rings, plan.transform), rings.ring_offsets
+    else:
+        coords, offsets = place_arcs(len(sheet.nodes), sheet.shaped, rings, plan.transform)
+    return _as_regions(_columns(sheet.faces, rings, offsets, coords), plan)
+
+
+def _rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
     """What has to wait. It takes over the sheet's memory, so this comes last."""
     sheet, _, waiting, needed = verdict
     if needed is None:
@@ -98,10 +157,53 @@ def rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
     if plan.style.active:
         shaped, crossings = what_stays(sheet, plan.width, plan.style, waiting, needed)
     rest, origin = excerpt(sheet, needed, in_place=True)
-    rest.faces["counted"] = waiting[origin]
+    _count_only(waiting, rest.faces, origin)
     return rest._replace(shaped=shaped, crossings=crossings)
 
 
-def join(rests: Sequence[Sheet], plan: Plan, in_place: bool = False) -> Sheet:
-    """Join neighbouring rests, given from top to bottom; `in_place` uses up the first."""
-    return join_sheets(rests, plan.diagonal, in_place)[0]
+@kernel
+def _settle_unshaped(
+    nodes: Array, faces: Array, upper: int, lower: int, width: int, transform: Transform
+) -> tuple[_Columns, Array, Array]:
+    finished, waiting, needed = _divide(nodes, faces, upper, lower)
+    rings = sort_rings(nodes, finished, width)
+    columns = _columns(faces, rings, rings.ring_offsets, place_nodes(nodes, rings, transform))
+    rest_nodes = np.empty(needed.sum(), NODE)
+    rest_faces, origin = copy_marked(nodes, faces, needed, rest_nodes)
+    _count_only(waiting, rest_faces, origin)
+    return columns, rest_nodes, rest_faces
+
+
+@kernel
+def _count_only(waiting: Array, rest_faces: Array, origin: Array) -> None:
+    """A rest also holds the neighbours of its waiting faces, which must not come out again."""
+    for face in range(len(rest_faces)):
+        rest_faces[face].counted = waiting[origin[face]]
+
+
+@fusable
+def _columns(faces: Array, rings: Rings, ring_offsets: Array, coords: Array) -> _Columns:
+    kinds, row_offsets, facts = _describe_rows(faces, rings.faces)
+    return (kinds, row_offsets, rings.face_offsets, ring_offsets, coords), facts
+
+
+@kernel
+def _describe_rows(faces: Array, chosen: Array) -> tuple[Array, Array, tuple[Array, ...]]:
+    """One Polygon for each chosen face; and its key, size, first pixel and region's first pixel."""
+    count = len(chosen)
+    kinds, row_offsets = np.empty(count, np.int32), np.empty(count + 1, np.int64)
+    keys, pixels = np.empty(count, np.uint64), np.empty(count, np.int64)
+    firsts, leaders = np.empty(count, np.int64), np.empty(count, np.int64)
+    row_offsets[0] = 0
+    for row in range(count):
+        face = faces[chosen[row]]
+        kinds[row], row_offsets[row + 1] = POLYGON, row + 1
+        keys[row], pixels[row] = face.key, face.pixels
+        firsts[row], leaders[row] = face.first, faces[face.region].first
+    return kinds, row_offsets, (keys, pixels, firsts, leaders)
+
+
+def _as_regions(columns: _Columns, plan: Plan) -> Regions:
+    geometry, (keys, pixels, firsts, leaders) = columns
+    rows = Regions(Flat(*geometry), keys, pixels, firsts)
+    return grouped(rows, leaders) if plan.diagonal and plan.by_region else rows

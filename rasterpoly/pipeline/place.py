@@ -3,26 +3,32 @@
 import numpy as np
 
 from rasterpoly.jit import Array, helper, int64, kernel
-from rasterpoly.pipeline.sheet import ShapedArcs, Sheet, port_of
+from rasterpoly.pipeline.fusing import fusable
+from rasterpoly.pipeline.sheet import ShapedArcs, port_of
 from rasterpoly.pipeline.sort.rings import Rings, slot_of
 
 Transform = tuple[float, float, float, float, float, float]  # a to f, as in Affine
 
 
-def place_rings(sheet: Sheet, rings: Rings, transform: Transform) -> tuple[Array, Array]:
-    """The rings' coordinates and offsets."""
-    offsets = rings.ring_offsets
-    if sheet.shaped is None:
-        coords = np.empty((offsets[-1], 2))
-        _put_vertices(coords, sheet.nodes, rings.visits, rings.chain_starts, transform)
-    else:
-        path, offsets = _find_arcs(
-            len(sheet.nodes), sheet.shaped, rings.visits, rings.chain_starts, offsets
-        )
-        coords = np.empty((offsets[-1], 2))
-        _put_arcs(coords, sheet.shaped, path, rings.ring_offsets, transform)
-    a, b, _, d, e, _ = transform
-    _close_rings(coords, offsets, a * e < b * d)
+@fusable
+def place_nodes(nodes: Array, rings: Rings, transform: Transform) -> Array:
+    """The coordinates of rings that run straight from node to node."""
+    coords = np.empty((rings.ring_offsets[-1], 2))
+    _put_vertices(coords, nodes, rings.visits, rings.chain_starts, transform)
+    _close_rings(coords, rings.ring_offsets, transform)
+    return coords
+
+
+def place_arcs(
+    node_count: int, shaped: ShapedArcs, rings: Rings, transform: Transform
+) -> tuple[Array, Array]:
+    """The coordinates and offsets of rings that run along shaped arcs."""
+    path, offsets = _find_arcs(
+        node_count, shaped, rings.visits, rings.chain_starts, rings.ring_offsets
+    )
+    coords = np.empty((offsets[-1], 2))
+    _put_arcs(coords, shaped, path, rings.ring_offsets, transform)
+    _close_rings(coords, offsets, transform)
     return coords, offsets
 
 
@@ -52,9 +58,15 @@ def _find_arcs(
     for ring in range(len(offsets) - 1):
         placed[ring + 1] = placed[ring] + 1
         for slot in range(offsets[ring], offsets[ring + 1] - 1):
-            arc = max(path[slot], ~path[slot])
+            arc = _arc_in(path[slot])
             placed[ring + 1] += shaped.offsets[arc + 1] - shaped.offsets[arc] - 1
     return path, placed
+
+
+@helper
+def _arc_in(entry: int) -> int:
+    """The arc's number in an entry of the path, whichever way it is run."""
+    return max(entry, ~entry)
 
 
 @kernel
@@ -65,7 +77,7 @@ def _put_arcs(
     slot = 0
     for ring in range(len(offsets) - 1):
         for position in range(offsets[ring], offsets[ring + 1] - 1):
-            arc = max(path[position], ~path[position])
+            arc = _arc_in(path[position])
             first, last = shaped.offsets[arc], shaped.offsets[arc + 1] - 1
             start, way = (first, 1) if path[position] >= 0 else (last, -1)
             for step in range(last - first):
@@ -74,7 +86,7 @@ def _put_arcs(
                     coords, slot + step, shaped.coords[point, 0], shaped.coords[point, 1], transform
                 )
             slot += last - first
-        slot += 1
+        slot += 1  # left for `_close_rings`
 
 
 @helper
@@ -85,12 +97,14 @@ def _put(coords: Array, slot: int, x: float, y: float, transform: Transform) -> 
 
 
 @kernel
-def _close_rings(coords: Array, offsets: Array, reverse: bool) -> None:
-    """Repeat each first point. A mirroring transform needs `reverse`, to keep the winding."""
+def _close_rings(coords: Array, offsets: Array, transform: Transform) -> None:
+    """Repeat each first point. Under a transform that mirrors, reversing keeps the winding."""
+    a, b, _, d, e, _ = transform
+    mirrors = a * e < b * d
     for ring in range(len(offsets) - 1):
         start, end = offsets[ring], offsets[ring + 1] - 1
         coords[end, 0], coords[end, 1] = coords[start, 0], coords[start, 1]
-        if reverse:
+        if mirrors:
             reverse_ring(coords, start, end + 1)
 
 

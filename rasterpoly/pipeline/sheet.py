@@ -46,7 +46,7 @@ FACE = record(
     pixels="i8",
     first="i8",  # y × width + x of its first pixel; faces are in this order
     region="i4",  # the first face of its region: itself, unless joined at corners
-    counted="?",  # False for left-out pixels, and for faces already handed out
+    counted="?",  # it has a polygon to come: it is neither left out nor handed out already
 )
 
 
@@ -86,6 +86,12 @@ def port_of(node: int, direction: int) -> int:
     return 4 * node + direction
 
 
+@inlined
+def right_of(direction: int) -> int:
+    """The quadrant on the right when walking out of a node. The left one has the same number."""
+    return (direction + 1) & 3
+
+
 @helper
 def set_node(
     nodes: Array, index: int, x: int, y: int, edges: int, nw: int, ne: int, se: int, sw: int
@@ -114,7 +120,10 @@ def unite(parent: Array, one: int, other: int) -> None:
 
 @helper
 def number_sets(parent: Array) -> int:
-    """Replace each parent with its set's number, in order of first member; return how many."""
+    """Replace each parent with its set's number, in order of first member; return how many.
+
+    `unite` keeps every parent before its child, so a parent has its number by the time it is read.
+    """
     count = 0
     for item in range(len(parent)):
         if parent[item] == item:
@@ -182,13 +191,16 @@ def excerpt(sheet: Sheet, marked: Array, in_place: bool = False) -> tuple[Sheet,
     """
     count = np.count_nonzero(marked)
     nodes = sheet.nodes if in_place and sheet.nodes.flags.owndata else np.empty(count, NODE)
-    faces, origin = _excerpt(sheet.nodes, sheet.faces, marked, nodes[:count])
+    faces, origin = copy_marked(sheet.nodes, sheet.faces, marked, nodes[:count])
     nodes.resize(count, refcheck=False)
     return Sheet(nodes, faces, sheet.top, sheet.bottom), origin
 
 
 @kernel
-def _excerpt(nodes: Array, faces: Array, marked: Array, kept_nodes: Array) -> tuple[Array, Array]:
+def copy_marked(
+    nodes: Array, faces: Array, marked: Array, kept_nodes: Array
+) -> tuple[Array, Array]:
+    """`excerpt`'s work. `kept_nodes` has a slot for each marked node, and may overlay `nodes`."""
     index = count = 0
     while count < len(kept_nodes):
         # An unmarked node is overwritten by the next, which saves a branch.
@@ -205,7 +217,7 @@ def _excerpt(nodes: Array, faces: Array, marked: Array, kept_nodes: Array) -> tu
     origin = np.empty(len(faces), np.int32)
     face_count = 0
     for face in range(len(faces)):
-        number[face], origin[face_count] = face_count, face
+        number[face], origin[face_count] = face_count, face  # likewise; face_count ≤ face
         face_count += touched[faces[face].region]
     kept_faces = np.empty(face_count, FACE)
     for face in range(face_count):

@@ -33,10 +33,8 @@ from rasterpoly.pipeline.sheet import (
     unite,
 )
 
-_ONE = np.uint64(1)
-_TWO = np.uint64(2)
 _LOW_BIT_OF_EACH_BYTE = np.uint64(0x0101010101010101)
-_ALL_COUNT = frozen(np.empty((0, 0), np.uint8))
+_ALL_COUNTED = frozen(np.empty((0, 0), np.uint8))  # in place of None, to share one compiled kernel
 
 
 class Pixels(NamedTuple):
@@ -50,14 +48,21 @@ class Pixels(NamedTuple):
 def trace(pixels: Pixels, top: int, diagonal: bool) -> Sheet:
     """Trace a full-width window whose first row is row `top` of the raster."""
     keys = frozen(pixels.keys)
-    counted = _ALL_COUNT if pixels.counted is None else frozen(pixels.counted).view(np.uint8)
-    height, width = keys.shape
-    nodes, faces = label_faces(_find_corners(keys, counted, top), width)
-    has_left_out = pixels.left_out_key is not None
-    _read_values(faces, keys, counted, top, has_left_out, np.uint64(pixels.left_out_key or 0))
+    counted = _ALL_COUNTED if pixels.counted is None else frozen(pixels.counted).view(np.uint8)
+    has_left_out, left_out = pixels.left_out_key is not None, np.uint64(pixels.left_out_key or 0)
+    nodes, faces = _trace(keys, counted, top, has_left_out, left_out)
     if diagonal:
         join_at_corners(nodes, faces)
-    return Sheet(nodes, faces, top, top + height)
+    return Sheet(nodes, faces, top, top + len(keys))
+
+
+@kernel
+def _trace(
+    keys: Array, counted: Array, top: int, has_left_out: bool, left_out: np.uint64
+) -> tuple[Array, Array]:
+    nodes, faces = label_faces(_find_corners(keys, counted, top), keys.shape[1])
+    _read_values(faces, keys, counted, top, has_left_out, left_out)
+    return nodes, faces
 
 
 @kernel
@@ -65,6 +70,7 @@ def _find_corners(keys: Array, counted: Array, top: int) -> Array:
     height, width = keys.shape
     words = np.zeros(width // 8 + 1, np.uint64)
     edges = words.view(np.uint8)  # one byte for each pixel corner on a line
+    # A line adds at most width + 1 corners, so growing once before it always leaves room.
     corners = np.empty(keys.size // 64 + 4 * width + 4, CORNER)
     count = 0
     for line in range(height + 1):
@@ -102,23 +108,27 @@ def _mark_edges(above: Array, below: Array, edges: Array) -> None:
 @helper
 def _mark_frame(edges: Array, width: int, inward: int) -> None:
     for x in range(width + 1):
-        edges[x] = edges[x] & inward | LEVEL
+        edges[x] = (edges[x] & inward) | LEVEL
     edges[0] = inward | TO_EAST
     edges[width] = inward | TO_WEST
 
 
 @helper
 def _collect_corners(words: Array, edges: Array, y: int, corners: Array, count: int) -> int:
-    """Append the places that have both an upright and a level edge, testing eight at a time."""
+    """Append the places that have both an upright and a level edge, testing eight at a time.
+
+    A byte's low bits are, from the top, west, south, east and north. Folding it by two bits leaves
+    "level" in bit 1 and "upright" in bit 0. What shifts in from the next byte stays above those.
+    """
     for index in range(len(words)):
-        axes = words[index] | words[index] >> _TWO
-        found = axes & axes >> _ONE & _LOW_BIT_OF_EACH_BYTE
+        axes = words[index] | (words[index] >> np.uint64(2))
+        found = axes & (axes >> np.uint64(1)) & _LOW_BIT_OF_EACH_BYTE
         while found:
             x = 8 * index + (trailing_zeros(found) >> 3)
             corner = corners[count]
             corner.x, corner.y, corner.edges = x, y, edges[x]
             count += 1
-            found &= found - _ONE
+            found &= found - np.uint64(1)  # clears the lowest bit
     return count
 
 
@@ -130,6 +140,7 @@ def label_faces(corners: Array, width: int) -> tuple[Array, Array]:
     known edge; its owner is the face to the right of the nearest open edge on its left.
     """
     nodes = np.empty(len(corners), NODE)
+    # A corner opens at most one label, and BEYOND has one too.
     parent = np.empty(len(corners) + 1, np.int32)
     first = np.empty(len(corners) + 1, np.int64)
     parent[BEYOND], first[BEYOND] = BEYOND, -1
@@ -159,8 +170,8 @@ def label_faces(corners: Array, width: int) -> tuple[Array, Array]:
             se = ne
         left_of[x], right_of[x] = sw, se
         column = np.uint64(x & 63)
-        still_open = np.uint64(edges & TO_SOUTH != 0) << column
-        open_columns[x >> 6] = open_columns[x >> 6] & ~(_ONE << column) | still_open
+        still_open = np.uint64((edges & TO_SOUTH) != 0) << column
+        open_columns[x >> 6] = (open_columns[x >> 6] & ~(np.uint64(1) << column)) | still_open
         set_node(nodes, index, x, y, edges, nw, ne, se, sw)
 
     number = parent[:labels]
@@ -176,7 +187,8 @@ def label_faces(corners: Array, width: int) -> tuple[Array, Array]:
 @helper
 def _open_column_before(open_columns: Array, x: int) -> int:
     index = x >> 6
-    word = open_columns[index] & (_ONE << np.uint64(x & 63)) - _ONE
+    bits_before = (np.uint64(1) << np.uint64(x & 63)) - np.uint64(1)
+    word = open_columns[index] & bits_before
     while not word:  # the frame's left edge is always open
         index -= 1
         word = open_columns[index]
@@ -185,7 +197,10 @@ def _open_column_before(open_columns: Array, x: int) -> int:
 
 @helper
 def _count_pixels(nodes: Array, faces: Array) -> None:
-    """A rectilinear area is the sum of ±x·y over its corners."""
+    """A rectilinear area is the sum of ±x·y over its corners.
+
+    x·y is at most MAX_SIDE², or 10¹⁶, and the terms of an edge's two ends nearly cancel.
+    """
     for index in range(len(nodes)):
         node = nodes[index]
         product = int64(node.x) * node.y
@@ -195,7 +210,7 @@ def _count_pixels(nodes: Array, faces: Array) -> None:
         faces[node.faces[SW]].pixels -= product
 
 
-@kernel
+@helper
 def _read_values(
     faces: Array, keys: Array, counted: Array, top: int, has_left_out: bool, left_out: np.uint64
 ) -> None:
@@ -204,6 +219,6 @@ def _read_values(
         face = faces[index]
         row, column = face.first // width - top, face.first % width
         key = np.uint64(keys[row, column])
-        left = (has_left_out and key == left_out) or (counted.size > 0 and not counted[row, column])
-        if not left:
+        is_masked = counted.size > 0 and not counted[row, column]
+        if not (is_masked or (has_left_out and key == left_out)):
             face.key, face.counted = key, True

@@ -1,25 +1,28 @@
-"""Vectorizing and joining on Dask."""
+"""The scheduler for Dask: every task is lazy, and rests are joined in a tree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
-
-from geopandas import GeoDataFrame
+from typing import TYPE_CHECKING, Any
 
 from rasterpoly.adapters import frames
 from rasterpoly.adapters.layer import Layer
 from rasterpoly.adapters.sources.arrays import ArrayReader
 from rasterpoly.jit import Array
 from rasterpoly.options import Options
-from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
-from rasterpoly.pipeline.engine import join, settle
+from rasterpoly.pipeline.clean.passes import Ruling, Survey
+from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job, Window, prepare
-from rasterpoly.run.streaming import frame_from
+from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 try:
+    import dask.array
     import dask.dataframe
-    import dask_geopandas  # noqa: F401 (teaches Dask to hold GeoDataFrames)
+    import dask_geopandas  # also teaches Dask to hold GeoDataFrames
     from dask import delayed
 except ImportError as error:
     _MISSING: ImportError | None = error
@@ -28,131 +31,127 @@ else:
 
 _FAN_IN = 8  # sheets to a join
 
-Settled = tuple[Regions, Sheet | None]
 
-
-def vectorize_dask(source: Any, *, window: int | None = None, **options: Any) -> Any:
+def vectorize_dask(
+    source: Any, *, window: int | None = None, **options: Any
+) -> "dask_geopandas.GeoDataFrame":
     """The polygons of `vectorize`, as a lazy dask-geopandas frame. Needs the `dask` extra.
 
-    `source` is a path that every worker can read, a Dask array or a chunked DataArray. Each task
-    reads `window` full-width rows. Only the boundaries of regions that reach a window's edge go on
-    to other tasks, which join them in a tree.
+    Each task reads one window. Only the boundaries of regions that reach a window's edge go on to
+    other tasks, which join them in a tree.
+
+    Parameters
+    ----------
+    source
+        A path that every worker can read, a Dask array, or a chunked DataArray.
+    window
+        The number of full-width rows in a task. By default it is a whole number of the source's
+        blocks or chunks, of about 4 megapixels or more.
+    **options
+        Those of `vectorize`. `threads` is 1 unless given, since Dask runs the tasks side by side.
+        `dissolve` gathers the whole result in one task.
+
+    Returns
+    -------
+    dask_geopandas.GeoDataFrame
+        The rows of `vectorize` in any order, with a partition for each window and each join.
     """
     if _MISSING is not None:
         raise ImportError(
             "vectorize_dask needs the dask extra: pip install '.[dask]'"
         ) from _MISSING
-    checked = Options(**{"threads": 1, **options})
-    job = prepare(source, checked, window, streamed=True)
-    meta = frame_from(no_regions(), job)
-    layers = job.raster.layer, job.raster.mask
-    inputs = [
-        (each, *blocks)
-        for each, *blocks in zip(
-            job.windows, *(_blocks(layer, job) for layer in layers), strict=True
-        )
-    ]
-    # One copy of the job goes to the cluster, without the Dask arrays, which become dependencies.
-    shipped = delayed(
-        replace(
-            _with_readers(job, *(_Block(None, 0) if _is_lazy(layer) else None for layer in layers)),
-            windows=[],
-        ),
-        traverse=False,
-    )
+    job = prepare(source, Options(**{"threads": 1, **options}), window, streamed=True)
+    scheduler = _Graph(job)
+    batches = list(follow_recipe(job, scheduler)) if job.windows else [delayed(no_regions)()]
+    if job.dissolve:
+        batches = [delayed(dissolved)(batches)]
+    parts = [delayed(_frame)(batch, scheduler.shipped) for batch in batches]
+    return dask.dataframe.from_delayed(parts, meta=_frame(no_regions(), job), verify_meta=False)
 
-    rulings: list[list[Any]] = [[] for _ in inputs]
-    for step in job.plan.cleaning if inputs else ():
-        surveys = [
-            delayed(_survey)(shipped, *given, earlier)
-            for given, earlier in zip(inputs, rulings, strict=True)
-        ]
-        ruled = delayed(_rule, nout=len(inputs))(shipped, job.plan.cleaning.index(step), surveys)
-        rulings = [[*earlier, ruling] for earlier, ruling in zip(rulings, ruled, strict=True)]
 
-    level = [
-        delayed(_settle_window, nout=2)(shipped, *given, ruled)
-        for given, ruled in zip(inputs, rulings, strict=True)
-    ]
-    batches = [polygons for polygons, _ in level] or [delayed(no_regions)()]
-    while len(level) > 1:
-        rests = [rest for _, rest in level]
-        level = [
-            delayed(_settle_seams, nout=2)(shipped, rests[at : at + _FAN_IN])
-            for at in range(0, len(rests), _FAN_IN)
+class _Graph:
+    def __init__(self, job: Job) -> None:
+        self.job, self.layers = job, (job.raster.layer, job.raster.mask)
+        # One copy of the job goes to the cluster. Dask arrays stay out, and become dependencies.
+        readers = [None if _lazy_array(layer) is None else _Block(None, 0) for layer in self.layers]
+        self.shipped = delayed(replace(_with_readers(job, *readers), windows=[]), traverse=False)
+
+    def strips(self) -> list[Strip]:
+        blocks = [_blocks(layer, self.job) for layer in self.layers]
+        return [
+            delayed(_strip)(self.shipped, *given)
+            for given in zip(self.job.windows, *blocks, strict=True)
         ]
-        batches += [polygons for polygons, _ in level]
-    parts = (
-        [delayed(_dissolved)(batches, shipped)]
-        if checked.dissolve
-        else [delayed(frame_from)(each, shipped) for each in batches]
-    )
-    return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)
+
+    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+        return [delayed(task)(*each) for each in work]
+
+    def rule(
+        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
+    ) -> list[Ruling]:
+        return list(delayed(task, nout=len(surveys))(surveys))
+
+    def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> list[Regions]:
+        level = [delayed(task)(*each) for each in work]
+        batches = [each[0][0] for each in level]  # one share each
+        while len(level) > 1:
+            rests = [each[1] for each in level]
+            level = [
+                delayed(_settle_rests)(self.shipped.plan, rests[at : at + _FAN_IN])
+                for at in range(0, len(rests), _FAN_IN)
+            ]
+            batches += [each[0][0] for each in level]
+        return batches
 
 
 @dataclass(frozen=True)
 class _Block:
     """A reader for the one window of a Dask array that a task was given."""
 
-    layers: Any
+    layers: Array | None
     top: int
 
     def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
         return ArrayReader(self.layers).read(bands, top - self.top, bottom - self.top)
 
 
-def _is_lazy(layer: Layer | None) -> bool:
-    return layer is not None and bool(
-        getattr(getattr(layer.source.reader, "layers", None), "chunks", None)
-    )
+def _lazy_array(layer: Layer | None) -> "dask.array.Array | None":
+    array = None if layer is None else getattr(layer.source.reader, "layers", None)
+    return array if getattr(array, "chunks", None) else None
 
 
-def _blocks(layer: Any, job: Job) -> list[Any]:
-    if not _is_lazy(layer) or not job.windows:
+def _blocks(layer: Layer | None, job: Job) -> list[Array | None]:
+    """The rows that each window reads from a Dask array. Other sources are read by the task."""
+    array = _lazy_array(layer)
+    if array is None:
         return [None] * len(job.windows)
-    rows = tuple(bottom - top for top, bottom in job.windows)
-    return list(layer.source.reader.layers[:, :].rechunk((-1, rows, -1)).to_delayed().ravel())
+    array = array[:, :].rechunk((-1, tuple(bottom - top for top, bottom in job.windows), -1))
+    if rows_above := max(top - job.raster.first_row(top) for top, _ in job.windows):
+        array = dask.array.overlap.overlap(array, {1: (rows_above, 0)}, boundary="none")
+    return list(array.to_delayed().ravel())
 
 
 def _with_readers(job: Job, pixels: _Block | None, mask: _Block | None) -> Job:
-    def swapped(layer: Any, reader: _Block | None) -> Any:
-        return (
-            layer if reader is None else replace(layer, source=replace(layer.source, reader=reader))
-        )
+    def swapped(layer: Layer, reader: _Block) -> Layer:
+        return replace(layer, source=replace(layer.source, reader=reader))
 
     raster = job.raster
-    return replace(
-        job,
-        raster=replace(
-            raster, layer=swapped(raster.layer, pixels), mask=swapped(raster.mask, mask)
-        ),
-    )
+    if pixels is not None:
+        raster = replace(raster, layer=swapped(raster.layer, pixels))
+    if mask is not None and raster.mask is not None:
+        raster = replace(raster, mask=swapped(raster.mask, mask))
+    return replace(job, raster=raster)
 
 
-def _sheet(job: Job, window: Window, pixels: Any, mask: Any, rulings: list[Ruling]) -> Sheet:
-    job = _with_readers(
-        job, *(None if block is None else _Block(block, window[0]) for block in (pixels, mask))
-    )
-    return job.clean(job.trace(window), rulings)
+def _strip(job: Job, window: Window, pixels: Array | None, mask: Array | None) -> Strip:
+    first = job.raster.first_row(window[0])
+    readers = [None if block is None else _Block(block, first) for block in (pixels, mask)]
+    return Strip(_with_readers(job, *readers), window)
 
 
-def _survey(job: Job, window: Window, pixels: Any, mask: Any, rulings: list[Ruling]) -> Survey:
-    return survey(job.plan.cleaning[len(rulings)], _sheet(job, window, pixels, mask, rulings))
+def _settle_rests(plan: Plan, rests: list[Sheet]) -> Settled:
+    return settle(join(rests, plan), plan)
 
 
-def _rule(job: Job, step: int, surveys: list[Survey]) -> list[Ruling]:
-    return rule_on(job.plan.cleaning[step], surveys)
-
-
-def _settle_window(
-    job: Job, window: Window, pixels: Any, mask: Any, rulings: list[Ruling]
-) -> Settled:
-    return settle(_sheet(job, window, pixels, mask, rulings), job.plan)
-
-
-def _settle_seams(job: Job, rests: list[Sheet]) -> Settled:
-    return settle(join(rests, job.plan), job.plan)
-
-
-def _dissolved(batches: list[Regions], job: Job) -> GeoDataFrame:
-    return frames.collect([dissolved(batches)], job.raster)
+def _frame(batch: Regions, job: Job) -> "GeoDataFrame":
+    return frames.collect([batch], job.raster)

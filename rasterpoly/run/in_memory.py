@@ -1,61 +1,87 @@
-"""Running the windows of a job whose whole result is kept."""
+"""The scheduler for a result that is kept whole: threads, and one join at the end."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
 from rasterpoly.limits import STREAM_INSTEAD, require_memory
-from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_on, survey
-from rasterpoly.pipeline.engine import extract, join, judge, settle, share_out
-from rasterpoly.pipeline.regions import Regions, no_regions
+from rasterpoly.pipeline.clean.passes import Ruling, Survey
+from rasterpoly.pipeline.engine import Settled, join, settle
+from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job
 from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import ordered_map
+from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
+from rasterpoly.threads import drain, ordered_map
 
 
-def run_in_memory(job: Job, progress: bool = False) -> Iterator[Regions]:
-    """The pipeline on every window, then on the regions that cross seams.
+def run_in_memory(job: Job, progress: bool = False) -> Iterable[Regions]:
+    """The job's rows, in one batch or more.
 
     Threads run ahead while the caller turns batches into Python objects. That last part is left
-    to one thread, because GEOS builds geometries no faster on two.
+    to one thread, because Shapely holds Python's lock for it.
     """
-    plan, count = job.plan, len(job.windows)
-    on_threads = partial(ordered_map, threads=job.threads)
-    if count == 0:
-        yield no_regions()
-        return
-    if count == 1:
-        sheet = job.clean(job.trace(job.windows[0]), [None] * len(plan.cleaning))
-        yield settle(sheet, plan, on_threads)[0]
-        return
+    if not job.windows:
+        return [no_regions()]
+    batches = follow_recipe(job, _Threads(job, progress))
+    return [dissolved(batches)] if job.dissolve else batches
 
-    windows: Iterable[Any] = job.windows
-    sheet_of: Callable[[Any], Sheet] = job.trace
-    for step in plan.cleaning:
-        traced = ordered_map(partial(_surveyed, step, sheet_of), windows, job.threads)
-        sheets, surveys = zip(*with_progress(traced, count, "survey", progress), strict=True)
-        windows = _drain(list(zip(sheets, rule_on(step, surveys), strict=True)))
-        sheet_of = partial(_cleaned, step, plan.width)
-        del sheets, surveys
 
-    seams = _Rests(count)
+@dataclass
+class _Threads:
+    job: Job
+    progress: bool
 
-    def finish(window: Any) -> list[Regions]:
-        polygons, rest = settle(sheet_of(window), plan)
-        assert rest is not None
-        if not seams.add(rest):
-            return [polygons]
-        del rest
-        joined = join(seams.take(), plan)
-        joined, finished, *_ = judge(joined, plan, on_threads)
-        shares = share_out(joined, finished, job.threads)
-        return [polygons, *ordered_map(partial(extract, joined, plan), shares, job.threads)]
+    def strips(self) -> list[Strip]:
+        return [_KeptStrip(self.job, window) for window in self.job.windows]
 
-    finished = ordered_map(finish, windows, job.threads, ahead=8 * job.threads)
-    for batches in with_progress(finished, count, "vectorize", progress):
-        yield from _drain(batches)
+    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+        surveys = self.job.on_threads(lambda each: task(*each), work)
+        return list(with_progress(surveys, len(work), "survey", self.progress))
+
+    def rule(
+        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
+    ) -> list[Ruling]:
+        return task(surveys)
+
+    def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> Iterator[Regions]:
+        job = self.job
+        if len(work) == 1:
+            yield from task(*work[0]).batches
+            return
+        rests = _Rests(len(work))
+
+        def finish(each: tuple[Strip, Rulings]) -> list[Regions]:
+            """The thread that brings the last rest joins them, while the caller is still busy."""
+            batches, rest = task(*each)
+            assert rest is not None
+            is_last = rests.add(rest)
+            del rest
+            if is_last:
+                whole = join(rests.take(), job.plan)
+                batches += settle(whole, job.plan, job.on_threads, job.threads).batches
+            return batches
+
+        finished = ordered_map(finish, work, job.threads, ahead=8 * job.threads)
+        for batches in with_progress(finished, len(work), "vectorize", self.progress):
+            yield from drain(batches)
+
+
+class _KeptStrip(Strip):
+    """Keeps its sheet from one pass to the next, so the pixels are read and traced only once."""
+
+    kept: Sheet | None = None
+
+    def sheet(self, rulings: Rulings) -> Sheet:
+        sheet, self.kept = self.kept, None
+        if sheet is None:
+            sheet = super().sheet(rulings)
+        else:
+            sheet = self.cleaned(sheet, rulings, done=len(rulings) - 1)
+        if len(rulings) < len(self.job.plan.cleaning):
+            require_memory(16 * sheet.nodes.nbytes, "cleaning", STREAM_INSTEAD)  # all are held
+            self.kept = sheet
+        return sheet
 
 
 class _Rests:
@@ -76,20 +102,3 @@ class _Rests:
     def take(self) -> list[Sheet]:
         sheets, self.sheets = self.sheets, []
         return sorted(sheets, key=lambda sheet: sheet.top)
-
-
-def _surveyed(step: Step, sheet_of: Callable[[Any], Sheet], window: Any) -> tuple[Sheet, Survey]:
-    sheet = sheet_of(window)
-    require_memory(16 * sheet.nodes.nbytes, "cleaning", STREAM_INSTEAD)  # every window is held
-    return sheet, survey(step, sheet)
-
-
-def _cleaned(step: Step, width: int, ruled: tuple[Sheet, Ruling]) -> Sheet:
-    return clean(step, *ruled, width)
-
-
-def _drain(items: list[Any]) -> Iterator[Any]:
-    """Hand the items over, so that each is freed as soon as it has been used."""
-    items.reverse()
-    while items:
-        yield items.pop()

@@ -1,7 +1,7 @@
 """One raster's trip through the pipeline: the plan, the windows, and the work on each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,21 +13,18 @@ from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.limits import MAX_SIDE, require_memory
 from rasterpoly.options import Options, check_count
 from rasterpoly.pipeline.clean.holes import Holes
-from rasterpoly.pipeline.clean.passes import Ruling, Step, clean
+from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.clean.specks import Specks
 from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.pipeline.simplify.style import Metric, Style
 from rasterpoly.pipeline.simplify.subpixel import find_crossings
 from rasterpoly.pipeline.trace import trace
-from rasterpoly.threads import thread_count
+from rasterpoly.run.window_size import window_rows
+from rasterpoly.threads import Item, Result, ordered_map, thread_count
 
 Window = tuple[int, int]  # top and bottom row
 
-_WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**22, 2**26
-_WINDOWS_PER_THREAD = 6
-_LEAST_ROWS = 80
-_LEAST_SHARED_PIXELS = 2**19  # below this, threads cost more than they save
 _MOST_DEGREES = 10  # over 1,000 km
 
 
@@ -37,6 +34,7 @@ class Job:
     plan: Plan
     windows: list[Window]
     threads: int
+    dissolve: bool
 
     def trace(self, window: Window) -> Sheet:
         pixels, surface = self.raster.read(*window)
@@ -45,17 +43,19 @@ class Job:
             return sheet
         return sheet._replace(crossings=find_crossings(surface, *window, self.plan.height))
 
-    def clean(self, sheet: Sheet, rulings: Sequence[Ruling | None]) -> Sheet:
-        """Apply as many of the cleaning steps as there are rulings for."""
-        for step, ruling in zip(self.plan.cleaning, rulings, strict=False):
-            sheet = clean(step, sheet, ruling, self.plan.width)
-        return sheet
+    def on_threads(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return ordered_map(work, items, self.threads)
 
 
 def prepare(
     source: Any, options: Options, window: int | None = None, streamed: bool = False
 ) -> Job:
-    raster = open_raster(source, options, streamed)
+    """Open a source and plan its job. No pixels are traced yet."""
+    return plan_job(open_raster(source, options, streamed), options, window)
+
+
+def plan_job(raster: Raster, options: Options, window: int | None = None) -> Job:
+    """Turn the options into pixels, and cut the raster into windows of `window` rows."""
     height, width = raster.source.height, raster.source.width
     a, b, c, d, e, f = map(float, raster.transform[:6])
     if options.units == "map" and is_in_degrees(raster.crs):
@@ -71,29 +71,14 @@ def prepare(
     )
     threads = thread_count(options.threads)
     if window is None:
-        rows = _window_rows(raster.source, threads, plan)
+        rows = window_rows(raster.source, threads, plan)
     else:
         check_count("window", window, least=1)
         rows = min(int(window), max(height, 1))
     window_bytes = min(rows * threads, height) * width * 2 * raster.layer.dtype.itemsize
     require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
     windows = [(top, min(top + rows, height)) for top in range(0, height if width else 0, rows)]
-    return Job(raster, plan, windows, threads)
-
-
-def _window_rows(source: Bands, threads: int, plan: Plan) -> int:
-    """Whole blocks: enough windows to keep the threads busy, but few regions crossing seams."""
-    height, width, block_rows = source.height, max(source.width, 1), source.block_rows
-    if block_rows * width > _MOST_WINDOW_PIXELS:
-        return math.ceil(block_rows / math.ceil(block_rows * width / _MOST_WINDOW_PIXELS))
-    rows = height
-    if threads > 1 and height * width >= _LEAST_SHARED_PIXELS:
-        # Cleaning waits for every window, so there more windows overlap with nothing.
-        most = 1 if plan.cleaning else _WINDOWS_PER_THREAD
-        count = max(1, min(most, height // (threads * (_LEAST_ROWS + 16 * plan.style.reach))))
-        rows = max(_LEAST_ROWS, math.ceil(height / (count * threads)))
-    rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
-    return max(1, math.ceil(rows / block_rows)) * block_rows
+    return Job(raster, plan, windows, threads, options.dissolve)
 
 
 def _check_degrees(options: Options, source: Bands, pixel_area: float) -> None:

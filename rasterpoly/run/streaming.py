@@ -1,23 +1,24 @@
-"""Vectorizing rasters larger than memory, on one machine."""
+"""The scheduler for rasters larger than memory: windows in turn, and joins as they come."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from functools import partial
+from dataclasses import dataclass
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from geopandas import GeoDataFrame
-
-from rasterpoly.adapters import frames
 from rasterpoly.limits import require_memory
 from rasterpoly.options import Options
-from rasterpoly.pipeline.clean.passes import Ruling, Survey, rule_on, survey
-from rasterpoly.pipeline.engine import extract, join, judge, rest_of, settle, share_out
+from rasterpoly.pipeline.clean.passes import Ruling, Survey
+from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job, prepare
 from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import ordered_map
+from rasterpoly.run.recipe import Result, Rulings, Strip, Task, follow_recipe
+from rasterpoly.threads import drain, ordered_map
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 # A join goes over all that is still open. Waiting until there is this share of new work beside it
 # keeps the total time linear when one region spans the raster.
@@ -27,12 +28,25 @@ _NODES_PER_BATCH, _MOST_BATCHES = 2**20, 8  # large regions that end together co
 
 def iter_vectorize(
     source: Any, *, window: int | None = None, **options: Any
-) -> Iterator[GeoDataFrame]:
+) -> Iterator["GeoDataFrame"]:
     """Yield the polygons of `vectorize` in batches, as they are finished.
 
-    `window` is the number of rows to read at a time, and the other options are `vectorize`'s.
-    There is always at least one batch. Memory follows the raster's width and the boundaries that
-    are still open; only `dissolve` holds the whole result.
+    Memory follows the raster's width and the boundaries that are still open.
+
+    Parameters
+    ----------
+    source
+        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image.
+    window
+        The number of full-width rows to read at a time. By default it is a whole number of the
+        source's blocks, of about 4 megapixels or more in a large raster.
+    **options
+        Those of `vectorize`. Only `dissolve` holds the whole result, and yields it as one batch.
+
+    Yields
+    ------
+    GeoDataFrame
+        Some of the rows of `vectorize`. If there are none at all, there is one empty batch.
 
     Examples
     --------
@@ -43,68 +57,81 @@ def iter_vectorize(
     return stream_frames(prepare(source, checked, window, streamed=True), checked)
 
 
-def frame_from(polygons: Regions, job: Job) -> GeoDataFrame:
-    return frames.collect([polygons], job.raster)
+def frame_from(polygons: Regions, job: Job) -> "GeoDataFrame":
+    from rasterpoly.adapters.frames import collect  # streaming flat rows does without GeoPandas
+
+    return collect([polygons], job.raster)
 
 
-def stream_frames(job: Job, options: Options) -> Iterator[GeoDataFrame]:
-    batches = stream_polygons(job, options.progress, Event())
-    if options.dissolve:
-        yield frames.collect([dissolved(batches)], job.raster)
-    else:
-        yield from (frame_from(polygons, job) for polygons in batches)
+def stream_frames(job: Job, options: Options) -> Iterator["GeoDataFrame"]:
+    return (frame_from(batch, job) for batch in stream_polygons(job, options.progress, Event()))
 
 
 def stream_polygons(job: Job, progress: bool, abandoned: Event) -> Iterator[Regions]:
-    """Batches that are not empty, or one that is."""
+    """The job's rows: batches that are not empty, or one that is. Setting `abandoned` stops it."""
+    batches = follow_recipe(job, _Stream(job, progress, abandoned)) if job.windows else []
     found = False
-    for polygons in _settle_in_turn(job, progress, abandoned):
-        if len(polygons.keys):
+    for batch in [dissolved(batches)] if job.dissolve and job.windows else batches:
+        if len(batch.keys):
             found = True
-            yield polygons
-        del polygons  # it may be large, and the next may be too
+            yield batch
+        del batch  # it may be large, and the next may be too
     if not found:
         yield no_regions()
 
 
-def _settle_in_turn(job: Job, progress: bool, abandoned: Event) -> Iterator[Regions]:
-    plan, count = job.plan, len(job.windows)
-    rulings: list[list[Ruling]] = [[] for _ in job.windows]
+@dataclass
+class _Stream:
+    job: Job
+    progress: bool
+    abandoned: Event
 
-    def sheet_of(number: int) -> Sheet:
-        if abandoned.is_set():
-            raise CancelledError
-        return job.clean(job.trace(job.windows[number]), rulings[number])
+    def strips(self) -> list[Strip]:
+        return [Strip(self.job, window) for window in self.job.windows]
 
-    def each_window(work: Any, label: str) -> Any:
-        results = ordered_map(work, range(count), job.threads, ahead=job.threads)
-        return with_progress(results, count, label, progress)
+    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+        return list(self._in_turn(task, work, "survey"))
 
-    def survey_of(step: Any, number: int) -> Survey:
-        return survey(step, sheet_of(number))
+    def rule(
+        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
+    ) -> list[Ruling]:
+        return task(surveys)
 
-    for step in plan.cleaning if count else ():
-        surveys = list(each_window(partial(survey_of, step), "survey"))
-        for earlier, ruling in zip(rulings, rule_on(step, surveys), strict=True):
-            earlier.append(ruling)
-        del surveys
+    def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> Iterator[Regions]:
+        plan = self.job.plan
+        rests: list[Sheet] = []
+        for batches, rest in self._in_turn(task, work, "vectorize"):
+            yield from drain(batches)
+            if rest is None:
+                continue
+            rests.append(rest)
+            new_nodes = sum(len(sheet.nodes) for sheet in rests[1:])
+            if rest.bottom == plan.height or new_nodes >= _JOIN_SHARE * len(rests[0].nodes):
+                yield from drain(_settle_rests(rests, plan))
 
-    rests: list[Sheet] = []
-    for polygons, rest in each_window(lambda number: settle(sheet_of(number), plan), "vectorize"):
-        yield polygons
-        if rest is None:
-            continue
+    def _in_turn(
+        self, task: Task[Result], work: list[tuple[Strip, Rulings]], label: str
+    ) -> Iterable[Result]:
+        def run(each: tuple[Strip, Rulings]) -> Result:
+            if self.abandoned.is_set():
+                raise CancelledError
+            return task(*each)
+
+        results = ordered_map(run, work, self.job.threads, ahead=self.job.threads)
+        return with_progress(results, len(work), label, self.progress)
+
+
+def _settle_rests(rests: list[Sheet], plan: Plan) -> list[Regions]:
+    """Join the rests, and leave in the list only what still has to wait.
+
+    The finished regions' nodes are freed on return, before anybody starts to write those regions.
+    """
+    size = sum(sheet.nodes.nbytes for sheet in rests)
+    require_memory(size, "a region that is still open", "leave it out with nodata or values")
+    joined = join(rests, plan, in_place=True)
+    rests.clear()
+    shares = min(len(joined.nodes) // _NODES_PER_BATCH, _MOST_BATCHES)
+    batches, rest = settle(joined, plan, shares=shares)
+    if rest is not None:
         rests.append(rest)
-        new_nodes = sum(len(sheet.nodes) for sheet in rests[1:])
-        if rest.bottom == plan.height or new_nodes >= _JOIN_SHARE * len(rests[0].nodes):
-            size = sum(sheet.nodes.nbytes for sheet in rests)
-            require_memory(
-                size, "a region that is still open", "leave it out with nodata or values"
-            )
-            joined, rests = join(rests, plan, in_place=True), []
-            verdict = judge(joined, plan)
-            shares = min(len(joined.nodes) // _NODES_PER_BATCH, _MOST_BATCHES)
-            for wanted in share_out(joined, verdict.finished, shares):
-                yield extract(verdict.sheet, plan, wanted)
-            rest = rest_of(verdict, plan)
-            rests = [] if rest is None else [rest]
+    return batches

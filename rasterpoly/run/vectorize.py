@@ -9,12 +9,12 @@ from affine import Affine
 
 from rasterpoly.adapters.mappings import to_pairs
 from rasterpoly.adapters.placement import IDENTITY
+from rasterpoly.adapters.raster import open_raster
 from rasterpoly.adapters.sources import is_a, is_band, open_bands
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.options import FROM_SOURCE, Band, Default, Options
-from rasterpoly.pipeline.regions import dissolved
 from rasterpoly.run.in_memory import run_in_memory
-from rasterpoly.run.job import prepare
+from rasterpoly.run.job import plan_job, prepare
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -111,9 +111,10 @@ def vectorize(
     options = Options(**{name: arguments[name] for name in arguments if name != "source"})
     from rasterpoly.adapters.frames import collect  # `shapes` does without GeoPandas
 
-    job = prepare(source, options)
-    batches = run_in_memory(job, progress)
-    return collect([dissolved(batches)] if dissolve else batches, job.raster)
+    raster = open_raster(source, options)  # which pixels count, and where they lie
+    job = plan_job(raster, options)  # the options in pixels, and the windows
+    batches = run_in_memory(job, progress)  # trace, clean, simplify and sort, to flat polygons
+    return collect(batches, raster)  # Shapely objects, in scan order
 
 
 def shapes(
@@ -125,6 +126,23 @@ def shapes(
     array, and a band brings its own transform. Unlike there, every geometry is valid, so with
     ``connectivity=8`` some are MultiPolygons; 64-bit integers that a float cannot hold stay
     integers; and NaN is left out.
+
+    Parameters
+    ----------
+    source
+        An array, a masked array, a DataArray or a ``rasterio.band``.
+    mask
+        An array of the source's shape that is True where pixels count.
+    connectivity
+        With 4, pixels join along their sides. With 8, they also join at their corners.
+    transform
+        From (column, row) to the coordinates of the result.
+
+    Yields
+    ------
+    tuple of dict and float
+        A region's geometry and value, in order of each region's first pixel. All are made before
+        the first is yielded, so use `iter_vectorize` for a raster that is larger than memory.
 
     Examples
     --------

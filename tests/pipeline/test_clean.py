@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-import shapely
 from scipy import ndimage
 
-from rasterpoly import vectorize
 from tests.checker import IDENTITY, burn, check_exact, checked
 from tests.common import drawn, random_raster, seeds
 
@@ -15,6 +13,18 @@ def cleaned(pixels, **options):
     result = np.append(frame["value"], 0)[rows].astype(pixels.dtype)
     check_exact(frame, result, rows >= 0, IDENTITY)
     return result, frame
+
+
+def regions_of(pixels, structure):
+    """Each pixel's region, numbered in scan order, or −1 for nodata; and the regions' values."""
+    labels = np.zeros(pixels.shape, int)
+    for value in np.unique(pixels[pixels > 0]):
+        own = ndimage.label(pixels == value, structure)[0]
+        labels[own > 0] = own[own > 0] + labels.max()
+    _, firsts, region = np.unique(labels[pixels > 0], return_index=True, return_inverse=True)
+    rows = np.full(pixels.shape, -1)
+    rows[pixels > 0] = firsts.argsort().argsort()[region]
+    return rows, pixels[pixels > 0][np.sort(firsts)]
 
 
 @pytest.mark.parametrize(
@@ -68,26 +78,28 @@ def test_specks_join_their_largest_neighbour(seed):
     assert np.array_equal(
         result > 0, (np.bincount(islands.ravel())[islands] >= least) & (pixels > 0)
     )
-    traced = vectorize(pixels, nodata=0, connectivity=connectivity)
-    rows, sizes = burn(traced, pixels.shape), traced["pixels"].to_numpy()
+    rows, values = regions_of(pixels, structure)
+    sizes = np.bincount(rows[rows >= 0])
     for row, size in enumerate(sizes):
         region = rows == row
         others = np.setdiff1d(rows[ndimage.binary_dilation(region, structure)], [row, -1])
         donor = row if size >= least or not len(others) else others[sizes[others].argmax()]
         if sizes[donor] >= least:
-            assert (result[region] == traced["value"][donor]).all()
+            assert (result[region] == values[donor]).all()
 
 
 @pytest.mark.parametrize("seed", seeds(120))
 def test_enclosed_patches_are_filled(seed):
     rng = np.random.default_rng(seed)
     pixels, limit, connectivity = random_raster(rng), [2, 5, True][seed % 3], rng.choice([4, 8])
-    traced = vectorize(pixels, nodata=0, connectivity=connectivity)
+    rows, values = regions_of(pixels, ndimage.generate_binary_structure(2, connectivity // 4))
+    rows, patches = np.pad(rows, 1, constant_values=-1), ndimage.label(pixels == 0)[0]
     expected = pixels.copy()
-    patches = vectorize(pixels == 0)
-    rows = burn(patches, pixels.shape)
-    for row, patch in enumerate(patches.geometry):
-        enclosers = shapely.covers(traced.boundary.to_numpy(), patch.exterior)
-        if enclosers.any() and (limit is True or patch.area < limit):
-            expected[rows == row] = traced["value"][enclosers].item()
+    for number in range(1, patches.max() + 1):
+        patch = patches == number
+        # With its islands: what it cuts off from the outside, even by touching itself at a corner.
+        solid = ndimage.binary_fill_holes(np.pad(patch, 1))
+        beside = np.unique(rows[ndimage.binary_dilation(solid) & ~solid])
+        if len(beside) == 1 and beside[0] >= 0 and (limit is True or patch.sum() < limit):
+            expected[patch] = values[beside[0]]
     assert np.array_equal(cleaned(pixels, fill_holes=limit, connectivity=connectivity)[0], expected)

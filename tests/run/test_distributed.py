@@ -63,6 +63,16 @@ def test_any_window_without_a_cluster(window):
     assert len(vectorize_dask(PIXELS[:0], window=window).compute(scheduler="sync")) == 0
 
 
+@pytest.mark.parametrize("window", [1, 7, 500])
+def test_subpixel_reads_the_row_above_each_window(window):
+    rng = np.random.default_rng(0)
+    surface = np.ma.masked_array(rng.random((20, 15)), rng.random((20, 15)) < 0.1)
+    mask, options = rng.random((20, 15)) < 0.9, {"bins": [0.3, 0.6], "subpixel": True}
+    chunked = dask.array.from_array(surface, 6, asarray=False)
+    lazy = vectorize_dask(chunked, mask=dask.array.from_array(mask, 4), window=window, **options)
+    assert_same_rows(lazy.compute(scheduler="sync"), vectorize(surface, mask=mask, **options))
+
+
 def test_nothing_is_read_until_it_is_asked_for():
     def refuse(block):
         raise RuntimeError("read")

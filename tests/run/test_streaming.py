@@ -12,7 +12,7 @@ from rasterpoly import convert, iter_vectorize, vectorize
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.run import streaming
 from tests.checker import assert_same_rows
-from tests.common import UTM, blobs, save_raster
+from tests.common import UTM, blobs, run_python, save_raster
 
 PIXELS = blobs(np.random.default_rng(0), (200, 96), 3, 1.5)
 
@@ -141,6 +141,19 @@ def test_an_interrupt_does_not_wait_for_the_survey(tmp_path, monkeypatch):
         convert(PIXELS, tmp_path / "out.gpkg", window=1, min_area=3, threads=2)
     signal.signal(signal.SIGUSR1, previous)
     assert len(tops) < len(PIXELS) / 2
+
+
+def test_streaming_flat_rows_imports_no_library_of_geometries_or_frames():
+    printed = run_python("""
+        import sys, threading
+        from rasterpoly.options import Options
+        from rasterpoly.run.job import prepare
+        from rasterpoly.run.streaming import stream_polygons
+        job = prepare([[1, 2, 1], [1, 2, 1]], Options(dissolve=True), window=1)
+        print([rows.pixels.tolist() for rows in stream_polygons(job, False, threading.Event())])
+        print(sorted({"pandas", "geopandas", "shapely"} & set(sys.modules)))
+    """)
+    assert printed.splitlines() == ["[[4, 2]]", "[]"]
 
 
 def test_mistakes_are_refused_at_the_call(tmp_path):

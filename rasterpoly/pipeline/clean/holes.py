@@ -31,24 +31,33 @@ def _enclosers(nodes: Array, faces: Array, patches: Array, firsts: Array) -> Arr
 
     The region above a patch's first pixel is on its outer ring. It is the only one there unless
     it hands over to another somewhere along the patch. Islands in the patch do not matter.
+
+    At each of the patch's nodes, look at what lies over the two edges by which its boundary comes
+    and goes. Those are the quadrants beside it, or the one across where the patch fills a side::
+
+        patch │ after        patch   patch        patch   patch
+        ──────┼───────       ──────┬───────       ──────┐
+        before│ across       before│ across       before│ patch     ← no hand-over is possible
+
+    If just one of the two is the outer region, it hands over here.
     """
     above = np.full(len(faces), -1, np.int32)
     for index in range(len(nodes)):
         around = nodes[index].faces
-        if above[around[SE]] < 0:
+        if above[around[SE]] < 0:  # a face's first node is at the top left of its first pixel
             above[around[SE]] = around[NE]
     enclosed = patches.copy()
     for index in range(len(nodes)):
         around = nodes[index].faces
         for quadrant in range(4):
-            patch, across = around[quadrant], around[quadrant ^ 2]
+            patch, across = around[quadrant], around[(quadrant + 2) % 4]
             if enclosed[patch] and across != patch:
-                outer = firsts[above[patch]]
-                one, other = around[(quadrant + 1) & 3], around[(quadrant + 3) & 3]
-                one_is_outer = firsts[across if one == patch else one] == outer
-                enclosed[patch] = one_is_outer == (
-                    firsts[across if other == patch else other] == outer
-                )
+                after, before = around[(quadrant + 1) % 4], around[(quadrant + 3) % 4]
+                after = across if after == patch else after
+                before = across if before == patch else before
+                outer = firsts[above[patch]]  # a region is known by its first pixel
+                hands_over = (firsts[after] == outer) != (firsts[before] == outer)
+                enclosed[patch] = not hands_over
     donors = np.empty(len(faces), np.int32)
     for face in range(len(faces)):
         donors[face] = above[face] if enclosed[face] else face

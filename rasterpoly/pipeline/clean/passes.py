@@ -6,7 +6,7 @@ and each window is then *cleaned* with its ruling in hand.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,7 +32,8 @@ from rasterpoly.pipeline.sheet import (
 from rasterpoly.pipeline.sort.seams import join_sheets
 from rasterpoly.pipeline.trace import label_faces
 
-_PAINT = record(key="u8", kind="u1")
+_PAINT = record(key="u8", counted="u1")
+_FRAME = 2  # neither counted nor left out, so that the frame stays even beside left-out pixels
 
 
 class Step(Protocol):
@@ -119,8 +120,8 @@ def _remaining_corners(nodes: Array, painted: Array) -> tuple[Array, Array]:
     painted_as = np.empty(len(nodes), np.int32)
     paint = np.empty(len(painted), _PAINT)
     for face in range(len(painted)):
-        paint[face].key, paint[face].kind = painted[face].key, painted[face].counted
-    paint[BEYOND].kind = 2  # the frame stays, even beside left-out pixels
+        paint[face].key, paint[face].counted = painted[face].key, painted[face].counted
+    paint[BEYOND].counted = _FRAME
     count = 0
     for index in range(len(nodes)):
         node = nodes[index]
@@ -130,13 +131,14 @@ def _remaining_corners(nodes: Array, painted: Array) -> tuple[Array, Array]:
         edges |= _differ(se, sw) * TO_SOUTH | _differ(sw, nw) * TO_WEST
         corner = corners[count]
         corner.x, corner.y, corner.edges, painted_as[count] = node.x, node.y, edges, node.faces[SE]
-        count += (edges & UPRIGHT != 0) & (edges & LEVEL != 0)
+        # What is no corner any more is overwritten by the next; count ≤ index keeps that in bounds.
+        count += ((edges & UPRIGHT) != 0) & ((edges & LEVEL) != 0)
     return corners[:count], painted_as
 
 
 @inlined
-def _differ(one: Any, other: Any) -> bool:
-    return (one.key != other.key) | (one.kind != other.kind)
+def _differ(one: np.record, other: np.record) -> bool:
+    return (one.key != other.key) | (one.counted != other.counted)
 
 
 @kernel

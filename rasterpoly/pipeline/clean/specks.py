@@ -55,7 +55,9 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
     for index in range(len(nodes)):
         edges = nodes[index].edges
         openers[opener_count] = index
-        opener_count += is_junction(edges) | (edges == TO_EAST | TO_SOUTH)
+        opener_count += is_junction(edges) | (edges == (TO_EAST | TO_SOUTH))
+    # An opener has two borders, or four with the diagonals, and each gives up to two rows. Rows
+    # are written before it is known whether they count, which takes one spare.
     pairs = np.empty((opener_count * (8 if diagonal else 4) + 1, 2), np.uint32)
     count = uint64(0)
     for index in openers[:opener_count]:

@@ -17,16 +17,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel, record
-from rasterpoly.pipeline.sheet import ALL_EDGES, EAST, NE, NORTH, NW, SE, SOUTH, SW, WEST
+from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
+from rasterpoly.pipeline.fusing import fusable
+from rasterpoly.pipeline.sheet import ALL_EDGES, EAST, NE, NORTH, NW, SE, SOUTH, SW, WEST, right_of
 
 VISIT = record(node="i4", chain="i4", rank="i4", leave="u1")
 _TAIL = 1  # fragment f has chains 2f and 2f + 1
 _DONE = -1
-_ONE = np.uint32(1)
 
-_TURN = record(enter="u1", leave="u1", starts="?", meets="?", follows="?")
-_CROSS_NW_SE, _CROSS_NE_SW = 16, 17
+_TURN = record(
+    enter="u1",  # the edges by which a ring comes to a node and leaves it
+    leave="u1",
+    starts="?",  # both lead to later nodes, so a fragment starts here
+    meets="?",  # both lead to earlier nodes, so a head meets a tail here
+    follows="?",  # it comes from an earlier node, so the visit belongs to a head
+)
+_CROSS_NW_SE, _CROSS_NE_SW = ALL_EDGES + 1, ALL_EDGES + 2  # the last rows of the table
 
 
 def _turn_table() -> tuple[Array, Array]:
@@ -39,18 +45,18 @@ def _turn_table() -> tuple[Array, Array]:
         # . #   ← here
         # # #
     """
-    kinds = []
+    patterns = []
     for edges in range(ALL_EDGES + 1):
         present = [direction for direction in range(4) if edges >> direction & 1]
-        kinds.append(list(zip(present[1:] + present[:1], present, strict=True)))
-    kinds.append([(NORTH, EAST), (SOUTH, WEST), (EAST, NORTH), (WEST, SOUTH)])
-    kinds.append([(EAST, SOUTH), (WEST, NORTH), (NORTH, WEST), (SOUTH, EAST)])
-    table = np.zeros((len(kinds), 4), _TURN)
-    for kind, turns in enumerate(kinds):
+        patterns.append(list(zip(present[1:] + present[:1], present, strict=True)))
+    patterns.append([(NORTH, EAST), (SOUTH, WEST), (EAST, NORTH), (WEST, SOUTH)])
+    patterns.append([(EAST, SOUTH), (WEST, NORTH), (NORTH, WEST), (SOUTH, EAST)])
+    table = np.zeros((len(patterns), 4), _TURN)
+    for pattern, turns in enumerate(patterns):
         for slot, turn in enumerate(turns):
             starts, meets = set(turn) == {EAST, SOUTH}, set(turn) == {NORTH, WEST}
-            table[kind, slot] = (*turn, starts, meets, turn[0] in (NORTH, WEST))
-    return table, np.array([len(turns) for turns in kinds], np.uint8)
+            table[pattern, slot] = (*turn, starts, meets, turn[0] in (NORTH, WEST))
+    return table, np.array([len(turns) for turns in patterns], np.uint8)
 
 
 _TURNS, _TURN_COUNTS = _turn_table()
@@ -66,10 +72,14 @@ class Rings(NamedTuple):
     faces: Array  # their numbers, rising
 
 
+@fusable
 def sort_rings(nodes: Array, wanted: Array, width: int) -> Rings:
     """The rings of the wanted faces, without the nodes inside shaped arcs."""
     visits, lengths, followers, owners = _sweep(nodes, wanted, width, _TURNS, _TURN_COUNTS)
-    return Rings(visits, *_lay_out(lengths, followers, owners, len(wanted)))
+    chain_starts, ring_offsets, face_offsets, faces = _lay_out(
+        lengths, followers, owners, len(wanted)
+    )
+    return Rings(visits, chain_starts, ring_offsets, face_offsets, faces)
 
 
 @helper
@@ -79,17 +89,31 @@ def slot_of(visits: Array, index: int, chain_starts: Array) -> int:
     return chain_starts[chain] + (-rank if chain & _TAIL else rank)
 
 
+@inlined
+def _fragment_of(chain: int) -> np.uint64:
+    """Unsigned, like the other indexes of the sweep, which Numba then need not test for a sign."""
+    return np.uint64(chain) >> np.uint64(1)
+
+
 @kernel
 def _sweep(
     nodes: Array, wanted: Array, width: int, turns: Array, turn_counts: Array
 ) -> tuple[Array, Array, Array, Array]:
-    capacity = 1
+    """The visits, each chain's length, and each fragment's follower and face.
+
+    Which way a boundary turns cannot be predicted, so the inner loop has no branches. Every turn
+    writes a visit and a fragment to the first free slots, and the counts move on only if those
+    are real. Otherwise the next turn overwrites them. So each array needs one spare slot.
+    """
+    most_visits = 0
     for index in range(len(nodes)):
-        capacity += turn_counts[nodes[index].edges]
-    visits = np.empty(capacity, VISIT)  # pages that are never written cost nothing
-    lengths = np.empty(capacity + 2, np.int32)
-    followers = np.empty(capacity // 2 + 2, np.int32)
-    owners = np.empty(capacity // 2 + 2, np.int32)
+        most_visits += int64(turn_counts[nodes[index].edges])
+    # A node has a turn for each edge, so two at least, and only one of them can start a fragment.
+    most_fragments = most_visits // 2
+    visits = np.empty(most_visits + 1, VISIT)  # pages that are never written cost nothing
+    lengths = np.empty(2 * (most_fragments + 1), np.int32)
+    followers = np.empty(most_fragments + 1, np.int32)
+    owners = np.empty(most_fragments + 1, np.int32)
     # The chains on a node's four edges, and on each column's open edge, in both directions.
     entering, leaving = np.zeros(4, np.uint32), np.zeros(4, np.uint32)
     columns = np.zeros((width + 1, 2), np.uint32)
@@ -101,18 +125,16 @@ def _sweep(
             continue
         entering[WEST], leaving[WEST] = leaving[EAST], entering[EAST]
         entering[NORTH], leaving[NORTH] = columns[node.x, 0], columns[node.x, 1]
-        kind = node.edges
-        if kind == ALL_EDGES:
+        pattern = node.edges
+        if pattern == ALL_EDGES:
             if node.faces[NW] == node.faces[SE]:
-                kind = _CROSS_NW_SE
+                pattern = _CROSS_NW_SE
             elif node.faces[NE] == node.faces[SW]:
-                kind = _CROSS_NE_SW
+                pattern = _CROSS_NE_SW
         stays = not node.inner
-        for slot in range(turn_counts[kind]):
-            turn = turns[kind, slot]
-            face = np.uint32(node.faces[(turn.leave + 1) & 3])
-            # No branches: which way a boundary turns cannot be predicted. What is not wanted is
-            # written all the same, to the next free slots, which the next write reclaims.
+        for slot in range(turn_counts[pattern]):
+            turn = turns[pattern, slot]
+            face = np.uint32(node.faces[right_of(turn.leave)])
             is_wanted = wanted[face]
             fresh = np.uint32(2 * fragments)
             head, tail = entering[turn.enter], leaving[turn.leave]
@@ -120,7 +142,8 @@ def _sweep(
             chain = chain if is_wanted & ~turn.starts else fresh
             lengths[fresh] = lengths[fresh + _TAIL] = 0
             owners[fragments] = face
-            followers[head >> _ONE if is_wanted & turn.meets else fragments] = tail >> _ONE
+            ending = _fragment_of(head) if is_wanted & turn.meets else fragments
+            followers[ending] = _fragment_of(tail)
             leaving[turn.leave], entering[turn.enter] = chain, chain + turn.starts
             visit = visits[count]
             visit.node, visit.chain, visit.rank = index, chain, lengths[chain]
@@ -146,7 +169,7 @@ def _lay_out(
     for first in range(len(owners)):  # in scan order, so a face's shell comes first
         if followers[first] == _DONE:
             continue
-        fragment, size = first, 0
+        fragment, size = first, 0  # a head, then its follower's tail backwards, and so on
         while followers[fragment] != _DONE:
             follower = followers[fragment]
             chain_starts[2 * fragment] = size
@@ -154,10 +177,12 @@ def _lay_out(
             chain_starts[2 * follower + _TAIL] = size - 1
             ring_of[fragment], followers[fragment] = rings, _DONE
             fragment = follower
-        ring_sizes[rings], ring_owners[rings] = size + 1, owners[first]
+        ring_sizes[rings], ring_owners[rings] = size + 1, owners[first]  # 1 closes the ring
         next_ring[owners[first]] += 1
         rings += 1
 
+    # `next_ring` turns from each face's count of rings into the place of its next one. A face
+    # without rings is written to the first free slot, and overwritten.
     faces = np.empty(face_count, np.int64)
     face_offsets = np.zeros(face_count + 1, np.int64)
     found = 0
@@ -175,5 +200,5 @@ def _lay_out(
     for ring in range(rings):
         ring_offsets[ring + 1] += ring_offsets[ring]
     for chain in range(len(chain_starts)):
-        chain_starts[chain] += ring_offsets[position[ring_of[chain >> 1]]]
+        chain_starts[chain] += ring_offsets[position[ring_of[_fragment_of(chain)]]]
     return chain_starts, ring_offsets, face_offsets[: found + 1], faces[:found]

@@ -38,6 +38,7 @@ def join_sheets(
     sheets: Sequence[Sheet], diagonal: bool, in_place: bool = False
 ) -> tuple[Sheet, list[Array]]:
     """One sheet from several, and for each of those the new numbers of its faces."""
+    # A seam has at most the nodes of the two frame lines that it replaces.
     capacity = sum(len(sheet.nodes) for sheet in sheets)
     if capacity > MAX_NODES:
         raise MemoryError(
@@ -48,7 +49,8 @@ def join_sheets(
     parent = np.arange(len(all_faces), dtype=np.int32)
     parent[offsets[:-1]] = BEYOND
     count = len(sheets[0].nodes)
-    if in_place:  # a region that spans the raster is then never held twice
+    # In place, a region that spans the raster is never held twice.
+    if in_place and sheets[0].nodes.flags.owndata:
         nodes = sheets[0].nodes
         nodes.resize(capacity, refcheck=False)
     else:
@@ -103,7 +105,15 @@ def _append(nodes: Array, count: int, more: Array, offset: int, faces: Array, pa
 
 @kernel
 def _stitch(upper: Array, lower: Array, offset: int, faces: Array, parent: Array) -> Array:
-    """Sweep the frame nodes on both sides of a seam, uniting equal faces that meet across it."""
+    """Sweep the frame nodes on both sides of a seam, uniting equal faces that meet across it.
+
+    ::
+
+        upper    a │ b     │ a        A frame node marks each upright edge that reaches the seam.
+               ────●───────●────      The real seam has a level edge only where the faces above and
+               ────────●────────      below differ, and a node only where such an edge meets an
+        lower    a     │ b            upright one.
+    """
     seam = np.empty(len(upper) + len(lower), NODE)
     count = up = down = 0
     ne = se = BEYOND

@@ -1,0 +1,81 @@
+"""The one recipe: survey, rule, clean and settle. A scheduler says how its tasks run."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
+
+from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_on, survey
+from rasterpoly.pipeline.engine import Settled, settle, settle_window
+from rasterpoly.pipeline.regions import Regions
+from rasterpoly.pipeline.sheet import Sheet
+from rasterpoly.run.job import Job, Window
+
+Result = TypeVar("Result")
+Rulings = list[Ruling | None]  # one window's, for each cleaning step so far
+
+
+class Strip:
+    """One window of a job. It holds nothing, so its pixels are read again for every pass."""
+
+    def __init__(self, job: Job, window: Window) -> None:
+        self.job, self.window = job, window
+
+    def sheet(self, rulings: Rulings) -> Sheet:
+        """The traced window, after as many cleaning steps as there are rulings."""
+        return self.cleaned(self.job.trace(self.window), rulings, done=0)
+
+    def cleaned(self, sheet: Sheet, rulings: Rulings, done: int) -> Sheet:
+        plan = self.job.plan
+        for step, ruling in zip(plan.cleaning[done:], rulings[done:], strict=False):
+            sheet = clean(step, sheet, ruling, plan.width)
+        return sheet
+
+
+Task = Callable[[Strip, Rulings], Result]
+
+
+class Scheduler(Protocol):
+    """On Dask, all that these take and give are lazy stand-ins, which the recipe only passes on."""
+
+    def strips(self) -> Sequence[Strip]:
+        """One for each of the job's windows."""
+
+    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+        """Run the task on every strip."""
+
+    def rule(
+        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
+    ) -> Iterable[Ruling]:
+        """Run the task once."""
+
+    def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> Iterable[Regions]:
+        """Run the task on every strip, and join and settle the rests until none is left."""
+
+
+def follow_recipe(job: Job, scheduler: Scheduler) -> Iterable[Regions]:
+    """The batches of a job that has windows."""
+    strips, steps = scheduler.strips(), job.plan.cleaning
+    if len(strips) == 1:  # it sees the whole raster, so it needs no rulings
+        return scheduler.settle(_settle_whole, [(strips[0], [None] * len(steps))])
+    work: list[tuple[Strip, Rulings]] = [(strip, []) for strip in strips]
+    for step in steps:
+        rulings = scheduler.rule(
+            partial(rule_on, step), scheduler.survey(partial(_survey, step), work)
+        )
+        work = [
+            (strip, [*earlier, ruling])
+            for (strip, earlier), ruling in zip(work, rulings, strict=True)
+        ]
+    return scheduler.settle(_settle, work)
+
+
+def _survey(step: Step, strip: Strip, rulings: Rulings) -> Survey:
+    return survey(step, strip.sheet(rulings))
+
+
+def _settle(strip: Strip, rulings: Rulings) -> Settled:
+    return settle_window(strip.sheet(rulings), strip.job.plan)
+
+
+def _settle_whole(strip: Strip, rulings: Rulings) -> Settled:
+    return settle(strip.sheet(rulings), strip.job.plan, strip.job.on_threads)
