@@ -7,22 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.flat import POLYGON, Flat
-from rasterpoly.jit import Array, kernel
+from rasterpoly.jit import Array, int64, kernel
 from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.fusing import fusable
 from rasterpoly.pipeline.place import Transform, place_arcs, place_nodes
 from rasterpoly.pipeline.regions import Regions, grouped
 from rasterpoly.pipeline.sheet import (
     NODE,
+    ParkedHoles,
     Sheet,
     copy_marked,
     excerpt,
+    first_in_row,
     mark_nodes_of,
     regions_near_seams,
 )
 from rasterpoly.pipeline.simplify.stage import Mapper, simplify, what_stays
 from rasterpoly.pipeline.simplify.style import Style
-from rasterpoly.pipeline.sort.rings import Rings, sort_rings
+from rasterpoly.pipeline.sort.parking import park_holes, still_parked, with_parked_holes
+from rasterpoly.pipeline.sort.rings import sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
 
 _SAMPLED_NODES = 2**11
@@ -70,18 +73,20 @@ def settle(sheet: Sheet, plan: Plan, run: Mapper = map, shares: int = 1) -> Sett
 
 
 def settle_window(sheet: Sheet, plan: Plan) -> Settled:
-    """`settle` for one of several windows, in a single kernel unless arcs are shaped.
+    """`settle` for one of several windows. Unless arcs are shaped, it also parks holes.
 
-    Shapely holds Python's lock while it builds the batch before. A thread that came back to Python
-    after each step would stand still for most of that time.
+    That is done in a single kernel. Shapely holds Python's lock while it builds the batch before,
+    so a thread that came back to Python after each step would stand still for most of that time.
     """
     if plan.style.active:
         return settle(sheet, plan)
     upper, lower = _open_lines(sheet, plan)
-    columns, nodes, faces = _settle_unshaped(
+    columns, nodes, faces, holes = _settle_unshaped(
         sheet.nodes, sheet.faces, upper, lower, plan.width, plan.transform
     )
-    return Settled([_as_regions(columns, plan)], Sheet(nodes, faces, sheet.top, sheet.bottom))
+    parked = (ParkedHoles(*holes),) if len(holes[0]) else ()
+    rest = Sheet(nodes, faces, sheet.top, sheet.bottom, parked=parked)
+    return Settled([_as_regions(columns, plan)], rest)
 
 
 def join(rests: Sequence[Sheet], plan: Plan, in_place: bool = False) -> Sheet:
@@ -97,7 +102,10 @@ def judge(sheet: Sheet, plan: Plan, run: Mapper = map) -> Verdict:
     if sheet.top == 0 and sheet.bottom == plan.height:
         counted = sheet.faces["counted"]
         return Verdict(sheet, counted.copy(), np.zeros(len(counted), np.bool_), None)
-    return Verdict(sheet, *_divide(sheet.nodes, sheet.faces, upper, lower))
+    finished, waiting = _divide(sheet.nodes, sheet.faces, upper, lower)
+    needed = np.zeros(len(sheet.nodes), np.bool_)
+    mark_nodes_of(sheet.nodes, waiting, upper, lower, needed)
+    return Verdict(sheet, finished, waiting, needed)
 
 
 def _open_lines(sheet: Sheet, plan: Plan) -> tuple[int, int]:
@@ -111,16 +119,14 @@ def _open_lines(sheet: Sheet, plan: Plan) -> tuple[int, int]:
 
 
 @kernel
-def _divide(nodes: Array, faces: Array, upper: int, lower: int) -> tuple[Array, Array, Array]:
-    """The finished faces, the waiting faces, and the nodes that a rest needs."""
+def _divide(nodes: Array, faces: Array, upper: int, lower: int) -> tuple[Array, Array]:
+    """Which faces are finished, and which are waiting."""
     waiting = regions_near_seams(nodes, faces, upper, lower)
     finished = np.empty(len(faces), np.bool_)
     for face in range(len(faces)):
         finished[face] = faces[face].counted & ~waiting[face]
         waiting[face] &= faces[face].counted
-    needed = np.zeros(len(nodes), np.bool_)
-    mark_nodes_of(nodes, waiting, upper, lower, needed)
-    return finished, waiting, needed
+    return finished, waiting
 
 
 def _share_out(sheet: Sheet, wanted: Array, shares: int) -> list[Array]:
@@ -140,12 +146,15 @@ def _share_out(sheet: Sheet, wanted: Array, shares: int) -> list[Array]:
 
 def _extract(sheet: Sheet, plan: Plan, wanted: Array) -> Regions:
     """The polygons of some finished regions."""
-    rings = sort_rings(sheet.nodes, wanted, plan.width)
+    nodes, rings = sheet.nodes, sort_rings(sheet.nodes, wanted, wanted, plan.width)
     if sheet.shaped is None:
-        coords, offsets = place_nodes(sheet.nodes, rings, plan.transform), rings.ring_offsets
+        coords = place_nodes(nodes, rings, plan.transform)
+        rings = rings._replace(visits=np.empty(0))  # frees them before the holes take their room
+        parts = with_parked_holes(nodes, rings, coords, sheet.parked, wanted, plan.width)
     else:
-        coords, offsets = place_arcs(len(sheet.nodes), sheet.shaped, rings, plan.transform)
-    return _as_regions(_columns(sheet.faces, rings, offsets, coords), plan)
+        coords, ring_offsets = place_arcs(len(nodes), sheet.shaped, rings, plan.transform)
+        parts = rings.face_offsets, ring_offsets, coords
+    return _as_regions(_columns(sheet.faces, rings.faces, *parts), plan)
 
 
 def _rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
@@ -158,20 +167,44 @@ def _rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
         shaped, crossings = what_stays(sheet, plan.width, plan.style, waiting, needed)
     rest, origin = excerpt(sheet, needed, in_place=True)
     _count_only(waiting, rest.faces, origin)
-    return rest._replace(shaped=shaped, crossings=crossings)
+    parked = still_parked(sheet.parked, waiting, origin)
+    return rest._replace(shaped=shaped, crossings=crossings, parked=parked)
 
 
 @kernel
 def _settle_unshaped(
     nodes: Array, faces: Array, upper: int, lower: int, width: int, transform: Transform
-) -> tuple[_Columns, Array, Array]:
-    finished, waiting, needed = _divide(nodes, faces, upper, lower)
-    rings = sort_rings(nodes, finished, width)
-    columns = _columns(faces, rings, rings.ring_offsets, place_nodes(nodes, rings, transform))
+) -> tuple[_Columns, Array, Array, tuple[Array, Array, Array, Array]]:
+    """The finished rows, and the rest's nodes, faces and parked holes."""
+    finished, waiting = _divide(nodes, faces, upper, lower)
+    counted, rows = np.empty(len(faces), np.bool_), 0
+    for face in range(len(faces)):
+        counted[face] = faces[face].counted
+        rows += int64(finished[face])
+    rings = sort_rings(nodes, counted, finished, width)
+    coords = place_nodes(nodes, rings, transform)
+    ring_offsets = rings.ring_offsets[: rings.face_offsets[rows] + 1]
+    columns = _columns(
+        faces,
+        rings.faces[:rows],
+        rings.face_offsets[: rows + 1],
+        ring_offsets,
+        coords[: ring_offsets[-1]],
+    )
+
+    needed = np.zeros(len(nodes), np.bool_)
+    needed[: first_in_row(nodes, upper + 1)] = True
+    needed[first_in_row(nodes, lower) :] = True
+    holes = park_holes(nodes, rings, coords, rows, width, needed)
     rest_nodes = np.empty(needed.sum(), NODE)
     rest_faces, origin = copy_marked(nodes, faces, needed, rest_nodes)
     _count_only(waiting, rest_faces, origin)
-    return columns, rest_nodes, rest_faces
+    owners, number = holes[0], 0
+    for hole in range(len(owners)):  # both lists rise, and every owner is in the rest
+        while origin[number] != owners[hole]:
+            number += 1
+        owners[hole] = number
+    return columns, rest_nodes, rest_faces, holes
 
 
 @kernel
@@ -182,9 +215,11 @@ def _count_only(waiting: Array, rest_faces: Array, origin: Array) -> None:
 
 
 @fusable
-def _columns(faces: Array, rings: Rings, ring_offsets: Array, coords: Array) -> _Columns:
-    kinds, row_offsets, facts = _describe_rows(faces, rings.faces)
-    return (kinds, row_offsets, rings.face_offsets, ring_offsets, coords), facts
+def _columns(
+    faces: Array, chosen: Array, face_offsets: Array, ring_offsets: Array, coords: Array
+) -> _Columns:
+    kinds, row_offsets, facts = _describe_rows(faces, chosen)
+    return (kinds, row_offsets, face_offsets, ring_offsets, coords), facts
 
 
 @kernel

@@ -36,10 +36,9 @@ NODE = record(
     y="i4",
     faces=("i4", (4,)),
     edges="u1",
-    # The rest belong to the simplify stage.
-    shaped="u1",  # the edges that start an arc which has its line
+    shaped="u1",  # the edges that start an arc which the simplify stage has given its line
     inner="?",  # it lies between the ends of such an arc
-    cut="u1",  # the edges whose far ends are no longer in the sheet
+    cut="u1",  # the edges not to leave by, since their far ends may no longer be in the sheet
 )
 FACE = record(
     key="u8",  # the bits of the pixel value; 0 where it is not counted
@@ -65,6 +64,15 @@ class Crossings(NamedTuple):
     shifts: Array
 
 
+class ParkedHoles(NamedTuple):
+    """Finished rings of faces that still wait; see `sort/parking.py`."""
+
+    owners: Array  # their faces
+    starts: Array  # y × width + x of their first corners
+    offsets: Array
+    coords: Array  # on the map
+
+
 class Sheet(NamedTuple):
     """The boundaries in pixel rows `top` to `bottom`, framed as if they were a whole raster.
 
@@ -78,6 +86,12 @@ class Sheet(NamedTuple):
     bottom: int
     shaped: ShapedArcs | None = None
     crossings: Crossings | None = None
+    parked: tuple[ParkedHoles, ...] = ()  # a lot from each window, so that joins copy none
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly the memory that it holds."""
+        return self.nodes.nbytes + sum(lot.coords.nbytes for lot in self.parked)
 
 
 @inlined

@@ -95,7 +95,7 @@ class _Rests:
         with self.lock:
             self.sheets.append(sheet)
             self.missing -= 1
-            self.size += sheet.nodes.nbytes
+            self.size += sheet.nbytes
             require_memory(2 * self.size, "joining the largest regions", STREAM_INSTEAD)
             return self.missing == 0
 

@@ -126,7 +126,7 @@ def _settle_rests(rests: list[Sheet], plan: Plan) -> list[Regions]:
 
     The finished regions' nodes are freed on return, before anybody starts to write those regions.
     """
-    size = sum(sheet.nodes.nbytes for sheet in rests)
+    size = sum(sheet.nbytes for sheet in rests)
     require_memory(size, "a region that is still open", "leave it out with nodata or values")
     joined = join(rests, plan, in_place=True)
     rests.clear()

@@ -69,17 +69,22 @@ class Rings(NamedTuple):
     chain_starts: Array
     ring_offsets: Array
     face_offsets: Array
-    faces: Array  # their numbers, rising
+    faces: Array  # their numbers
+    first_nodes: Array  # of each ring
+    of_fragment: Array  # the ring that each fragment is part of
 
 
 @fusable
-def sort_rings(nodes: Array, wanted: Array, width: int) -> Rings:
-    """The rings of the wanted faces, without the nodes inside shaped arcs."""
-    visits, lengths, followers, owners = _sweep(nodes, wanted, width, _TURNS, _TURN_COUNTS)
-    chain_starts, ring_offsets, face_offsets, faces = _lay_out(
-        lengths, followers, owners, len(wanted)
+def sort_rings(nodes: Array, wanted: Array, early: Array, width: int) -> Rings:
+    """The rings of the wanted faces, without the nodes inside shaped arcs.
+
+    The faces that are `early` come first, and within each group they are in scan order.
+    """
+    visits, lengths, followers, owners, starts = _sweep(nodes, wanted, width, _TURNS, _TURN_COUNTS)
+    chain_starts, ring_offsets, face_offsets, faces, first_nodes, of_fragment = _lay_out(
+        lengths, followers, owners, starts, early
     )
-    return Rings(visits, chain_starts, ring_offsets, face_offsets, faces)
+    return Rings(visits, chain_starts, ring_offsets, face_offsets, faces, first_nodes, of_fragment)
 
 
 @helper
@@ -90,7 +95,7 @@ def slot_of(visits: Array, index: int, chain_starts: Array) -> int:
 
 
 @inlined
-def _fragment_of(chain: int) -> np.uint64:
+def fragment_of(chain: int) -> np.uint64:
     """Unsigned, like the other indexes of the sweep, which Numba then need not test for a sign."""
     return np.uint64(chain) >> np.uint64(1)
 
@@ -98,8 +103,8 @@ def _fragment_of(chain: int) -> np.uint64:
 @kernel
 def _sweep(
     nodes: Array, wanted: Array, width: int, turns: Array, turn_counts: Array
-) -> tuple[Array, Array, Array, Array]:
-    """The visits, each chain's length, and each fragment's follower and face.
+) -> tuple[Array, Array, Array, Array, Array]:
+    """The visits, each chain's length, and each fragment's follower, face and first node.
 
     Which way a boundary turns cannot be predicted, so the inner loop has no branches. Every turn
     writes a visit and a fragment to the first free slots, and the counts move on only if those
@@ -111,6 +116,7 @@ def _sweep(
     # A node has a turn for each edge, so two at least, and only one of them can start a fragment.
     most_fragments = most_visits // 2
     visits = np.empty(most_visits + 1, VISIT)  # pages that are never written cost nothing
+    starts = np.empty(most_fragments + 1, np.int32)
     lengths = np.empty(2 * (most_fragments + 1), np.int32)
     followers = np.empty(most_fragments + 1, np.int32)
     owners = np.empty(most_fragments + 1, np.int32)
@@ -135,15 +141,15 @@ def _sweep(
         for slot in range(turn_counts[pattern]):
             turn = turns[pattern, slot]
             face = np.uint32(node.faces[right_of(turn.leave)])
-            is_wanted = wanted[face]
+            is_wanted = wanted[face] & (((node.cut >> turn.leave) & 1) == 0)
             fresh = np.uint32(2 * fragments)
             head, tail = entering[turn.enter], leaving[turn.leave]
             chain = head if turn.follows else tail
             chain = chain if is_wanted & ~turn.starts else fresh
             lengths[fresh] = lengths[fresh + _TAIL] = 0
-            owners[fragments] = face
-            ending = _fragment_of(head) if is_wanted & turn.meets else fragments
-            followers[ending] = _fragment_of(tail)
+            owners[fragments], starts[fragments] = face, index
+            ending = fragment_of(head) if is_wanted & turn.meets else fragments
+            followers[ending] = fragment_of(tail)
             leaving[turn.leave], entering[turn.enter] = chain, chain + turn.starts
             visit = visits[count]
             visit.node, visit.chain, visit.rank = index, chain, lengths[chain]
@@ -152,19 +158,21 @@ def _sweep(
             count += np.uint64(stays & is_wanted)
             fragments += np.uint64(turn.starts & is_wanted)
         columns[node.x, 0], columns[node.x, 1] = leaving[SOUTH], entering[SOUTH]
-    return visits[:count], lengths, followers[:fragments], owners[:fragments]
+    return visits[:count], lengths, followers[:fragments], owners[:fragments], starts
 
 
 @kernel
 def _lay_out(
-    lengths: Array, followers: Array, owners: Array, face_count: int
-) -> tuple[Array, Array, Array, Array]:
+    lengths: Array, followers: Array, owners: Array, starts: Array, early: Array
+) -> tuple[Array, Array, Array, Array, Array, Array]:
     """Follow the fragments round their rings, then make room for the rings face by face."""
     chain_starts = np.empty(2 * len(owners), np.int64)
     ring_of = np.empty(len(owners), np.int32)
     ring_sizes = np.empty(len(owners), np.int64)
     ring_owners = np.empty(len(owners), np.int32)
-    next_ring = np.zeros(face_count, np.int32)
+    ring_starts = np.empty(len(owners), np.int32)
+    face_count = len(early)
+    ring_counts = np.zeros(face_count, np.int32)
     rings = 0
     for first in range(len(owners)):  # in scan order, so a face's shell comes first
         if followers[first] == _DONE:
@@ -178,27 +186,42 @@ def _lay_out(
             ring_of[fragment], followers[fragment] = rings, _DONE
             fragment = follower
         ring_sizes[rings], ring_owners[rings] = size + 1, owners[first]  # 1 closes the ring
-        next_ring[owners[first]] += 1
+        ring_starts[rings] = starts[first]
+        ring_counts[owners[first]] += 1
         rings += 1
 
-    # `next_ring` turns from each face's count of rings into the place of its next one. A face
-    # without rings is written to the first free slot, and overwritten.
     faces = np.empty(face_count, np.int64)
     face_offsets = np.zeros(face_count + 1, np.int64)
+    next_place = np.empty(face_count, np.int32)  # where each face's next ring goes
     found = 0
-    for face in range(face_count):
-        faces[found], face_offsets[found + 1] = face, face_offsets[found] + next_ring[face]
-        has_rings, next_ring[face] = next_ring[face] > 0, face_offsets[found]
-        found += has_rings
-    ring_offsets = np.zeros(rings + 1, np.int64)
-    position = ring_owners  # each entry is read before it is replaced
+    for group in range(2):
+        for face in range(face_count):
+            if ring_counts[face] > 0 and early[face] == (group == 0):
+                faces[found], next_place[face] = face, face_offsets[found]
+                face_offsets[found + 1] = face_offsets[found] + ring_counts[face]
+                found += 1
+
+    ring_offsets, first_nodes = np.zeros(rings + 1, np.int64), np.empty(rings, np.int32)
+    place = ring_owners  # each entry is read before it is replaced
     for ring in range(rings):
         face = ring_owners[ring]
-        position[ring] = next_ring[face]
-        next_ring[face] += 1
-        ring_offsets[position[ring] + 1] = ring_sizes[ring]
+        place[ring] = next_place[face]
+        next_place[face] += 1
+        ring_offsets[place[ring] + 1], first_nodes[place[ring]] = (
+            ring_sizes[ring],
+            ring_starts[ring],
+        )
     for ring in range(rings):
         ring_offsets[ring + 1] += ring_offsets[ring]
-    for chain in range(len(chain_starts)):
-        chain_starts[chain] += ring_offsets[position[ring_of[_fragment_of(chain)]]]
-    return chain_starts, ring_offsets, face_offsets[: found + 1], faces[:found]
+    for fragment in range(len(owners)):
+        ring_of[fragment] = place[ring_of[fragment]]
+        chain_starts[2 * fragment] += ring_offsets[ring_of[fragment]]
+        chain_starts[2 * fragment + _TAIL] += ring_offsets[ring_of[fragment]]
+    return (
+        chain_starts,
+        ring_offsets,
+        face_offsets[: found + 1],
+        faces[:found],
+        first_nodes,
+        ring_of,
+    )

@@ -1,7 +1,7 @@
 """Join sheets that lie one below the other."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -65,8 +65,14 @@ def join_sheets(
     faces = _merge_faces(nodes, all_faces, parent)
     if diagonal:
         join_at_corners(nodes, faces)
-    joined = Sheet(nodes, faces, sheets[0].top, sheets[-1].bottom, *_join_extras(sheets, moves))
-    return joined, np.split(parent, offsets[1:-1])
+    numbers = [parent[start:stop] for start, stop in pairwise(offsets)]
+    parked = tuple(
+        lot._replace(owners=number[lot.owners])
+        for sheet, number in zip(sheets, numbers, strict=True)
+        for lot in sheet.parked
+    )
+    top, bottom = sheets[0].top, sheets[-1].bottom
+    return Sheet(nodes, faces, top, bottom, *_join_extras(sheets, moves), parked), numbers
 
 
 def _join_extras(
