@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import psutil
 
 if TYPE_CHECKING:
-    from rasterpoly.pipeline.regions import Regions
+    from rasterpoly.flat import Flat
 
 MAX_SIDE = 100_000_000  # pixels; keeps every cross product within 64 bits
 MAX_PIXELS_IN_MEMORY = 2**35  # 34 gigapixels
@@ -26,6 +26,14 @@ _GROUP_FILES = (
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 )
 STREAM_INSTEAD = "use rasterpoly.convert or iter_vectorize, which stream"
+
+
+class _Rows(Protocol):
+    @property
+    def geometry(self) -> "Flat": ...
+
+
+Batch = TypeVar("Batch", bound=_Rows)
 
 
 def check_raster_size(name: str, height: int, width: int, streamed: bool) -> None:
@@ -47,7 +55,7 @@ def require_memory(needed: float, purpose: str, advice: str) -> None:
         )
 
 
-def while_they_fit(batches: Iterable["Regions"], bytes_per_vertex: int) -> Iterator["Regions"]:
+def while_they_fit(batches: Iterable[Batch], bytes_per_vertex: int) -> Iterator[Batch]:
     """Pass on batches of flat polygons while there is room to build them, and to order them all."""
     held = 0
     for batch in batches:
