@@ -15,6 +15,7 @@ _LEAST_SAMPLED_PIXELS, _SAMPLED_ROWS = 2**16, 8
 # Work is counted in pixel edges between unequal values. Scanning this many pixels costs as much.
 _PIXELS_PER_EDGE = 200
 _EDGES_PER_WINDOW = 12_000  # about five times what one more window costs
+_LEAST_SHARED_EDGES = 36_000  # less does not repay starting threads and joining rests
 
 
 def window_rows(source: Bands, threads: int, plan: Plan) -> int:
@@ -42,4 +43,5 @@ def _windows_worth_having(source: Bands, threads: int, plan: Plan) -> int:
     step = max(1, source.height // _SAMPLED_ROWS)
     rows = layers[0, step // 2 :: step]
     edges = np.count_nonzero(rows[:, 1:] != rows[:, :-1]) * step
-    return int(edges + size // _PIXELS_PER_EDGE) // _EDGES_PER_WINDOW
+    work = int(edges) + size // _PIXELS_PER_EDGE
+    return work // _EDGES_PER_WINDOW if work >= _LEAST_SHARED_EDGES else 1
