@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rasterpoly.joins.sjoin import sjoin
     from rasterpoly.joins.validation.against_shapely import cross_validate
     from rasterpoly.joins.validation.validate import validate
+    from rasterpoly.run.arrow import vectorize_arrow
     from rasterpoly.run.convert import convert
     from rasterpoly.run.distributed import vectorize_dask
     from rasterpoly.run.streaming import iter_vectorize
@@ -46,6 +47,7 @@ __all__ = [
     "to_geojson",
     "validate",
     "vectorize",
+    "vectorize_arrow",
     "vectorize_dask",
     "write",
     "write_outlines",
@@ -58,6 +60,7 @@ _NAMES_BY_MODULE = {
     "joins.sjoin": ["sjoin"],
     "joins.points": ["PolygonIndex", "contains_xy", "crossings", "locate"],
     "run.vectorize": ["shapes", "vectorize"],
+    "run.arrow": ["vectorize_arrow"],
     "run.convert": ["convert"],
     "run.streaming": ["iter_vectorize"],
     "textures.outline": ["outline"],

@@ -29,6 +29,34 @@ class Flat(NamedTuple):
     ring_offsets: Array
     coords: Array  # (x, y) rows, or (x, y, z)
 
+    @property
+    def coord_offsets(self) -> Array:
+        """Where each row's coordinates start."""
+        return self.ring_offsets[self.part_offsets[self.row_offsets]]
+
+    @property
+    def is_area(self) -> Array:
+        return (self.kinds == POLYGON) | (self.kinds == MULTIPOLYGON)
+
+    def rows_of(self, positions: Array) -> Array:
+        """The rows that hold any of the coordinates at these positions."""
+        if len(positions) == 0:
+            return positions
+        return np.unique(np.searchsorted(self.coord_offsets, positions, "right") - 1)
+
+    def starts_edge(self) -> Array:
+        """For each coordinate, whether another follows it in its ring."""
+        followed = np.ones(len(self.coords), bool)
+        followed[self.ring_offsets[1:] - 1] = False
+        return followed
+
+    def with_coords(self, before: Array, more: Array) -> "Flat":
+        """With coordinates added inside rings, before these rising positions."""
+        return self._replace(
+            ring_offsets=self.ring_offsets + np.searchsorted(before, self.ring_offsets),
+            coords=np.insert(self.coords, before, more, axis=0),
+        )
+
 
 def polygons_from(part_offsets: Array, ring_offsets: Array, coords: Array) -> Flat:
     """One Polygon for each part."""
@@ -55,6 +83,40 @@ def take(flat: Flat, rows: Array) -> Flat:
     part_offsets, rings = _members(flat.part_offsets, parts)
     ring_offsets, coords = _take_rings(flat.ring_offsets, flat.coords, rings)
     return Flat(flat.kinds[rows], row_offsets, part_offsets, ring_offsets, coords)
+
+
+def replace_rows(flat: Flat, rows: Array, others: Flat) -> Flat:
+    order = np.arange(len(flat.kinds))
+    order[rows] = len(order) + np.arange(len(rows))
+    return take(concatenate([flat, others]), order)
+
+
+def between(flat: Flat, start: int, stop: int) -> Flat:
+    """A run of rows, which shares the coordinates' memory."""
+    rows = flat.row_offsets[start : stop + 1]
+    parts = flat.part_offsets[rows[0] : rows[-1] + 1]
+    rings = flat.ring_offsets[parts[0] : parts[-1] + 1]
+    coords = flat.coords[rings[0] : rings[-1]]
+    return Flat(flat.kinds[start:stop], rows - rows[0], parts - parts[0], rings - rings[0], coords)
+
+
+@kernel
+def bounds(flat: Flat) -> Array:
+    """West, south, east and north of each row's shells, lines or points; NaN if it has none."""
+    boxes = np.empty((len(flat.kinds), 4))
+    for row in range(len(boxes)):
+        west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
+        for part in range(flat.row_offsets[row], flat.row_offsets[row + 1]):
+            shell = flat.part_offsets[part]
+            if shell == flat.part_offsets[part + 1]:
+                continue
+            for point in range(flat.ring_offsets[shell], flat.ring_offsets[shell + 1]):
+                x, y = flat.coords[point, 0], flat.coords[point, 1]
+                west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
+        if west > east:
+            west = south = east = north = np.nan
+        boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = west, south, east, north
+    return boxes
 
 
 def unite_rows(flat: Flat, starts: Array) -> Flat:

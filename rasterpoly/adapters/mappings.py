@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from rasterpoly.adapters.raster import Raster
-from rasterpoly.adapters.repeats import share_rows
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 from rasterpoly.limits import while_they_fit
 from rasterpoly.pipeline.regions import Regions
+from rasterpoly.repeats import share_rows
 
 _BYTES_PER_VERTEX = 130  # a tuple of two floats, in a list
 

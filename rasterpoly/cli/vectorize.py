@@ -48,7 +48,7 @@ def command(
     from rasterpoly.options import Options
     from rasterpoly.run.convert import geometry_kinds, write_job
     from rasterpoly.run.job import prepare
-    from rasterpoly.run.streaming import stream_frames
+    from rasterpoly.run.rows import stream_rows
 
     shared.check_files([raster, flags["mask"]], out, preview, overwrite)
     output = Output(out, overwrite, precision, not keep_crs, flags["threads"])
@@ -58,11 +58,10 @@ def command(
     if preview is None:
         rows = write_job(job, options, output)
     else:
-        import pandas as pd
-
+        from rasterpoly.adapters.frames import collect
         from rasterpoly.export import picture
 
-        frame = pd.concat(stream_frames(job, options), ignore_index=True)
+        frame = collect(stream_rows(job, options), job.raster)
         rows = len(frame)
         output.write_frame(frame, kinds=geometry_kinds(options))
         picture.preview(

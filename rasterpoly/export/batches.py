@@ -1,15 +1,29 @@
-"""Frames in pieces of bounded size, so that writing needs little memory."""
+"""What every format is written from: batches of rows, from a frame or from the pipeline.
+
+Nothing here imports pandas or Arrow, so a job that has no use for them never waits for them.
+"""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import pandas as pd
+import pyproj
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
 
-from rasterpoly.adapters.geometries import as_geometries
+from rasterpoly import flat
+from rasterpoly.adapters.geometries import KIND_NAMES
+from rasterpoly.flat import Flat
+from rasterpoly.jit import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+Column: TypeAlias = "Array | pd.Series | pa.Array | pa.ChunkedArray"
+# A frame's geometries stay Shapely's, since the flat form has no collections, M values or mixed Z.
+Geometries: TypeAlias = Flat | Array
 
 _VERTICES = 2**17
 _FEW_ROWS, _ROWS_AT_A_TIME = 2**10, 2**17
@@ -19,67 +33,107 @@ _BYTES_PER_VERTEX = 40  # as text, which is what a row's properties are weighed 
 _WKT_DECIMALS = 20
 
 
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, Column]
+    geometry: Geometries
+
+    def __len__(self) -> int:
+        return len(self.geometry.kinds if isinstance(self.geometry, Flat) else self.geometry)
+
+    def between(self, start: int, stop: int) -> "Batch":
+        """A run of rows, which shares this batch's memory."""
+        columns = {
+            name: getattr(column, "iloc", column)[start:stop]
+            for name, column in self.columns.items()
+        }
+        if isinstance(self.geometry, Flat):
+            return Batch(columns, flat.between(self.geometry, start, stop))
+        return Batch(columns, self.geometry[start:stop])
+
+    def take(self, rows: Array) -> "Batch":
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        if isinstance(self.geometry, Flat):
+            return Batch(columns, flat.take(self.geometry, rows))
+        return Batch(columns, self.geometry[rows])
+
+    def bounds(self) -> Array:
+        """West, south, east and north of each row; NaN where it is missing or empty."""
+        if isinstance(self.geometry, Flat):
+            return flat.bounds(self.geometry)
+        return np.asarray(shapely.bounds(self.geometry))
+
+    def vertex_counts(self) -> Array:
+        if isinstance(self.geometry, Flat):
+            return np.diff(self.geometry.coord_offsets)
+        return np.asarray(shapely.get_num_coordinates(self.geometry))
+
+
+@dataclass(frozen=True)
+class Features:
+    """What is to be written: one or more batches alike in columns, perhaps still to be computed."""
+
+    model: Batch  # its columns hold every type that the batches' do; it may have no rows
+    batches: Iterable[Batch]
+    crs: pyproj.CRS | None
+    kinds: list[str] | None = None  # the geometry types that may come, if the model has not all
+    geometry_name: str = "geometry"
+    layout: "pa.Schema | None" = None  # for GeoParquet: a frame's column order and pandas metadata
+
+    def geometry_kinds(self) -> list[str]:
+        if self.kinds is not None:
+            return self.kinds
+        geometry, found = self.model.geometry, set()
+        for start in range(0, len(self.model), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            if isinstance(geometry, Flat):
+                codes = 2 * geometry.kinds[rows] + (geometry.coords.shape[1] == 3)
+            else:
+                codes = 2 * shapely.get_type_id(geometry[rows]) + shapely.has_z(geometry[rows])
+            found |= set(np.flatnonzero(np.bincount(codes[codes >= 0])).tolist())
+        return sorted({KIND_NAMES[code // 2] + " Z" * (code % 2) for code in found})
+
+
 def exact_wkt(geometries: Any) -> Any:
     """WKT that reads back as the same coordinates, for one geometry or an array."""
     return shapely.to_wkt(geometries, rounding_precision=_WKT_DECIMALS)
 
 
-def checked_frame(frame: Any) -> GeoDataFrame:
-    if isinstance(frame, GeoSeries):
-        return GeoDataFrame(geometry=frame)
-    if not isinstance(frame, GeoDataFrame) or frame.active_geometry_name is None:
-        raise TypeError(
-            f"expected a GeoDataFrame with a geometry column; got {type(frame).__name__}"
-        )
-    return frame
+def is_series(column: Column) -> bool:
+    return hasattr(column, "iloc")
 
 
-def attribute_columns(frame: GeoDataFrame) -> dict[str, pd.Series]:
-    """The other columns by text names. As in GeoPandas, an index that means something is one."""
-    table, index = pd.DataFrame(frame, copy=False), frame.index
-    if any(index.names) or (len(index) and index.dtype.kind not in "iu"):
-        table = table.reset_index(allow_duplicates=True)
-    columns = dict(zip(text_names(table), (column for _, column in table.items()), strict=True))
-    del columns[str(frame.active_geometry_name)]
-    return columns
+def holds_geometries(column: Column) -> bool:
+    return is_series(column) and column.dtype.name == "geometry"
 
 
-def attributes_of(frame: GeoDataFrame) -> pd.DataFrame:
-    columns = {name: column.array for name, column in attribute_columns(frame).items()}
-    return pd.DataFrame(columns, pd.RangeIndex(len(frame)), copy=False)
+def in_pieces(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Batches of bounded weight, so that writing needs little memory.
 
-
-def text_names(table: pd.DataFrame) -> list[str]:
-    names = [str(name) for name in table.columns.tolist()]
-    if len(set(names)) < len(names):
-        raise ValueError(f"two columns are named {max(names, key=names.count)!r}; rename one")
-    return names
-
-
-def in_batches(frames: Iterable[GeoDataFrame]) -> Iterator[GeoDataFrame]:
-    """Slices of about equal weight. A row is never split, and an empty frame comes through."""
-    for frame in frames:
-        if (
-            len(frame) <= _FEW_ROWS
-            and shapely.get_num_coordinates(as_geometries(frame)).sum() <= _VERTICES
-        ):
-            yield frame
+    A row is never split, and an empty batch comes through.
+    """
+    for batch in batches:
+        if len(batch) <= _FEW_ROWS and batch.vertex_counts().sum() <= _VERTICES:
+            yield batch
             continue
-        row_weight = 1 + _property_bytes(frame) / _BYTES_PER_VERTEX
-        for start in range(0, len(frame), _ROWS_AT_A_TIME):
-            geometries = as_geometries(frame)[start : start + _ROWS_AT_A_TIME]
-            weights = np.cumsum(shapely.get_num_coordinates(geometries) + row_weight)
+        row_weight = 1 + _property_bytes(batch) / _BYTES_PER_VERTEX
+        for start in range(0, len(batch), _ROWS_AT_A_TIME):
+            some = batch.between(start, min(start + _ROWS_AT_A_TIME, len(batch)))
+            weights = np.cumsum(some.vertex_counts() + row_weight)
             ends = np.searchsorted(weights, np.arange(_VERTICES, weights[-1], _VERTICES))
-            for first, stop in pairwise(np.unique([0, *ends, len(geometries)])):
-                yield frame.iloc[start + first : start + stop]
+            for first, stop in pairwise(sorted({0, *ends.tolist(), len(some)})):
+                yield some.between(first, stop)
+        del batch, some  # it may be large, and the next may be too
 
 
-def _property_bytes(frame: GeoDataFrame) -> float:
-    """About how long a row's properties are as text, from a sample."""
+def _property_bytes(batch: Batch) -> float:
+    """About how long a row's properties are as text."""
     total = 0.0
-    for name, column in frame.items():
-        total += len(str(name)) + 12
-        if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
-            sample = column.array[:: len(frame) // 16 + 1]
+    for name, column in batch.columns.items():
+        total += len(name) + 12
+        if not hasattr(column, "dtype"):  # Arrow's
+            total += column.nbytes / len(batch)
+        elif column.dtype.kind in "OU" and not holds_geometries(column):
+            sample = getattr(column, "array", column)[:: len(batch) // 16 + 1]
             total += sum(len(str(value)) for value in sample) / len(sample)
     return total

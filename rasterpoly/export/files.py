@@ -1,16 +1,17 @@
-"""Writing a frame in the format that a file's name asks for."""
+"""Writing features in the format that a file's name asks for."""
 
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from geopandas import GeoDataFrame
-
-from rasterpoly.export.batches import checked_frame
+from rasterpoly.export.batches import Features
 from rasterpoly.export.staging import PathLike, check_target, staged
-from rasterpoly.export.tables import Features, write_csv, write_parquet
 from rasterpoly.threads import thread_count
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 STANDARD_OUTPUT = "-"
 _LINES = (".geojsonl", ".geojsons", ".ndjson", ".jsonl")
@@ -20,7 +21,7 @@ SUFFIXES = (*_GEOJSON, *_PARQUET, ".gpkg", ".fgb", ".shp", ".csv")
 
 
 def write(
-    frame: GeoDataFrame,
+    frame: "GeoDataFrame",
     path: PathLike,
     *,
     overwrite: bool = False,
@@ -30,10 +31,24 @@ def write(
 ) -> None:
     """Write a frame, whole or not at all, in the format of the path's suffix.
 
-    The formats are GeoJSON (.geojson, .json; .geojsonl for one feature to a line; "-" for standard
-    output), GeoParquet (.parquet), GeoPackage (.gpkg), FlatGeobuf (.fgb), Shapefile (.shp) and
-    CSV. A value that the format cannot hold exactly is an error. `precision` and `rfc7946` are as
-    in `to_geojson`; the other formats always keep the frame's CRS and coordinates.
+    A value that the format cannot hold exactly is an error.
+
+    Parameters
+    ----------
+    frame
+        A GeoDataFrame or GeoSeries.
+    path
+        Ends in .geojson or .json, .geojsonl (one feature to a line), .parquet, .gpkg, .fgb, .shp
+        or .csv. "-" is GeoJSON on standard output.
+    overwrite
+        Replace a file that exists, with any other layers in it.
+    precision
+        For GeoJSON: decimals to round coordinates to. The other formats keep them in full.
+    rfc7946
+        For GeoJSON: False keeps the frame's CRS in place of longitude and latitude. The other
+        formats always keep it.
+    threads
+        One per core by default.
     """
     output = Output(path, overwrite, precision, rfc7946, threads)
     output.write_frame(frame)
@@ -64,15 +79,18 @@ class Output:
 
     def write_frame(
         self,
-        frame: GeoDataFrame,
+        frame: "GeoDataFrame",
         from_csv: Iterable[str] | None = None,
         kinds: list[str] | None = None,
     ) -> None:
         """`kinds` are the geometry types to declare, where the frame may not show them all."""
-        frame = checked_frame(frame)
-        self.write(Features(frame, [frame], kinds), from_csv)
+        from rasterpoly.export.frames import checked_frame, features_of, features_with_layout
+
+        describe = features_with_layout if self.suffix in _PARQUET else features_of
+        self.write(describe(checked_frame(frame), kinds), from_csv)
 
     def write(self, features: Features, from_csv: Iterable[str] | None = None) -> None:
+        """Each format's libraries are imported only when it is asked for."""
         if self.path == STANDARD_OUTPUT:
             _print(self._geojson(features))
             return
@@ -81,10 +99,18 @@ class Output:
                 with draft.open("wb") as file:
                     file.writelines(self._geojson(features))
             elif self.suffix == ".csv":
+                from rasterpoly.export.csv import write_csv
+
                 with draft.open("wb") as file:
                     write_csv(features, file, from_csv, self.threads)
             elif self.suffix in _PARQUET:
+                from rasterpoly.export.parquet import write_parquet
+
                 write_parquet(features, draft, self.threads)
+            elif self.suffix == ".gpkg":
+                from rasterpoly.export.geopackage import write_geopackage
+
+                write_geopackage(features, draft, Path(self.path), self.threads)
             else:
                 from rasterpoly.export.ogr import write_ogr
 
@@ -94,7 +120,7 @@ class Output:
         from rasterpoly.export.geojson import geojson_chunks
 
         chunks = geojson_chunks(
-            features.frames, self.precision, self.rfc7946, self.suffix in _LINES, self.threads
+            features, self.precision, self.rfc7946, self.suffix in _LINES, self.threads
         )
         return _as_records(chunks) if self.suffix == ".geojsons" else chunks
 

@@ -20,8 +20,8 @@ from rasterpoly.adapters.geometries import as_geometries, flatten
 from rasterpoly.adapters.layer import choose_layer
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.export.batches import checked_frame
 from rasterpoly.export.collisions import check_apart
+from rasterpoly.export.frames import checked_frame
 from rasterpoly.export.staging import PathLike, check_target, staged
 from rasterpoly.jit import Array
 
@@ -41,8 +41,21 @@ def preview(
 ) -> Figure:
     """Draw a frame, coloured by its `value` column or by the polygon that each point joined.
 
-    `source` goes underneath: any raster that `vectorize` takes, whose colour table is then used,
-    or a GeoDataFrame of polygons. With a `path`, the picture is saved too.
+    Parameters
+    ----------
+    frame
+        A GeoDataFrame or GeoSeries.
+    path
+        Where to save the picture too: a .png, .jpg, .svg or .pdf file.
+    source
+        What goes underneath: any raster that `vectorize` takes, whose colour table is then used,
+        or a GeoDataFrame of polygons.
+    overwrite
+        Replace a file that exists.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     frame = checked_frame(frame)
     if path is not None:

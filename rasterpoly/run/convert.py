@@ -1,19 +1,18 @@
 """Vectorizing straight to a file."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Generator
+from contextlib import closing
 from threading import Event
 from typing import Any
 
-from rasterpoly.adapters.wkb import to_table
+from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.files import Output
 from rasterpoly.export.staging import PathLike
-from rasterpoly.export.tables import Features
 from rasterpoly.options import Options
-from rasterpoly.pipeline.regions import no_regions
+from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.run.job import Job, prepare
-from rasterpoly.run.streaming import frame_from, stream_frames, stream_polygons
+from rasterpoly.run.rows import columns_of, may_have_parts, stream_rows
 from rasterpoly.threads import in_background
 
 
@@ -29,7 +28,27 @@ def convert(
 ) -> int:
     """Vectorize straight to a file, in the memory that `iter_vectorize` needs.
 
-    Takes the options of `vectorize` and of `write`. Returns the number of rows written.
+    Parameters
+    ----------
+    source
+        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image.
+    path
+        The file to write, whole or not at all. Its suffix chooses the format, as in `write`.
+    overwrite
+        Replace a file that exists, unless it is one of the inputs.
+    window
+        The number of rows of pixels to read at a time. By default it suits the source's blocks.
+    precision
+        For GeoJSON: decimals to round coordinates to.
+    rfc7946
+        For GeoJSON: False keeps the raster's CRS in place of longitude and latitude.
+    **options
+        Those of `vectorize`.
+
+    Returns
+    -------
+    int
+        The number of rows written. They are in the order in which their regions were finished.
     """
     checked = Options(**options)
     check_apart([path], [source, checked.mask])
@@ -39,32 +58,24 @@ def convert(
 
 
 def write_job(job: Job, options: Options, output: Output) -> int:
-    """Stream the polygons in whichever form the format takes; only that one is ever started."""
-    sizes: list[int] = []
+    """Write the rows while the next are traced, and return their number."""
+    count = 0
 
-    def counted(batches: Iterable[Any]) -> Iterator[Any]:
-        for batch in batches:
-            sizes.append(len(batch))
-            yield batch
+    def batch_of(rows: Regions) -> Batch:
+        nonlocal count
+        count += len(rows.keys)
+        return Batch(dict(columns_of(rows, job)), rows.geometry)
 
-    def tables() -> Iterator[Any]:
+    def batches() -> Generator[Batch]:
         abandoned = Event()
-        batches = stream_polygons(job, options.progress, abandoned)
-        made = map(partial(to_table, raster=job.raster), batches)
-        yield from counted(in_background(made, abandoned) if job.threads > 1 else made)
+        made = map(batch_of, stream_rows(job, options, abandoned))
+        yield from in_background(made, abandoned) if job.threads > 1 else made
 
-    model = frame_from(no_regions(), job)
-    output.write(
-        Features(
-            model,
-            counted(stream_frames(job, options)),
-            geometry_kinds(options),
-            None if options.dissolve else tables(),
-        )
-    )
-    return sum(sizes)
+    with closing(batches()) as stream:
+        model = batch_of(no_regions())
+        output.write(Features(model, stream, job.raster.crs, geometry_kinds(options)))
+    return count
 
 
 def geometry_kinds(options: Options) -> list[str]:
-    may_have_parts = options.dissolve or options.connectivity == 8
-    return ["MultiPolygon", "Polygon"] if may_have_parts else ["Polygon"]
+    return ["MultiPolygon", "Polygon"] if may_have_parts(options) else ["Polygon"]

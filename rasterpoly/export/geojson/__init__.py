@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
-from geopandas import GeoDataFrame
+import pyproj
 
 from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.export.batches import attribute_columns, checked_frame, in_batches
+from rasterpoly.export.batches import Batch, Features, in_pieces
 from rasterpoly.export.geojson.ends import with_matched_ends
 from rasterpoly.export.geojson.geometry import Placed, geometry_texts, place
-from rasterpoly.export.geojson.lonlat import Projection, projection_from
+from rasterpoly.export.geojson.lonlat import Projection, in_plain_degrees, projection_from
 from rasterpoly.export.geojson.properties import column_texts
 from rasterpoly.export.geojson.rounding import Grid, grid_of, vertices_of
 from rasterpoly.export.geojson.texts import Texts, interleave
@@ -22,12 +22,15 @@ from rasterpoly.jit import Array
 from rasterpoly.options import check_count
 from rasterpoly.threads import ordered_map, thread_count
 
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
 _SPOOL_BYTES = 2**26  # batches that wait to be rounded go to a temporary file beyond this
 _MAX_THREADS = 3  # orjson holds the interpreter lock, so more would only hold more batches
 
 
 def to_geojson(
-    frame: GeoDataFrame,
+    frame: "GeoDataFrame",
     *,
     precision: int | None = None,
     rfc7946: bool = True,
@@ -40,29 +43,34 @@ def to_geojson(
 
     Parameters
     ----------
+    frame
+        A GeoDataFrame or GeoSeries. Its other columns, and an index that is named or is not of
+        integers, become the properties.
     precision
         Decimals to round coordinates to. Polygons stay valid and neighbours still match; it is an
         error if a whole polygon would vanish.
     rfc7946
         False keeps the frame's CRS, and names it in a `crs` member.
     threads
-        One per core by default.
+        One per core by default. The text does not depend on it.
 
     Examples
     --------
     >>> import shapely
+    >>> from geopandas import GeoDataFrame
     >>> print(to_geojson(GeoDataFrame({"a": [1]}, geometry=[shapely.Point(2, 3)])), end="")
     {"type":"FeatureCollection","features":[
     {"type":"Feature","properties":{"a":1},"geometry":{"type":"Point","coordinates":[2.0,3.0]}}
     ]}
     """
-    return b"".join(
-        geojson_chunks([checked_frame(frame)], precision, rfc7946, False, threads)
-    ).decode()
+    from rasterpoly.export.frames import checked_frame, features_of
+
+    features = features_of(checked_frame(frame))
+    return b"".join(geojson_chunks(features, precision, rfc7946, False, threads)).decode()
 
 
 def geojson_chunks(
-    frames: Iterable[GeoDataFrame],
+    features: Features,
     precision: int | None,
     rfc7946: bool,
     lines: bool,
@@ -75,9 +83,11 @@ def geojson_chunks(
         raise ValueError(
             "line-delimited GeoJSON has nowhere to name a CRS; write .geojson to keep it"
         )
-    batches = in_batches(with_matched_ends(frames) if rfc7946 else frames)
+    crs, given = features.crs, features.batches
+    batches = in_pieces(
+        with_matched_ends(given) if rfc7946 and crs and in_plain_degrees(crs) else given
+    )
     opening = [batch for _, batch in zip(range(2), batches, strict=False)]
-    crs = opening[0].crs
     prepare = partial(_prepare, projection=projection_from(crs) if rfc7946 and crs else None)
     encode = partial(_features, right_handed=rfc7946, lines=lines)
     threads = min(thread_count(threads), _MAX_THREADS) if len(opening) > 1 else 1
@@ -100,18 +110,18 @@ def geojson_chunks(
     yield b"\n]}\n"
 
 
-class _Batch(NamedTuple):
+class _Prepared(NamedTuple):
     properties: dict[str, Texts]
     geometries: Placed
 
 
-def _prepare(frame: GeoDataFrame, projection: Projection | None) -> _Batch:
-    columns = attribute_columns(frame) if len(frame) else {}
-    properties = {name: column_texts(column) for name, column in columns.items()}
-    return _Batch(properties, place(as_geometries(frame), projection))
+def _prepare(batch: Batch, projection: Projection | None) -> _Prepared:
+    columns = batch.columns if len(batch) else {}
+    properties = {name: column_texts(name, column) for name, column in columns.items()}
+    return _Prepared(properties, place(batch.geometry, projection))
 
 
-def _with_grid(batches: Iterable[_Batch], precision: int) -> Iterator[tuple[_Batch, Grid]]:
+def _with_grid(batches: Iterable[_Prepared], precision: int) -> Iterator[tuple[_Prepared, Grid]]:
     """Any later batch can have a vertex that bends an edge, so all wait until the last is seen."""
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         vertices: list[Array] = []
@@ -127,7 +137,7 @@ def _with_grid(batches: Iterable[_Batch], precision: int) -> Iterator[tuple[_Bat
 
 
 def _features(
-    batch: _Batch, grid: Grid | None, right_handed: bool, lines: bool
+    batch: _Prepared, grid: Grid | None, right_handed: bool, lines: bool
 ) -> memoryview | bytes:
     if len(batch.geometries.shapes.kinds) == 0:
         return b""
@@ -141,7 +151,7 @@ def _features(
     return interleave(columns, b"}\n" if lines else b"}").data
 
 
-def _crs_member(crs: Any) -> bytes:
+def _crs_member(crs: pyproj.CRS) -> bytes:
     """As in the 2008 specification. GDAL also reads a name that is WKT."""
     code = crs.to_json_dict().get("id")  # searching the database for one can take half a second
     name = "urn:ogc:def:crs:{authority}::{code}".format(**code) if code else crs.to_wkt()

@@ -12,8 +12,9 @@ import numpy as np
 import shapely
 
 from rasterpoly import flat as kinds
-from rasterpoly.export.geojson.shapes import Shapes, repaired, with_rows
+from rasterpoly.export.geojson.overlay import repaired, with_rows
 from rasterpoly.export.geojson.winding import is_anticlockwise
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, kernel
 
 _WORLD = shapely.box(-180, -90, 180, 90)
@@ -22,8 +23,8 @@ _WORLD = shapely.box(-180, -90, 180, 90)
 _FURTHEST_LONGITUDE, _FURTHEST_LATITUDE = 425, 95
 
 
-def onto_map(shapes: Shapes, source: Shapes, wraps: bool) -> Shapes:
-    """Shapes in degrees, within ±180° and ±90°.
+def onto_map(shapes: Flat, source: Flat, wraps: bool) -> Flat:
+    """Flat in degrees, within ±180° and ±90°.
 
     If longitudes wrap, `source` has the same paths in their own CRS, to tell which way they run.
     """
@@ -33,14 +34,14 @@ def onto_map(shapes: Shapes, source: Shapes, wraps: bool) -> Shapes:
 
 
 @kernel
-def _shift_or_mark(shapes: Shapes, wraps: bool) -> Array:
+def _shift_or_mark(shapes: Flat, wraps: bool) -> Array:
     """Move rows that lie wholly beyond ±180° by a turn; mark those that need cutting."""
-    degrees, path_offsets = shapes.points, shapes.path_offsets
+    degrees, ring_offsets = shapes.coords, shapes.ring_offsets
     awkward = np.zeros(len(shapes.kinds), np.bool_)
     for row in range(len(awkward)):
-        first_path = shapes.part_offsets[shapes.offsets[row]]
-        stop_path = shapes.part_offsets[shapes.offsets[row + 1]]
-        start, stop = path_offsets[first_path], path_offsets[stop_path]
+        first_path = shapes.part_offsets[shapes.row_offsets[row]]
+        stop_path = shapes.part_offsets[shapes.row_offsets[row + 1]]
+        start, stop = ring_offsets[first_path], ring_offsets[stop_path]
         west, east, furthest = np.inf, -np.inf, 0.0
         for point in range(start, stop):
             west, east = min(west, degrees[point, 0]), max(east, degrees[point, 0])
@@ -55,7 +56,7 @@ def _shift_or_mark(shapes: Shapes, wraps: bool) -> Array:
             awkward[row] |= furthest == 90
         if wraps and east - west > 180:
             for path in range(first_path, stop_path):
-                for point in range(path_offsets[path], path_offsets[path + 1] - 1):
+                for point in range(ring_offsets[path], ring_offsets[path + 1] - 1):
                     awkward[row] |= abs(degrees[point + 1, 0] - degrees[point, 0]) > 180
         if shift and not awkward[row]:
             for point in range(start, stop):
@@ -63,21 +64,21 @@ def _shift_or_mark(shapes: Shapes, wraps: bool) -> Array:
     return awkward
 
 
-def _cut(shapes: Shapes, source: Shapes, row: int, wraps: bool) -> shapely.Geometry:
+def _cut(shapes: Flat, source: Flat, row: int, wraps: bool) -> shapely.Geometry:
     kind = shapes.kinds[row]
     is_area = kind in (kinds.POLYGON, kinds.MULTIPOLYGON)
     pieces = []
-    for part in range(shapes.offsets[row], shapes.offsets[row + 1]):
+    for part in range(shapes.row_offsets[row], shapes.row_offsets[row + 1]):
         paths = slice(shapes.part_offsets[part], shapes.part_offsets[part + 1] + 1)
         degrees = [
-            shapes.points[start:stop] for start, stop in pairwise(shapes.path_offsets[paths])
+            shapes.coords[start:stop] for start, stop in pairwise(shapes.ring_offsets[paths])
         ]
         if not degrees:
             continue
         _check_range(np.concatenate(degrees))
         if is_area:
-            spans = pairwise(source.path_offsets[paths])
-            senses = [is_anticlockwise(source.points, *span) for span in spans]
+            spans = pairwise(source.ring_offsets[paths])
+            senses = [is_anticlockwise(source.coords, *span) for span in spans]
             shell, *holes = (_area_in(*ring, wraps) for ring in zip(degrees, senses, strict=True))
             pieces.append(shell.difference(shapely.union_all(holes)) if holes else shell)
         else:

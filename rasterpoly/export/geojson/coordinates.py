@@ -5,8 +5,6 @@ import orjson
 
 from rasterpoly import flat as kinds
 from rasterpoly.adapters.geometries import KIND_NAMES
-from rasterpoly.adapters.repeats import share_rows
-from rasterpoly.export.geojson.shapes import Shapes
 from rasterpoly.export.geojson.texts import (
     CLOSE,
     CLOSE_BRACE,
@@ -16,7 +14,9 @@ from rasterpoly.export.geojson.texts import (
     as_bytes,
     from_list,
 )
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, copy_bytes, helper, inlined, int64, kernel
+from rasterpoly.repeats import share_rows
 
 # By Shapely's type number; the last, at −1, is for a missing geometry.
 _HEADS = from_list(
@@ -25,8 +25,8 @@ _HEADS = from_list(
 _NUMBER_BYTES = 32  # more than any number takes, and copied in one step
 
 
-def encode_shapes(shapes: Shapes) -> Texts:
-    distinct, number = share_rows(shapes.points.reshape(-1, 1))
+def encode_shapes(shapes: Flat) -> Texts:
+    distinct, number = share_rows(shapes.coords.reshape(-1, 1))
     listed = orjson.dumps(distinct.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
     text = as_bytes(listed[1:-1] + b"," + bytes(_NUMBER_BYTES))
     buffer, ends = _lay_out(shapes, text, _number_starts(text, len(distinct)), number, _HEADS)
@@ -45,29 +45,29 @@ def _number_starts(text: Array, count: int) -> Array:
 
 @kernel
 def _lay_out(
-    shapes: Shapes, text: Array, starts: Array, number: Array, heads: Texts
+    shapes: Flat, text: Array, starts: Array, number: Array, heads: Texts
 ) -> tuple[Array, Array]:
-    size = 2 * len(shapes.points) + 48 * len(shapes.kinds) + _NUMBER_BYTES
-    size += 3 * (len(shapes.part_offsets) + len(shapes.path_offsets))
+    size = 2 * len(shapes.coords) + 48 * len(shapes.kinds) + _NUMBER_BYTES
+    size += 3 * (len(shapes.part_offsets) + len(shapes.ring_offsets))
     for which in number:
         size += int64(starts[which + np.uint32(1)] - starts[which])
     out = np.empty(size, np.uint8)
     ends = np.zeros(len(shapes.kinds) + 1, np.int64)
-    at, axes = 0, shapes.points.shape[1]
+    at, axes = 0, shapes.coords.shape[1]
     for row, kind in enumerate(shapes.kinds):
         at = copy_bytes(out, at, heads.buffer, heads.starts[kind], heads.stops[kind])
-        has_parts = kind > kinds.POLYGON or shapes.offsets[row] == shapes.offsets[row + 1]
+        has_parts = kind > kinds.POLYGON or shapes.row_offsets[row] == shapes.row_offsets[row + 1]
         has_rings = kind == kinds.POLYGON or kind == kinds.MULTIPOLYGON
         has_points = kind != kinds.POINT and kind != kinds.MULTIPOINT
         if kind != kinds.MISSING:
             at = _open(out, at, has_parts)
-            for part in range(shapes.offsets[row], shapes.offsets[row + 1]):
+            for part in range(shapes.row_offsets[row], shapes.row_offsets[row + 1]):
                 if shapes.part_offsets[part] == shapes.part_offsets[part + 1]:
                     continue
                 at = _open(out, at, has_rings)
                 for path in range(shapes.part_offsets[part], shapes.part_offsets[part + 1]):
                     at = _open(out, at, has_points)
-                    for point in range(shapes.path_offsets[path], shapes.path_offsets[path + 1]):
+                    for point in range(shapes.ring_offsets[path], shapes.ring_offsets[path + 1]):
                         at = _put_position(out, at, text, starts, number, axes * point, axes)
                     at = _close(out, at, has_points)
                 at = _close(out, at, has_rings)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.export.geojson.shapes import Shapes
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, kernel
 
 METRES_PER_DEGREE = 111_320.0
@@ -21,16 +21,16 @@ _MAX_HALVINGS = 48
 
 
 class Course(NamedTuple):
-    source: Shapes  # with the extra vertices
+    source: Flat  # with the extra vertices
     degrees: Array  # of its points
     loose_rows: Array  # those with an edge that may stray far enough to cross another
 
 
 def follow_edges(
-    shapes: Shapes, to_degrees: Callable[[Array], Array], unit: float, coarseness: float
+    shapes: Flat, to_degrees: Callable[[Array], Array], unit: float, coarseness: float
 ) -> Course:
     """`unit` is the source's unit in metres. `coarseness` widens the tolerance for fine detail."""
-    points, degrees = shapes.points, to_degrees(shapes.points)
+    points, degrees = shapes.coords, to_degrees(shapes.coords)
     starts, tolerances = _suspect_edges(points, degrees, shapes.starts_edge(), unit, coarseness)
     loose_rows = shapes.rows_of(starts[tolerances > _LOOSE_TOLERANCE * coarseness])
 
@@ -66,8 +66,8 @@ def follow_edges(
     after, shares, middles = starts[edges[order]], shares[order, None], middles[order]
     heights = points[after, 2:] * (1 - shares) + points[after + 1, 2:] * shares
     source = shapes._replace(
-        path_offsets=shapes.path_offsets + np.searchsorted(after, shapes.path_offsets),
-        points=_insert(points, after, np.hstack([middles[:, :2], heights])),
+        ring_offsets=shapes.ring_offsets + np.searchsorted(after, shapes.ring_offsets),
+        coords=_insert(points, after, np.hstack([middles[:, :2], heights])),
     )
     return Course(source, _insert(degrees, after, np.hstack([middles[:, 2:], heights])), loose_rows)
 

@@ -7,23 +7,25 @@ import numpy as np
 import shapely
 
 from rasterpoly import flat as kinds
+from rasterpoly.adapters.geometries import flatten
+from rasterpoly.export.batches import Geometries
 from rasterpoly.export.geojson.coordinates import encode_shapes
 from rasterpoly.export.geojson.lonlat import Projection
 from rasterpoly.export.geojson.rounding import Grid, rounded
-from rasterpoly.export.geojson.shapes import Shapes, flatten
 from rasterpoly.export.geojson.texts import Texts, from_list, replace_rows
 from rasterpoly.export.geojson.winding import wind_rings
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 
 
 class Placed(NamedTuple):
     """Geometries in their final CRS. Those that do not fit one flat array are set aside."""
 
-    shapes: Shapes
-    in_3d: tuple[Array, Shapes] | None = None  # which rows, and their shapes
+    shapes: Flat
+    in_3d: tuple[Array, Flat] | None = None  # which rows, and their shapes
     collections: tuple[tuple[int, "Placed"], ...] = ()  # each one's row and members
 
-    def all_shapes(self) -> Iterator[Shapes]:
+    def all_shapes(self) -> Iterator[Flat]:
         yield self.shapes
         if self.in_3d:
             yield self.in_3d[1]
@@ -31,11 +33,21 @@ class Placed(NamedTuple):
             yield from members.all_shapes()
 
 
-def place(geometries: Array, projection: Projection | None) -> Placed:
-    def shapes_of(geometries: Array, in_3d: bool) -> Shapes:
-        shapes = flatten(geometries, in_3d)
-        return projection.apply(shapes) if projection else shapes
+def place(geometries: Geometries, projection: Projection | None) -> Placed:
+    """The result has coordinates of its own, so winding may change them."""
 
+    def projected(shapes: Flat) -> Flat:
+        if not np.isfinite(shapes.coords).all():
+            raise ValueError("a geometry has NaN or infinite coordinates, which JSON cannot hold")
+        if projection:
+            return projection.apply(shapes)
+        return shapes._replace(coords=shapes.coords.copy())
+
+    def shapes_of(geometries: Array, in_3d: bool) -> Flat:
+        return projected(flatten(geometries, in_3d))
+
+    if isinstance(geometries, Flat):
+        return Placed(projected(geometries))
     has_z = shapely.get_coordinate_dimension(geometries) > 2
     if has_z.any() and shapely.has_m(geometries).any():
         raise ValueError("GeoJSON cannot hold M values; drop them first")
@@ -54,7 +66,7 @@ def place(geometries: Array, projection: Projection | None) -> Placed:
 
 
 def geometry_texts(placed: Placed, grid: Grid | None, right_handed: bool) -> Texts:
-    def texts_of(shapes: Shapes) -> Texts:
+    def texts_of(shapes: Flat) -> Texts:
         if grid is not None:
             shapes = rounded(shapes, grid)
         if right_handed:

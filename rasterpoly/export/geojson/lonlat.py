@@ -7,12 +7,13 @@ from functools import lru_cache
 import numpy as np
 import pyproj
 
-from rasterpoly.adapters.repeats import share_rows
 from rasterpoly.export.geojson.antimeridian import onto_map
 from rasterpoly.export.geojson.course import METRES_PER_DEGREE, follow_edges
+from rasterpoly.export.geojson.overlay import with_valid_areas
 from rasterpoly.export.geojson.rim import Rim, no_place_for, rim_of
-from rasterpoly.export.geojson.shapes import Shapes, with_valid_areas
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, kernel
+from rasterpoly.repeats import share_rows
 
 _SNAP = 1e-9  # degrees: closer than this to the antimeridian or a pole is on it
 _WORLD_MAP_COARSENESS = 16.0  # such maps hold no detail of a metre or less
@@ -33,16 +34,16 @@ class Projection:
         """Whether longitudes jump at the antimeridian, rather than run on past it."""
         return self.metres_per_unit > 0 and (self.rim is None or self.rim.centre is None)
 
-    def apply(self, shapes: Shapes) -> Shapes:
+    def apply(self, shapes: Flat) -> Flat:
         """The parts of the shapes that are on the globe, in degrees within ±180°."""
         if not self.metres_per_unit:
-            return onto_map(shapes._replace(points=self._to_degrees(shapes.points)), shapes, False)
+            return onto_map(shapes._replace(coords=self._to_degrees(shapes.coords)), shapes, False)
         at_rim, coarseness = np.empty(0, np.int64), 1.0
         if self.rim is not None:
             shapes, at_rim = self.rim.cut(shapes)
             coarseness = _WORLD_MAP_COARSENESS
         course = follow_edges(shapes, self._to_degrees, self.metres_per_unit, coarseness)
-        shapes = course.source._replace(points=course.degrees)
+        shapes = course.source._replace(coords=course.degrees)
         if self.rim is not None and len(at_rim):
             shapes = self.rim.thin(shapes)
         shapes = onto_map(shapes, course.source, self.wraps)

@@ -2,40 +2,50 @@
 
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
-import pandas as pd
 import shapely
 
-from rasterpoly.export.batches import exact_wkt
+from rasterpoly.export.batches import Column, exact_wkt, is_series
 from rasterpoly.export.geojson.texts import Texts, split_array
 from rasterpoly.jit import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
 
 
-def column_texts(column: pd.Series) -> Texts:
+def column_texts(name: str, column: Column) -> Texts:
     """NaN, ±infinity, NaT and NA become null; dates and durations become ISO 8601 text."""
-    kind = column.dtype.kind if isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) else "O"
-    if kind in "biuf":
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, np.dtype) and (kind := dtype.kind) in "biuf":
         # As float32, 0.1 would be written "0.1", which reads back as a different number.
         numbers = np.ascontiguousarray(
             column, {"b": bool, "i": np.int64, "u": np.uint64, "f": float}[kind]
         )
         return split_array(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), len(column))
-    values = _iso_times(column) if kind == "M" else column.array.astype(object, copy=False)
-    values = np.where(column.isna(), np.array(None), np.asarray(values, object))
     try:
-        return split_array(orjson.dumps(values.tolist(), _plain, _OPTIONS), len(column))
+        return split_array(orjson.dumps(_as_objects(column), _plain, _OPTIONS), len(column))
     except orjson.JSONEncodeError as error:
         raise TypeError(
-            f"column {column.name!r} cannot be written as JSON: {error.__cause__ or error}"
+            f"column {name!r} cannot be written as JSON: {error.__cause__ or error}"
         ) from error
 
 
-def _iso_times(column: pd.Series) -> Array:
+def _as_objects(column: Column) -> list[Any]:
+    if not is_series(column):
+        return list(column.tolist())
+    import pandas as pd
+
+    is_time = isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) and column.dtype.kind == "M"
+    values = _iso_times(column) if is_time else column.array.astype(object, copy=False)
+    return list(np.where(column.isna(), np.array(None), np.asarray(values, object)).tolist())
+
+
+def _iso_times(column: "pd.Series") -> Array:
     zoned = column.dt.tz is not None
     times = (column.dt.tz_convert(None) if zoned else column).to_numpy()
     known = times[~np.isnat(times)]
@@ -46,6 +56,8 @@ def _iso_times(column: pd.Series) -> Array:
 
 
 def _plain(value: Any) -> Any:
+    import pandas as pd
+
     if value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, np.datetime64 | np.timedelta64):

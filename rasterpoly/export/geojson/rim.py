@@ -13,7 +13,8 @@ import pyproj
 import shapely
 
 from rasterpoly import flat as kinds
-from rasterpoly.export.geojson.shapes import Shapes, areas_at, lines_at, repaired, with_rows
+from rasterpoly.export.geojson.overlay import areas_at, lines_at, repaired, with_rows
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 
 # Words in the names of PROJ's methods. The first kind has no rim that data reaches, or repeats
@@ -44,13 +45,13 @@ class Rim:
         shapely.prepare([self._globe, self._core])
         self._lock = Lock()  # GEOS builds a prepared geometry's index while it answers
 
-    def cut(self, shapes: Shapes) -> tuple[Shapes, Array]:
+    def cut(self, shapes: Flat) -> tuple[Flat, Array]:
         """The shapes with their lines and polygons cut at the rim, and the rows that reached it."""
-        starts = shapes.point_offsets
+        starts = shapes.coord_offsets
         rows = np.flatnonzero(np.diff(starts))
-        if self._is_well_inside(shapes.points):
+        if self._is_well_inside(shapes.coords):
             return shapes, rows[:0]
-        points = shapes.points[:, :2]
+        points = shapes.coords[:, :2]
         low, high = self._points.min(axis=0), self._points.max(axis=0)
         far = (np.abs(points - (low + high) / 2) > high - low).any(axis=1)
         if far.any():
@@ -66,7 +67,7 @@ class Rim:
             shapes = self._cut_rows(shapes, lines, lines_at(shapes, lines), 1)
         return shapes, rows
 
-    def _cut_rows(self, shapes: Shapes, rows: Array, geometries: Array, dimension: int) -> Shapes:
+    def _cut_rows(self, shapes: Flat, rows: Array, geometries: Array, dimension: int) -> Flat:
         with self._lock:
             beyond = ~shapely.covers(self._globe, geometries)
             clipped = shapely.intersection(geometries[beyond], self._globe)
@@ -100,19 +101,19 @@ class Rim:
         mended = mistaken | (distances * self._unit < _ON_RIM)
         degrees[near[mended]] = on_rim[mended]
 
-    def thin(self, shapes: Shapes) -> Shapes:
+    def thin(self, shapes: Flat) -> Flat:
         """Of shapes in degrees, drop the vertices amid a straight stretch of the rim."""
         if self.centre is None:
             return shapes
-        lons, lats = shapes.points[:, 0], shapes.points[:, 1]
+        lons, lats = shapes.coords[:, 0], shapes.coords[:, 1]
         needless = np.zeros(len(lons), bool)
         for values, on_rim in ((lons, np.abs(lons - self.centre) == 180), (lats, abs(lats) == 90)):
             level = (values[:-2] == values[1:-1]) & (values[1:-1] == values[2:])
             needless[1:-1] |= level & on_rim[1:-1]
-        needless[shapes.path_offsets[:-1]] = needless[shapes.path_offsets[1:] - 1] = False
-        dropped = np.searchsorted(np.flatnonzero(needless), shapes.path_offsets)
+        needless[shapes.ring_offsets[:-1]] = needless[shapes.ring_offsets[1:] - 1] = False
+        dropped = np.searchsorted(np.flatnonzero(needless), shapes.ring_offsets)
         return shapes._replace(
-            path_offsets=shapes.path_offsets - dropped, points=shapes.points[~needless]
+            ring_offsets=shapes.ring_offsets - dropped, coords=shapes.coords[~needless]
         )
 
     def _is_well_inside(self, points: Array) -> bool:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.adapters.repeats import share_rows
-from rasterpoly.export.geojson.shapes import Shapes, with_valid_areas
+from rasterpoly.export.geojson.overlay import with_valid_areas
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.repeats import share_rows
 
 Pair = tuple[float, float]
 
@@ -29,9 +30,9 @@ class Grid(NamedTuple):
     easts: Array
 
 
-def vertices_of(shapes: Shapes) -> Array:
+def vertices_of(shapes: Flat) -> Array:
     """The x and y of the polygons' vertices, with few repeats."""
-    return share_rows(shapes.points[_in_area(shapes), :2])[0].copy()
+    return share_rows(shapes.coords[_in_area(shapes), :2])[0].copy()
 
 
 def grid_of(vertices: list[Array], precision: int) -> Grid:
@@ -50,36 +51,36 @@ def grid_of(vertices: list[Array], precision: int) -> Grid:
     return Grid(precision, points, size, wests, easts)
 
 
-def rounded(shapes: Shapes, grid: Grid) -> Shapes:
+def rounded(shapes: Flat, grid: Grid) -> Flat:
     scale = 10.0**grid.precision
-    points = shapes.points * scale
+    points = shapes.coords * scale
     starts, cells, crowded = _cells_passed(points, shapes.starts_edge() & _in_area(shapes), grid)
     doubtful = shapes.rows_of(np.concatenate([starts, np.flatnonzero(crowded)]))
-    shapes = shapes._replace(points=np.rint(points))
+    shapes = shapes._replace(coords=np.rint(points))
     if len(starts):
         shapes = _through_cells(shapes, starts, cells)
     mended = with_valid_areas(shapes, doubtful)
     lost = doubtful[~mended.is_area[doubtful]]
     if len(lost):
-        place = tuple((shapes.points[shapes.point_offsets[lost[0]]] / scale).tolist())
+        place = tuple((shapes.coords[shapes.coord_offsets[lost[0]]] / scale).tolist())
         raise ValueError(
             f"precision={grid.precision} is too coarse: the polygon at {place} would vanish; "
             "keep more decimals"
         )
-    return mended._replace(points=np.rint(mended.points) / scale)
+    return mended._replace(coords=np.rint(mended.coords) / scale)
 
 
-def _in_area(shapes: Shapes) -> Array:
-    return np.repeat(shapes.is_area, np.diff(shapes.point_offsets))
+def _in_area(shapes: Flat) -> Array:
+    return np.repeat(shapes.is_area, np.diff(shapes.coord_offsets))
 
 
-def _through_cells(shapes: Shapes, starts: Array, cells: Array) -> Shapes:
+def _through_cells(shapes: Flat, starts: Array, cells: Array) -> Flat:
     """Add each cell once, and in its turn, to the edge that passes it."""
-    first, along = shapes.points[starts], shapes.points[starts + 1] - shapes.points[starts]
+    first, along = shapes.coords[starts], shapes.coords[starts + 1] - shapes.coords[starts]
     share = np.abs(cells - first[:, :2]).sum(axis=1) / np.abs(along[:, :2]).sum(axis=1)
     _, order = np.unique(starts + 1j * share, return_index=True)  # by edge, then by share
     heights = np.rint(first[:, 2:] + share[:, None] * along[:, 2:])
-    return shapes.with_points(starts[order] + 1, np.hstack([cells, heights])[order])
+    return shapes.with_coords(starts[order] + 1, np.hstack([cells, heights])[order])
 
 
 @kernel

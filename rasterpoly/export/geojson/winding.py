@@ -1,7 +1,7 @@
 """Which way rings run."""
 
 from rasterpoly import flat as kinds
-from rasterpoly.export.geojson.shapes import Shapes
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, kernel
 from rasterpoly.pipeline.place import reverse_ring
 
@@ -17,14 +17,14 @@ def is_anticlockwise(points: Array, start: int, stop: int) -> bool:
 
 
 @kernel
-def wind_rings(shapes: Shapes) -> None:
+def wind_rings(shapes: Flat) -> None:
     """RFC 7946, section 3.1.6: shells run anticlockwise and holes clockwise."""
-    points = shapes.points
+    points = shapes.coords
     for row in range(len(shapes.kinds)):
         if shapes.kinds[row] != kinds.POLYGON and shapes.kinds[row] != kinds.MULTIPOLYGON:
             continue
-        for part in range(shapes.offsets[row], shapes.offsets[row + 1]):
+        for part in range(shapes.row_offsets[row], shapes.row_offsets[row + 1]):
             for ring in range(shapes.part_offsets[part], shapes.part_offsets[part + 1]):
-                start, stop = shapes.path_offsets[ring], shapes.path_offsets[ring + 1]
+                start, stop = shapes.ring_offsets[ring], shapes.ring_offsets[ring + 1]
                 if is_anticlockwise(points, start, stop) != (ring == shapes.part_offsets[part]):
                     reverse_ring(points, start, stop)

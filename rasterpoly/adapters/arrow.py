@@ -1,0 +1,67 @@
+"""Arrays and flat polygons as Arrow arrays that share their memory.
+
+They are made from buffers, because `pyarrow.array` imports pandas, which takes longer than a
+small job does.
+"""
+
+import json
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyproj
+
+from rasterpoly.flat import Flat
+from rasterpoly.jit import Array
+
+_MOST_OFFSET = 2**31 - 1
+_XY = pa.list_(pa.field("xy", pa.float64(), nullable=False), 2)
+_RING = pa.list_(pa.field("vertices", _XY, nullable=False))
+_POLYGON = pa.list_(pa.field("rings", _RING, nullable=False))
+_MULTIPOLYGON = pa.list_(pa.field("polygons", _POLYGON, nullable=False))
+
+
+def from_numbers(numbers: Array) -> pa.Array:
+    """Of a 1-D array of numbers or booleans. NaN stays NaN."""
+    data = np.packbits(numbers, bitorder="little") if numbers.dtype == bool else numbers
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def validity_buffer(is_present: Array) -> pa.Buffer | None:
+    return None if is_present.all() else from_numbers(is_present).buffers()[1]
+
+
+def offsets_buffer(offsets: Array) -> pa.Buffer:
+    if offsets[-1] > _MOST_OFFSET:
+        raise ValueError(
+            "a geometry is too large for Arrow's 32-bit offsets; simplify it, or do not dissolve"
+        )
+    return pa.py_buffer(offsets.astype(np.int32))
+
+
+def geoarrow_field(crs: pyproj.CRS | None, has_parts: bool) -> pa.Field:
+    """A column of MultiPolygons, or else of Polygons, in GeoArrow's native encoding."""
+    metadata = {
+        "ARROW:extension:name": "geoarrow.multipolygon" if has_parts else "geoarrow.polygon",
+        "ARROW:extension:metadata": "{}" if crs is None else _crs_metadata(crs.srs),
+    }
+    return pa.field("geometry", _MULTIPOLYGON if has_parts else _POLYGON, metadata=metadata)
+
+
+@lru_cache(maxsize=16)  # it takes as long as vectorizing a small mask
+def _crs_metadata(definition: str) -> str:
+    return json.dumps({"crs": pyproj.CRS(definition).to_json_dict(), "crs_type": "projjson"})
+
+
+def to_geoarrow(polygons: Flat, has_parts: bool) -> pa.Array:
+    """The values of such a column."""
+    numbers = from_numbers(polygons.coords.reshape(-1))
+    array = pa.Array.from_buffers(_XY, len(polygons.coords), [None], children=[numbers])
+    levels = [(_RING, polygons.ring_offsets), (_POLYGON, polygons.part_offsets)]
+    if has_parts:
+        levels.append((_MULTIPOLYGON, polygons.row_offsets))
+    for kind, offsets in levels:
+        buffers = [None, offsets_buffer(offsets)]
+        array = pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[array])
+    return array

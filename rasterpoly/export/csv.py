@@ -1,0 +1,58 @@
+"""CSV in UTF-8, with the geometry as WKT."""
+
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyarrow import csv
+
+from rasterpoly.export.batches import Batch, Features, exact_wkt
+from rasterpoly.export.tables import converted, to_arrow
+from rasterpoly.export.wkb import to_wkb
+from rasterpoly.flat import Flat
+
+# What a spreadsheet would run. Signed numbers and telephone numbers are not among them.
+_FORMULA = r"^\s*(?:[=@]|[+-].*[A-Za-z].*[(|!])"
+
+
+def write_csv(
+    features: Features, file: BinaryIO, from_csv: Iterable[str] | None, threads: int | None
+) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    `from_csv` names the columns that came from a CSV file: they stay as they were, and stand in
+    for the geometry.
+    """
+    untouched = set(from_csv or ())
+
+    def convert(batch: Batch) -> pa.Table:
+        names, columns = [], []
+        for name, given in batch.columns.items():
+            column = to_arrow(name, given)
+            if pa.types.is_dictionary(column.type):
+                column = column.cast(column.type.value_type)
+            if pa.types.is_nested(column.type):
+                raise TypeError(f"CSV cannot hold column {name!r}, of type {column.type}")
+            is_text = column.type in (pa.string(), pa.large_string())
+            names.append(name if name in untouched else _defused(name).as_py())
+            columns.append(_defused(column) if is_text and name not in untouched else column)
+        if from_csv is None:
+            names.append(_defused(features.geometry_name).as_py())
+            columns.append(_as_wkt(batch))
+        return pa.Table.from_arrays(columns, names)
+
+    for number, table in enumerate(converted(features, convert, threads)):
+        csv.write_csv(table, file, csv.WriteOptions(include_header=number == 0))
+
+
+def _defused(texts: str | pa.Array) -> pa.Scalar | pa.Array:
+    return pc.replace_substring_regex(texts, f"(?s)({_FORMULA})", r"'\1")
+
+
+def _as_wkt(batch: Batch) -> pa.Array:
+    geometries = batch.geometry
+    if isinstance(geometries, Flat):  # GEOS writes the text
+        geometries = shapely.from_wkb(to_wkb(geometries).to_numpy(zero_copy_only=False))
+    return pa.array(exact_wkt(geometries), pa.large_string())

@@ -1,0 +1,71 @@
+"""A GeoDataFrame as features to write."""
+
+import json
+from dataclasses import replace
+
+import pandas as pd
+from geopandas import GeoDataFrame, GeoSeries
+
+from rasterpoly.adapters.geometries import as_geometries
+from rasterpoly.export.batches import Batch, Column, Features, holds_geometries
+
+
+def checked_frame(frame: object) -> GeoDataFrame:
+    if isinstance(frame, GeoSeries):
+        return GeoDataFrame(geometry=frame)
+    if not isinstance(frame, GeoDataFrame) or frame.active_geometry_name is None:
+        raise TypeError(
+            f"expected a GeoDataFrame with a geometry column; got {type(frame).__name__}"
+        )
+    return frame
+
+
+def features_of(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features:
+    """As in GeoPandas, an index that means something becomes columns."""
+    table, index = frame, frame.index
+    if any(index.names) or (len(index) and index.dtype.kind not in "iu"):
+        table = pd.DataFrame(frame, copy=False).reset_index(allow_duplicates=True)
+    return _features(frame, _by_text_names(table), kinds)
+
+
+def features_with_layout(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features:
+    """With all that pandas needs to make the same frame again: its index, order and dtypes."""
+    import pyarrow as pa
+
+    from rasterpoly.export.tables import arrow_type
+
+    columns, index = _by_text_names(frame), frame.index
+    spatial = [name for name, column in columns.items() if holds_geometries(column)]
+    table = pd.DataFrame(frame).set_axis(list(columns), axis=1)
+    for name in spatial:
+        table[name] = False  # a stand-in that Arrow knows
+    keep_index = index.names != [None] or not index.equals(pd.RangeIndex(len(frame)))
+    try:
+        layout = pa.Schema.from_pandas(table, preserve_index=keep_index)
+    except (pa.ArrowException, OverflowError):
+        for name, column in table.reset_index(allow_duplicates=True).items():
+            arrow_type(str(name), column)  # which names the column at fault
+        raise
+    described = layout.pandas_metadata
+    for entry in described["columns"]:
+        if entry["field_name"] in spatial:
+            entry |= {"pandas_type": "bytes", "numpy_type": "object"}
+    for level, name in enumerate(described["index_columns"]):
+        columns[name] = pd.Series(index.get_level_values(level))
+    layout = layout.with_metadata({"pandas": json.dumps(described)})
+    return replace(_features(frame, columns, kinds), layout=layout)
+
+
+def _features(frame: GeoDataFrame, columns: dict[str, Column], kinds: list[str] | None) -> Features:
+    name = str(frame.active_geometry_name)
+    geometry = columns.pop(name).array
+    whole = Batch(columns, as_geometries(geometry))
+    return Features(whole, [whole], geometry.crs, kinds, name)
+
+
+def _by_text_names(table: pd.DataFrame) -> dict[str, Column]:
+    names = [str(name) for name in table.columns.tolist()]
+    if len(set(names)) < len(names):
+        raise ValueError(f"two columns are named {max(names, key=names.count)!r}; rename one")
+    columns = (column for _, column in pd.DataFrame(table, copy=False).items())
+    return dict(zip(names, columns, strict=True))

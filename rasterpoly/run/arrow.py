@@ -1,0 +1,55 @@
+"""Vectorizing to GeoArrow."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from rasterpoly.adapters.arrow import from_numbers, geoarrow_field, to_geoarrow
+from rasterpoly.options import Options
+from rasterpoly.pipeline.regions import Regions, no_regions
+from rasterpoly.run.job import prepare
+from rasterpoly.run.rows import columns_of, may_have_parts, stream_rows
+
+
+def vectorize_arrow(
+    source: Any, *, window: int | None = None, **options: Any
+) -> pa.RecordBatchReader:
+    """The rows of `vectorize` as a stream of GeoArrow batches, with no Shapely objects.
+
+    Batches are computed as they are read, in the order and the memory of `iter_vectorize`. Leave
+    the source open and unchanged until the last is read.
+
+    Parameters
+    ----------
+    source
+        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image.
+    window
+        The number of rows of pixels to read at a time. By default it suits the source's blocks.
+    **options
+        Those of `vectorize`.
+
+    Returns
+    -------
+    pyarrow.RecordBatchReader
+        Columns `value`, `pixels` and `geometry`, which carries the CRS. It is `geoarrow.polygon`,
+        or `geoarrow.multipolygon` with `dissolve` or ``connectivity=8``. It can be read once.
+
+    Examples
+    --------
+    >>> vectorize_arrow([[7]]).read_all().to_pylist()  # doctest: +NORMALIZE_WHITESPACE
+    [{'value': 7, 'pixels': 1,
+      'geometry': [[[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0], [0.0, 0.0]]]}]
+    """
+    checked = Options(**options)
+    job = prepare(source, checked, window, streamed=True)
+    has_parts = may_have_parts(checked)
+    model = columns_of(no_regions(), job)
+    fields = [pa.field(name, pa.from_numpy_dtype(each.dtype)) for name, each in model.items()]
+    schema = pa.schema([*fields, geoarrow_field(job.raster.crs, has_parts)])
+
+    def to_batch(rows: Regions) -> pa.RecordBatch:
+        columns = map(from_numbers, columns_of(rows, job).values())
+        geometry = to_geoarrow(rows.geometry, has_parts)
+        return pa.RecordBatch.from_arrays([*columns, geometry], schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, map(to_batch, stream_rows(job, checked)))

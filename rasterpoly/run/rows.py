@@ -1,0 +1,27 @@
+"""A job's result as a stream of rows, for files and for Arrow."""
+
+from collections.abc import Iterator
+from threading import Event
+
+from rasterpoly.jit import Array
+from rasterpoly.options import Options
+from rasterpoly.pipeline.regions import Regions, dissolved
+from rasterpoly.run import streaming
+from rasterpoly.run.job import Job
+
+
+def stream_rows(job: Job, options: Options, abandoned: Event | None = None) -> Iterator[Regions]:
+    """At least one batch. Setting `abandoned` makes a long step give up."""
+    batches = streaming.stream_polygons(job, options.progress, abandoned or Event())
+    if options.dissolve:
+        yield dissolved(batches)
+    else:
+        yield from batches
+
+
+def columns_of(rows: Regions, job: Job) -> dict[str, Array]:
+    return {"value": job.raster.values_of(rows.keys), "pixels": rows.pixels}
+
+
+def may_have_parts(options: Options) -> bool:
+    return bool(options.dissolve) or options.connectivity == 8
