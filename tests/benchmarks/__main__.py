@@ -8,6 +8,7 @@ from tests.common import SHARED
 
 SUITES = [
     "vectorizing",
+    "arrow",
     "simplifying",
     "sweep",
     "points",

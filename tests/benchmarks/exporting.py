@@ -9,7 +9,7 @@ import shapely
 
 import rasterpoly
 from tests.benchmarks.harness import Table, best_time, duration, extra_memory, ours_time
-from tests.benchmarks.inputs import rasters_in
+from tests.benchmarks.inputs import rasters_in, varied
 from tests.benchmarks.points import scatter
 
 
@@ -22,7 +22,10 @@ def joined_points(polygons, count=1_000_000):
 
 
 def run(settings):
-    frames = {sample.name: sample.vectorize() for sample in rasters_in(settings.rasters)}
+    pieces = [sample for sample in varied(settings.data) if sample.name.endswith("²")]
+    frames = {
+        sample.name: sample.vectorize() for sample in [*rasters_in(settings.rasters), *pieces]
+    }
     frames["a million joined points"] = joined_points(next(iter(frames.values())))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "out.geojson")

@@ -39,10 +39,11 @@ def run(settings):
                 "first `rasterpoly vectorize` of a small file, compiling",
                 duration(seconds(*vectorize, runs=1)),
             )
-        warm = seconds(*vectorize)
-        imports = seconds(sys.executable, "-c", "import click, geopandas, numba, orjson, rasterio")
-        table.row("importing its libraries alone", duration(imports))
-        table.row("a later run", f"{duration(warm)}, {warm / imports:.2f}× the imports")
+        imports = seconds(sys.executable, "-c", "import numba, rasterio, geopandas, pyogrio")
+        table.row("importing Numba, rasterio, GeoPandas and pyogrio", duration(imports))
+        for suffix in ("geojson", "parquet"):
+            warm = seconds(RASTERPOLY, "vectorize", sample, folder / f"out.{suffix}", "--overwrite")
+            table.row(f"a later run, to .{suffix}", f"{duration(warm)}, {warm / imports:.2f}× that")
 
         table = Table("Commands", "job", "rasterpoly", "peer", "ratio", "the peer")
         gdal = settings.gdal, "raster", "polygonize", "-q", "--overwrite", "--lco", "RFC7946=YES"

@@ -50,6 +50,11 @@ def run(settings):
             ),
             ("global land mask, 933 MP", settings.data / "huge" / "globe_land_1km.tif", "gpkg"),
             ("MapBiomas × 3, 104 MP", write_mosaic(amapa, folder / "tenth.tif", 3, 5727), "gpkg"),
+            (
+                "MapBiomas 3 × 3, 312 MP",
+                write_mosaic(amapa, folder / "nine.tif", 3, 17_181),
+                "gpkg",
+            ),
             ("MapBiomas × 30, 1,041 MP", mosaic, "gpkg"),
             (
                 "the same, with no region that spans it",

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 import pyproj
 
-from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.export.batches import Batch, Features, in_pieces
 from rasterpoly.export.geojson.ends import with_matched_ends
 from rasterpoly.export.geojson.geometry import Placed, geometry_texts, place

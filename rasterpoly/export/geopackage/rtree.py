@@ -67,7 +67,7 @@ def pack(database: sqlite3.Connection, name: str, boxes: Array) -> None:
 
 
 def _in_tiles(boxes: Array, capacity: int) -> Array:
-    """An order in which each run of `capacity` boxes is compact: upright strips, each from below."""
+    """An order in which each run of `capacity` boxes is compact: up one strip, then the next."""
     with np.errstate(over="ignore", invalid="ignore"):
         xs, ys = boxes[:, 0] + boxes[:, 1], boxes[:, 2] + boxes[:, 3]
     order = xs.argsort()
