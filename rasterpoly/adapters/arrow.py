@@ -1,4 +1,4 @@
-"""Arrays and flat polygons as Arrow arrays that share their memory.
+"""Arrays and flat polygons as Arrow arrays.
 
 They are made from buffers, because `pyarrow.array` imports pandas, which takes longer than a
 small job does.
@@ -15,7 +15,8 @@ from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 
 _MOST_OFFSET = 2**31 - 1
-_XY = pa.list_(pa.field("xy", pa.float64(), nullable=False), 2)
+# Interleaved coordinates would save a copy, but GeoPandas cannot read a column of none of those.
+_XY = pa.struct([pa.field(axis, pa.float64(), nullable=False) for axis in "xy"])
 _RING = pa.list_(pa.field("vertices", _XY, nullable=False))
 _POLYGON = pa.list_(pa.field("rings", _RING, nullable=False))
 _MULTIPOLYGON = pa.list_(pa.field("polygons", _POLYGON, nullable=False))
@@ -56,8 +57,8 @@ def _crs_metadata(definition: str) -> str:
 
 def to_geoarrow(polygons: Flat, has_parts: bool) -> pa.Array:
     """The values of such a column."""
-    numbers = from_numbers(polygons.coords.reshape(-1))
-    array = pa.Array.from_buffers(_XY, len(polygons.coords), [None], children=[numbers])
+    axes = [from_numbers(axis) for axis in polygons.coords.T]
+    array = pa.Array.from_buffers(_XY, len(polygons.coords), [None], children=axes)
     levels = [(_RING, polygons.ring_offsets), (_POLYGON, polygons.part_offsets)]
     if has_parts:
         levels.append((_MULTIPOLYGON, polygons.row_offsets))

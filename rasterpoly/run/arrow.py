@@ -36,9 +36,9 @@ def vectorize_arrow(
 
     Examples
     --------
-    >>> vectorize_arrow([[7]]).read_all().to_pylist()  # doctest: +NORMALIZE_WHITESPACE
-    [{'value': 7, 'pixels': 1,
-      'geometry': [[[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0], [0.0, 0.0]]]}]
+    >>> (row,) = vectorize_arrow([[7]]).read_all().to_pylist()
+    >>> row["value"], row["geometry"][0][:2]
+    (7, [{'x': 0.0, 'y': 0.0}, {'x': 1.0, 'y': 0.0}])
     """
     checked = Options(**options)
     job = prepare(source, checked, window, streamed=True)

@@ -57,7 +57,10 @@ def test_arrow_in_duckdb():
 def test_arrow_in_polars():
     table = pytest.importorskip("polars").DataFrame(vectorize_arrow(PIXELS))
     assert table["pixels"].sum() == PIXELS.size
-    polygons = [shapely.Polygon(shell, holes) for shell, *holes in table["geometry"].to_list()]
+    nested = [
+        [[(p["x"], p["y"]) for p in ring] for ring in row] for row in table["geometry"].to_list()
+    ]
+    polygons = [shapely.Polygon(shell, holes) for shell, *holes in nested]
     assert shapely.area(polygons).tolist() == table["pixels"].to_list()
 
 
