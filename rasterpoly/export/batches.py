@@ -6,7 +6,7 @@ Nothing here imports pandas or Arrow, so a job that has no use for them never wa
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 import pyproj
@@ -99,11 +99,11 @@ def exact_wkt(geometries: Any) -> Any:
     return shapely.to_wkt(geometries, rounding_precision=_WKT_DECIMALS)
 
 
-def is_series(column: Column) -> bool:
+def is_series(column: Column) -> "TypeGuard[pd.Series]":
     return hasattr(column, "iloc")
 
 
-def holds_geometries(column: Column) -> bool:
+def holds_geometries(column: Column) -> "TypeGuard[pd.Series]":
     return is_series(column) and column.dtype.name == "geometry"
 
 

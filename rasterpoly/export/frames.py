@@ -7,7 +7,7 @@ import pandas as pd
 from geopandas import GeoDataFrame, GeoSeries
 
 from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.export.batches import Batch, Column, Features, holds_geometries
+from rasterpoly.export.batches import Batch, Features, holds_geometries
 
 
 def checked_frame(frame: object) -> GeoDataFrame:
@@ -56,14 +56,16 @@ def features_with_layout(frame: GeoDataFrame, kinds: list[str] | None = None) ->
     return replace(_features(frame, columns, kinds), layout=layout)
 
 
-def _features(frame: GeoDataFrame, columns: dict[str, Column], kinds: list[str] | None) -> Features:
+def _features(
+    frame: GeoDataFrame, columns: dict[str, pd.Series], kinds: list[str] | None
+) -> Features:
     name = str(frame.active_geometry_name)
     geometry = columns.pop(name).array
     whole = Batch(columns, as_geometries(geometry))
     return Features(whole, [whole], geometry.crs, kinds, name)
 
 
-def _by_text_names(table: pd.DataFrame) -> dict[str, Column]:
+def _by_text_names(table: pd.DataFrame) -> dict[str, pd.Series]:
     names = [str(name) for name in table.columns.tolist()]
     if len(set(names)) < len(names):
         raise ValueError(f"two columns are named {max(names, key=names.count)!r}; rename one")

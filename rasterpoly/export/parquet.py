@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 import pyproj
 
 from rasterpoly.adapters.arrow import from_numbers, validity_buffer
-from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.export.batches import Batch, Features, holds_geometries
 from rasterpoly.export.tables import arrow_type, converted, to_arrow, unused_name
 from rasterpoly.export.wkb import to_wkb
@@ -40,7 +39,7 @@ def write_parquet(features: Features, path: Path, threads: int | None) -> None:
         if field.name == primary:
             return to_wkb(batch.geometry)
         if field.name in spatial:
-            return to_wkb(as_geometries(batch.columns[field.name].array))
+            return to_wkb(np.asarray(batch.columns[field.name], object))
         return to_arrow(field.name, batch.columns[field.name], field.type)
 
     def convert(batch: Batch) -> pa.Table:

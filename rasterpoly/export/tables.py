@@ -26,10 +26,10 @@ def arrow_type(name: str, column: Column) -> pa.DataType:
     """The type that holds every value of the column. Further geometries are text."""
     if holds_geometries(column):
         return pa.large_string()
-    if not is_series(column):
-        return to_arrow(name, column).type
-    with _blaming(name):
-        return pa.Schema.from_pandas(column.to_frame(name), preserve_index=False).field(0).type
+    if is_series(column):
+        with _blaming(name):
+            return pa.Schema.from_pandas(column.to_frame(name), preserve_index=False).field(0).type
+    return to_arrow(name, column).type
 
 
 def to_arrow(name: str, column: Column, kind: pa.DataType | None = None) -> pa.Array:

@@ -27,17 +27,16 @@ def column_texts(name: str, column: Column) -> Texts:
             column, {"b": bool, "i": np.int64, "u": np.uint64, "f": float}[kind]
         )
         return split_array(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), len(column))
+    values = _as_objects(column) if is_series(column) else column.tolist()
     try:
-        return split_array(orjson.dumps(_as_objects(column), _plain, _OPTIONS), len(column))
+        return split_array(orjson.dumps(values, _plain, _OPTIONS), len(column))
     except orjson.JSONEncodeError as error:
         raise TypeError(
             f"column {name!r} cannot be written as JSON: {error.__cause__ or error}"
         ) from error
 
 
-def _as_objects(column: Column) -> list[Any]:
-    if not is_series(column):
-        return list(column.tolist())
+def _as_objects(column: "pd.Series") -> list[Any]:
     import pandas as pd
 
     is_time = isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype) and column.dtype.kind == "M"
