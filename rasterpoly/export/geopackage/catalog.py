@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import suppress
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyproj
@@ -10,12 +11,24 @@ from rasterpoly.export.layers import Layer
 
 _STANDARD = "http://www.geopackage.org/spec120/"
 _OWN_SRS_ID = 100_000
+_UNDEFINED = "undefined"
+
+
+class _Entry(NamedTuple):
+    """A row of the table of CRSs."""
+
+    name: str
+    number: int
+    organization: str
+    wkt1: str = _UNDEFINED
+    wkt2: str = _UNDEFINED
+
+
 # GDAL reads this entry as no CRS; the standard's own, −1 and 0, it reads as CRSs of unknown datum.
-_NO_CRS = (
+_NO_CRS = _Entry(
     "Undefined SRS",
     99_999,
     "GDAL",
-    99_999,
     'LOCAL_CS["Undefined SRS",LOCAL_DATUM["unknown",32767],UNIT["unknown",0],'
     'AXIS["Easting",EAST],AXIS["Northing",NORTH]]',
 )
@@ -35,12 +48,6 @@ _SQL_TYPES = {
 _TABLES = """
 PRAGMA application_id = 0x47504B47;
 PRAGMA user_version = 10200;
-CREATE TABLE gpkg_spatial_ref_sys (
-    srs_name TEXT NOT NULL, srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL,
-    organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT);
-INSERT INTO gpkg_spatial_ref_sys VALUES
-    ('Undefined Cartesian SRS', -1, 'NONE', -1, 'undefined', NULL),
-    ('Undefined geographic SRS', 0, 'NONE', 0, 'undefined', NULL);
 CREATE TABLE gpkg_contents (
     table_name TEXT NOT NULL PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE,
     description TEXT DEFAULT '',
@@ -72,8 +79,7 @@ def create_tables(database: sqlite3.Connection, layer: Layer, crs: pyproj.CRS | 
     """With the layer's table and index, both empty. Returns the number that stands for the CRS."""
     for statement in _TABLES.split(";"):
         database.execute(statement)
-    _add_crs(database, pyproj.CRS(4326))  # every GeoPackage lists it
-    srs_id = _add_crs(database, crs)
+    srs_id = _create_crs_table(database, crs)
     kind = "GEOMETRY" if layer.kind == "Unknown" else layer.kind.removesuffix(" Z").upper()
     z = 1 if layer.kind.endswith(" Z") else 2 if layer.has_z else 0  # all, some or no rows
     sql_type = {each: name for name, types in _SQL_TYPES.items() for each in types}
@@ -102,32 +108,44 @@ def create_tables(database: sqlite3.Connection, layer: Layer, crs: pyproj.CRS | 
     return srs_id
 
 
-def _add_crs(database: sqlite3.Connection, crs: pyproj.CRS | None) -> int:
-    add = "INSERT OR IGNORE INTO gpkg_spatial_ref_sys VALUES (?, ?, ?, ?, ?, NULL)"
-    if not crs:
-        database.execute(add, _NO_CRS)
-        return _NO_CRS[1]
-    code = _epsg_code(crs)
-    srs_id, old_text = code or _OWN_SRS_ID, "undefined"
-    with suppress(pyproj.exceptions.CRSError):
-        old_text = crs.to_wkt("WKT1_GDAL")
-    database.execute(add, (crs.name, srs_id, "EPSG" if code else "NONE", srs_id, old_text))
-    if old_text == "undefined" or not (code or crs.equals(old_text)):
-        # The first version of WKT cannot say it all, and an extension holds the second.
+def _create_crs_table(database: sqlite3.Connection, crs: pyproj.CRS | None) -> int:
+    """With the three entries that every GeoPackage has, and the layer's, whose number it gives."""
+    own = _entry_for(crs) if crs else _NO_CRS
+    # Where the first version of WKT cannot say it all, an extension holds the second.
+    is_extended = crs is not None and (
+        own.wkt1 == _UNDEFINED or (own.organization != "EPSG" and not crs.equals(own.wkt1))
+    )
+    database.execute(
+        "CREATE TABLE gpkg_spatial_ref_sys (srs_name TEXT NOT NULL, "
+        "srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL, "
+        "organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT"
+        f"{', definition_12_063 TEXT NOT NULL' * is_extended})"
+    )
+    for name, number, organization, wkt1, wkt2 in (
+        own,
+        _Entry("Undefined Cartesian SRS", -1, "NONE"),
+        _Entry("Undefined geographic SRS", 0, "NONE"),
+        _entry_for(pyproj.CRS(4326)),
+    ):
         database.execute(
-            "ALTER TABLE gpkg_spatial_ref_sys "
-            "ADD COLUMN definition_12_063 TEXT NOT NULL DEFAULT 'undefined'"
+            "INSERT OR IGNORE INTO gpkg_spatial_ref_sys "
+            f"VALUES (?,?,?,?,?,NULL{',?' * is_extended})",
+            [name, number, organization, number, wkt1] + [wkt2] * is_extended,
         )
-        database.executemany(
-            "UPDATE gpkg_spatial_ref_sys SET definition_12_063 = ? WHERE srs_id = ?",
-            [(pyproj.CRS(4326).to_wkt("WKT2_2015"), 4326), (crs.to_wkt(), srs_id)],
-        )
+    if is_extended:
         database.execute(
             "INSERT INTO gpkg_extensions VALUES "
             "('gpkg_spatial_ref_sys', 'definition_12_063', 'gpkg_crs_wkt', ?, 'read-write')",
             (f"{_STANDARD}#extension_crs_wkt",),
         )
-    return srs_id
+    return own.number
+
+
+def _entry_for(crs: pyproj.CRS) -> _Entry:
+    code, wkt1 = _epsg_code(crs), _UNDEFINED
+    with suppress(pyproj.exceptions.CRSError):
+        wkt1 = crs.to_wkt("WKT1_GDAL")
+    return _Entry(crs.name, code or _OWN_SRS_ID, "EPSG" if code else "NONE", wkt1, crs.to_wkt())
 
 
 def _epsg_code(crs: pyproj.CRS) -> int | None:
