@@ -1,11 +1,15 @@
 """The scheduler for rasters larger than memory: windows in turn, and joins as they come."""
 
+import mmap
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from rasterpoly.jit import Array
 from rasterpoly.limits import require_memory
 from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
 # keeps the total time linear when one region spans the raster.
 _JOIN_SHARE = 0.25
 _NODES_PER_BATCH, _MOST_BATCHES = 2**20, 8  # large regions that end together come apart
+_LEAST_MAPPED_BYTES = 2**16
 
 
 def iter_vectorize(
@@ -133,5 +138,19 @@ def _settle_rests(rests: list[Sheet], plan: Plan) -> list[Regions]:
     shares = min(len(joined.nodes) // _NODES_PER_BATCH, _MOST_BATCHES)
     batches, rest = settle(joined, plan, shares=shares)
     if rest is not None:
-        rests.append(rest)
+        parked = tuple(lot._replace(coords=_off_the_heap(lot.coords)) for lot in rest.parked)
+        rests.append(rest._replace(parked=parked))
     return batches
+
+
+def _off_the_heap(array: Array) -> Array:
+    """The array in pages of its own, which go back to the system as soon as it is freed.
+
+    On the heap, a lot that waits long would keep the freed memory round it from going back.
+    """
+    if array.nbytes < _LEAST_MAPPED_BYTES or isinstance(array.base, mmap.mmap):
+        return array
+    pages = mmap.mmap(-1, array.nbytes, access=mmap.ACCESS_COPY)
+    moved: Array = np.ndarray(array.shape, array.dtype, pages)
+    moved[:] = array
+    return moved

@@ -11,7 +11,7 @@ import pytest
 from rasterpoly import convert, iter_vectorize, vectorize
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.run import streaming
-from tests.checker import assert_same_rows
+from tests.checker import assert_same_rows, checked
 from tests.common import UTM, blobs, run_python, save_raster
 
 PIXELS = blobs(np.random.default_rng(0), (200, 96), 3, 1.5)
@@ -141,6 +141,14 @@ def test_an_interrupt_does_not_wait_for_the_survey(tmp_path, monkeypatch):
         convert(PIXELS, tmp_path / "out.gpkg", window=1, min_area=3, threads=2)
     signal.signal(signal.SIGUSR1, previous)
     assert len(tops) < len(PIXELS) / 2
+
+
+def test_regions_with_many_holes_that_end_at_different_rows():
+    pixels = np.ones((200, 240), "u1")
+    pixels[:110, 100:160] = 2
+    pixels[1::2, 1::2] = 0
+    frame = checked(pixels, nodata=0, windows=(25,))
+    assert frame.count_interior_rings().min() > 1000
 
 
 def test_streaming_flat_rows_imports_no_library_of_geometries_or_frames():
