@@ -10,6 +10,7 @@ SUITES = [
     "vectorizing",
     "arrow",
     "simplifying",
+    "accuracy",
     "sweep",
     "points",
     "exporting",

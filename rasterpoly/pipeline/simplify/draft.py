@@ -12,6 +12,7 @@ from rasterpoly.pipeline.simplify.lines import (
     area_under,
     empty_lines,
     farthest_between,
+    is_closed,
     is_corner,
     longest_line,
     set_point,
@@ -23,6 +24,7 @@ VERTEX = record(
     y="f8",
     source="i4",  # the point of the old line that it stands for
     pinned="?",  # it lies on that point, and stays there
+    reined="?",  # it may no longer stand far from that point
     loose="?",  # it is new or may move, so its links are still to be tested
     # The rest describe the link to the next vertex.
     faulty="?",
@@ -58,7 +60,7 @@ def add_vertex(draft: Array, count: int, old: Array, source: int, pinned: bool) 
     vertex = draft[count]
     vertex.x, vertex.y, vertex.source = old[source].x, old[source].y, source
     vertex.pinned, vertex.loose, vertex.faulty, vertex.unmoved = pinned, True, False, False
-    vertex.wall_u = vertex.wall_v = 0
+    vertex.reined, vertex.wall_u, vertex.wall_v = False, 0, 0
     return count + 1
 
 
@@ -91,29 +93,40 @@ def split_stretch(
 
 @helper
 def split_faulty(old: Array, draft: Array, mended: Array, metric: Metric, pin_new: bool) -> int:
-    """Copy a draft, with each faulty link split at its worst point or, if straight, pinned.
+    """Copy a draft, with faulty links split at their worst points or, if straight, pinned.
 
-    Each time there is one more vertex or pin, so in the end a draft is the old line.
+    Of two faulty links in a row, the straighter waits, since mending the other may be enough. Each
+    time there is one more vertex or pin, so in the end a draft is the old line.
     """
     count, follows_pin = int64(0), False
+    before, (worst, bow) = -1.0, _bow(old, draft, int64(0), metric)
     for link in range(len(draft)):
+        next_worst, after = _bow(old, draft, link + 1, metric)
         mended[count] = draft[link]
         start, count = mended[count], count + 1
-        start.loose |= start.faulty or (link > 0 and draft[link - 1].faulty)
+        start.loose |= max(before, bow) >= 0
         start.pinned |= follows_pin
-        is_faulty, start.faulty, follows_pin = start.faulty, False, False
-        if is_faulty:
-            first, last = int64(start.source), int64(draft[link + 1].source)
-            worst, distance = farthest_between(old, first, last, metric)
-            if distance <= ON_THE_LINE:
-                start.pinned = follows_pin = True
-                continue
+        start.faulty = follows_pin = False
+        if bow > ON_THE_LINE and bow >= max(before, after):
             count = add_vertex(mended, count, old, worst, pin_new)
-            if worst - first < last - worst:  # the longer part is still the wall
+            if worst - start.source < draft[link + 1].source - worst:  # the longer part is the wall
                 added = mended[count - 1]
                 added.wall_u, added.wall_v = start.wall_u, start.wall_v
                 start.wall_u = start.wall_v = 0
+        elif bow >= 0 and max(before, bow, after) <= ON_THE_LINE:
+            start.pinned = follows_pin = True
+        before, worst, bow = bow, next_worst, after
     return count
+
+
+@inlined
+def _bow(old: Array, draft: Array, link: int, metric: Metric) -> tuple[int, float]:
+    """A faulty link's worst point and its squared distance; −1 for any other link."""
+    if link + 1 < len(draft) and draft[link].faulty:
+        return farthest_between(
+            old, int64(draft[link].source), int64(draft[link + 1].source), metric
+        )
+    return int64(0), -1.0
 
 
 @inlined
@@ -121,6 +134,7 @@ def tie_ends(draft: Array) -> None:
     """A loop's first and last vertices are one."""
     first, last = draft[0], draft[-1]
     first.loose = last.loose = first.loose | last.loose
+    first.reined = last.reined = first.reined | last.reined
     first.pinned = last.pinned = first.pinned | last.pinned
 
 
@@ -191,8 +205,7 @@ def flag_moved_links(draft: Array, old: Array, metric: Metric) -> bool:
 @inlined
 def turns_inside_out(draft: Array, old: Array, old_area: float) -> bool:
     """Whether a closed line has lost its area, or now runs round the other way."""
-    is_closed = old[0].x == old[-1].x and old[0].y == old[-1].y
-    return is_closed and not area_under(draft, old[0].x, old[0].y) * old_area > 0
+    return is_closed(old) and not area_under(draft, old[0].x, old[0].y) * old_area > 0
 
 
 @inlined

@@ -39,7 +39,7 @@ from rasterpoly.pipeline.simplify.territory import (
 
 CLEARANCE = 2.0**-14  # pixels between lines, so that rounding in the transform cannot join them
 ON_THE_LINE = 1e-14  # a squared distance that is only rounding
-_SPIKE = 0.1  # the tangent of the sharpest angle that a new vertex may have
+_SPIKE = 0.5  # the tangent of the sharpest angle that a new vertex may have
 # Lines stay out of the four cells at the corners of a pixel of another region, a square two pixels
 # wide. Passing over it takes a move of 2, or of √2 where one corner is the arc's own junction.
 _SHALLOW = 1.4

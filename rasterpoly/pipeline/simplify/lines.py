@@ -90,6 +90,12 @@ def is_corner(line: Array, index: int) -> bool:
 
 
 @inlined
+def is_closed(line: Array) -> bool:
+    """A loop is, and so is a line that returns to its junction."""
+    return line[0].x == line[-1].x and line[0].y == line[-1].y
+
+
+@inlined
 def count_corners(line: Array) -> int:
     """Between its ends."""
     count = 0

@@ -27,8 +27,6 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Any], Iterable[Any]]
 
 _BATCH_STEPS = 2**15  # a batch's lines stay in the processor's cache
 _MOST_SLACK = 64
-FIT = np.array([1.0, 1.0, 2.5, 0.0, 0.3, 1.0])
-SQUARE = np.array([0.2, 1.1, 0.3])
 
 
 def simplify(sheet: Sheet, width: int, style: Style, upper: int, lower: int, run: Mapper) -> Sheet:
@@ -79,9 +77,9 @@ def _shape(
         if style.tolerance and style.enclose:
             lines = drop_vertices(arcs, lines, guard, bound, ANY_TURN, True)
         elif style.tolerance and style.square:
-            lines = square_walls(arcs, lines, guard, bound, style.ground, SQUARE)
+            lines = square_walls(arcs, lines, guard, bound, style.ground)
         elif style.tolerance:
-            lines = fit_walls(arcs, lines, guard, bound, FIT)
+            lines = fit_walls(arcs, lines, guard, bound)
         if style.min_turn:
             bound = bound_of(MAX_TURN_SHIFT, style.metric)
             lines = drop_vertices(arcs, lines, guard, bound, style.min_turn, style.enclose)

@@ -15,6 +15,9 @@ from rasterpoly.pipeline.simplify.lines import Lines, longest_line
 from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, Chunk, misfit
 from rasterpoly.pipeline.simplify.style import Metric
 
+_WINDOW = 96  # links for each unit of grain that are split at a time, which bounds the depth
+_FINEST = 0.1
+
 
 class Pad(NamedTuple):
     """Room to work on one chunk."""
@@ -47,11 +50,15 @@ def choose_breaks(
     Detail finer than `grain` is not looked at.
     """
     _, breaks, misfits, stack = pad
-    breaks[0], count, window = 0, int64(1), int64(min(96 * max(grain, 1.0), chunk.last))
-    for first in range(0, chunk.last, window):
-        count = split_stretch(
-            line, first, min(first + window, chunk.last), grain, metric, breaks, count, stack
-        )
+    window = int64(min(_WINDOW * max(grain, 1.0), chunk.last))
+    while True:
+        breaks[0], count = 0, int64(1)
+        for first in range(0, chunk.last, window):
+            last = min(first + window, chunk.last)
+            count = split_stretch(line, first, last, grain, metric, breaks, count, stack)
+        if count >= least or grain < _FINEST:
+            break
+        grain = 0.6 * min(grain, chunk.last / 4)
     for wall in range(count - 1):
         misfits[wall] = misfit(chunk, breaks[wall], breaks[wall + 1])
     count = _merge(chunk, breaks, misfits, count, price / 4, least)

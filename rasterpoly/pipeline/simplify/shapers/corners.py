@@ -27,7 +27,17 @@ from rasterpoly.pipeline.simplify.style import Metric
 Wall = tuple[float, float, float, float]  # a point on it in pixels, and its measured direction
 
 _PULLS = (1e-7, 0.02, 0.1, 0.4, 1.5, 6.0, 1e9)  # towards the old line, ever harder
+_TINY = 6  # steps
+_FEW = 6  # vertices; so few are all placed anew, or the mended ones would have to keep the area
+_REIN = 0.5  # how far a vertex may stand from the old line once that has caused a fault
 _ROOM = 0.95  # of the tolerance; keeping the area takes some of the rest
+
+
+@inlined
+def is_plain_already(arc: Any, corners: int, area: float) -> bool:
+    """A rectangle, a line with no vertex to spare, or a bump so small that it could only be a tip."""
+    is_small = arc.is_loop or (arc.steps <= _TINY and area != 0)
+    return corners <= (3 if is_small else 1)
 
 
 @inlined
@@ -58,9 +68,27 @@ def build_walls(
         if not (is_unsound or find_faults(guard, arc, old, draft[:count], bound)):
             finish(result, number, draft[:count])
             return
+        if keeps_area:
+            _rein_in(old, draft[:count])
         count = split_faulty(old, draft[:count], spare, bound.metric, False)
         draft, spare = spare, draft
+        for index in range(count if count <= _FEW else 0):
+            draft[index].loose = True
     leave_as_it_is(result, number, old)
+
+
+@inlined
+def _rein_in(old: Array, draft: Array) -> None:
+    """A corner that juts out is the likeliest cause of a fault, and drawing it in adds no vertex."""
+    for link in range(len(draft) - 1):
+        start, end = draft[link], draft[link + 1]
+        if start.faulty:
+            for vertex in (start, end):
+                home = old[vertex.source]
+                juts_out = (vertex.x - home.x) ** 2 + (vertex.y - home.y) ** 2 > 2 * _REIN**2
+                if juts_out and not vertex.reined:
+                    vertex.reined = start.loose = end.loose = True
+                    start.faulty = False
 
 
 @inlined
@@ -116,6 +144,7 @@ def _place(
         uu, vv = uu + along_v * along_v * scale, vv + along_u * along_u * scale
         uv -= along_u * along_v * scale
         pull_u, pull_v = pull_u + away * along_v, pull_v - away * along_u
+    room = min(_ROOM * bound.tolerance, _REIN if vertex.reined else math.inf)
     is_shallow = uu * vv - uv * uv < 0.25  # the walls turn by under 30°, so may meet far away
     for attempt in range(int64(is_shallow), len(_PULLS)):
         pull = _PULLS[attempt] if attempt else 0.0
@@ -126,7 +155,7 @@ def _place(
         )
         x, y = in_pixels(metric, u, v)
         vertex.x, vertex.y = home.x + x, home.y + y
-        if _find_source(old, draft, index, bound.metric) <= (_ROOM * bound.tolerance) ** 2:
+        if _find_source(old, draft, index, bound.metric) <= room * room:
             return
 
 

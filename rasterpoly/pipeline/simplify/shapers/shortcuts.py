@@ -21,6 +21,7 @@ from rasterpoly.pipeline.simplify.lines import (
     Lines,
     area_under,
     farthest_between,
+    is_closed,
     is_corner,
     measured,
     span_of,
@@ -73,7 +74,7 @@ def _thin(old: Array, kept: Array, bound: Bound, min_turn: float, outward: int) 
     for index in range(len(old)):
         kept[count] = index
         count += index == 0 or index == last or is_corner(old, index)
-    least = 4 if old[0].x == old[last].x and old[0].y == old[last].y else 2
+    least = 4 if is_closed(old) else 2
     for _ in range(_MAX_PASSES):
         staying, dropped_last = 1, False
         for place in range(1, count - 1):

@@ -17,11 +17,12 @@ from rasterpoly.pipeline.simplify.lines import (
     Lines,
     area_under,
     count_corners,
+    is_closed,
     longest_line,
     measured,
     span_of,
 )
-from rasterpoly.pipeline.simplify.shapers.corners import build_walls
+from rasterpoly.pipeline.simplify.shapers.corners import build_walls, is_plain_already
 from rasterpoly.pipeline.simplify.shapers.walls import (
     CHUNK,
     Chunk,
@@ -38,6 +39,8 @@ _ALONG, _ACROSS, _FREE = range(3)
 _KINDS = 3
 _MOST_STARTS = 40  # the places at which the current wall may have begun; this keeps time linear
 _ROUNDS = 3
+_PRICE, _SURCHARGE = 0.6, 1.5  # of a wall, and of its being free; in squared tolerances
+_SMALL_SHAPE = 0.3  # a closed line's tolerance is at most this share of its width
 
 
 class _Pad(NamedTuple):
@@ -51,41 +54,31 @@ class _Pad(NamedTuple):
 
 
 @kernel
-def square_walls(
-    arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, ground: Metric, tune: Array
-) -> Lines:
+def square_walls(arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, ground: Metric) -> Lines:
     """Right angles are those of the `ground` metric."""
     desk, room = desk_for(lines), min(longest_line(lines), CHUNK + 1)
     costs, begins = np.empty((room, _KINDS)), np.empty((room, _KINDS), np.int64)
     starts, walls = np.empty(_MOST_STARTS + 1, np.int64), np.empty((room, 2), np.int64)
     pad = _Pad(np.empty((room, 5)), costs, begins, starts, walls)
-    _square_all(arcs.table, lines, guard, bound, ground, desk, pad, tune)
+    _square_all(arcs.table, lines, guard, bound, ground, desk, pad)
     return desk.result
 
 
 @helper
 def _square_all(
-    table: Array,
-    lines: Lines,
-    guard: Guard,
-    bound: Bound,
-    ground: Metric,
-    desk: Desk,
-    pad: _Pad,
-    tune: Array,
+    table: Array, lines: Lines, guard: Guard, bound: Bound, ground: Metric, desk: Desk, pad: _Pad
 ) -> None:
     for number in range(len(table)):
         arc, old = table[number], lines.points[span_of(lines, number)]
-        corners = count_corners(old)
-        if corners <= (3 if arc.is_loop else 1):  # a rectangle, or a line with no vertex to spare
+        corners, area = count_corners(old), area_under(old, old[0].x, old[0].y)
+        if is_plain_already(arc, corners, area):
             leave_as_it_is(desk.result, number, old)
             continue
-        area, pixels = area_under(old, old[0].x, old[0].y), bound.tolerance * bound.pixels_per_unit
-        if arc.is_loop:
-            pixels = min(pixels, tune[2] * math.sqrt(abs(area) / 2))
-        count = _draft_walls(
-            old, arc.is_loop, tune[0] * pixels**2, tune[1] * pixels**2, ground, desk.draft, pad
-        )
+        tolerance = bound.tolerance * bound.pixels_per_unit
+        if is_closed(old):
+            tolerance = min(tolerance, _SMALL_SHAPE * math.sqrt(abs(area) / 2))
+        price, surcharge = _PRICE * tolerance**2, _SURCHARGE * tolerance**2
+        count = _draft_walls(old, arc.is_loop, price, surcharge, ground, desk.draft, pad)
         build_walls(desk, count, number, guard, arc, old, area, corners + 2, bound, ground, False)
 
 
