@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import rasterio
@@ -47,6 +49,17 @@ def test_tolerance_bounds_the_distance(seed):
     simple, traced = checked(pixels, simplify=tolerance, **options), vectorize(pixels, **options)
     assert_same_topology(simple, traced)
     assert furthest_move(simple, traced) <= tolerance + 1e-9
+    assert np.allclose(simple.area, traced.area, rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", seeds(60))
+def test_squaring_keeps_its_bound(seed):
+    rng = np.random.default_rng(seed)
+    pixels, tolerance = random_raster(rng, 70), rng.choice([0.6, 1, 3, 8])
+    options = {"nodata": seed % 3, "transform": Affine.scale(1, -1), "crs": [None, 4326][seed % 2]}
+    squared, traced = checked(pixels, square=tolerance, **options), vectorize(pixels, **options)
+    assert_same_topology(squared, traced)
+    assert furthest_move(squared, traced) <= tolerance + 1e-9
 
 
 @pytest.mark.parametrize("seed", seeds(150))
@@ -63,12 +76,15 @@ def test_any_mix_of_options_keeps_the_promises(seed):
     boundaries = {
         "simplify": [0, 0.7, 1.5, 4, 50, "lossless"][rng.integers(6)],
         "min_turn": rng.choice([0, 0, 20, 100, 180]),
-        "smooth": rng.choice([0, 0, 1, 3]),
+        "smooth": rng.choice([0, 0, 0.3, 1, 3, 8]),
     }
     if seed % 4 == 0:
         boundaries |= {"simplify": 0, "smooth": 0, "square": rng.choice([0.6, 1.5, 3, 20])}
     simple = checked(pixels, windows=(rng.integers(1, 9), 90), **regions, **boundaries)
-    assert_same_topology(simple, vectorize(pixels, **regions))
+    traced = vectorize(pixels, **regions)
+    assert_same_topology(simple, traced)
+    if not (boundaries["min_turn"] or "square" in boundaries or boundaries["simplify"] == "lossless"):
+        assert np.allclose(simple.area, traced.area, rtol=1e-9)
 
 
 @pytest.mark.parametrize("seed", seeds(80))
@@ -85,13 +101,23 @@ def test_lossless_keeps_few_vertices_of_smooth_blobs():
     assert vertices(vectorize(mask, simplify="lossless")) <= 0.4 * vertices(vectorize(mask))
 
 
-@pytest.mark.parametrize("tolerance", [0.5, 1, 1.5, 3, 10])
-@pytest.mark.parametrize("sigma", [2, 8])
+@pytest.mark.parametrize(("sigma", "tolerance"), [*product([2, 8], [0.5, 1, 1.5]), (8, 3)])
 def test_masks_keep_no_more_vertices_than_shapely(sigma, tolerance):
     mask = blobs(np.random.default_rng(2), (400, 400), sigma=sigma) > 0
     assert vertices(vectorize(mask, simplify=tolerance)) <= 1.1 * vertices(
         vectorize(mask).simplify(tolerance)
     )
+
+
+@pytest.mark.parametrize(("sigma", "tolerance"), [(2, 3), (2, 10), (8, 10)])
+def test_a_tolerance_as_wide_as_the_shapes_does_not_crush_them(sigma, tolerance):
+    """Shapely saves more vertices here, by giving up area and running into the neighbours."""
+    mask = blobs(np.random.default_rng(2), (400, 400), sigma=sigma) > 0
+    traced, ours = vectorize(mask), vectorize(mask, simplify=tolerance)
+    theirs = traced.simplify(tolerance)
+    assert vertices(ours) < vertices(vectorize(mask, simplify=tolerance / 2))
+    differences = [each.symmetric_difference(traced).area.sum() for each in (ours, theirs)]
+    assert differences[0] < 0.7 * differences[1]
 
 
 def test_a_thin_spur_survives():
@@ -144,7 +170,7 @@ def test_real_rasters(path, options):
         assert np.array_equal(burn(frame, pixels.shape), burn(vectorize(pixels), pixels.shape))
 
 
-@pytest.mark.parametrize("name", ["simplify", "min_turn", "smooth", "min_area", "fill_holes"])
+@pytest.mark.parametrize("name", ["simplify", "min_turn", "smooth", "square", "min_area", "fill_holes"])
 @pytest.mark.parametrize("setting", [-1, float("nan"), "much", None])
 def test_bad_settings_are_named(name, setting):
     with pytest.raises(ValueError, match=f"{name} must be"):

@@ -44,7 +44,7 @@ class Style(NamedTuple):
     def blur(self) -> float:
         """The deviation of `smooth`'s Gaussian, in pixels. Longer edges need a wider one."""
         pixels = self.tolerance * self.metric.pixels_per_unit
-        return min(1.5 * self.smooth * max(1.0, math.sqrt(pixels)), 48.0)
+        return min(1.5 * self.smooth * max(1.0, math.sqrt(pixels)), 32.0)
 
     @property
     def smooth_shift(self) -> float:

@@ -17,6 +17,8 @@ from rasterpoly.pipeline.simplify.style import Metric
 
 _WINDOW = 96  # links for each unit of grain that are split at a time, which bounds the depth
 _FINEST = 0.1
+_SHARP = 1.6  # the tangent of the angle at a tip
+_LONG_WALL = 16  # links
 
 
 class Pad(NamedTuple):
@@ -142,3 +144,25 @@ def _merge_bevels(
         kept, place = kept + 1, place + 1
     breaks[kept] = breaks[count - 1]
     return kept + 1
+
+
+@inlined
+def blunted(line: Array, chunk: Chunk, first: int, tip: int, last: int) -> tuple[int, int]:
+    """The ends of a short wall across a sharp tip, which would look like a shard; or the tip twice.
+
+    A tip between long walls is a real corner.
+    """
+    in_x, in_y = line[tip].x - line[first].x, line[tip].y - line[first].y
+    out_x, out_y = line[last].x - line[tip].x, line[last].y - line[tip].y
+    is_sharp = abs(in_x * out_y - in_y * out_x) < -_SHARP * (in_x * out_x + in_y * out_y)
+    best, least = (tip, tip), np.inf
+    if is_sharp and min(tip - first, last - tip) < _LONG_WALL:
+        for start, end in ((tip - 1, tip), (tip, tip + 1), (tip - 1, tip + 1)):
+            if first < start and end < last:
+                total = (
+                    misfit(chunk, first, start)
+                    + misfit(chunk, start, end)
+                    + misfit(chunk, end, last)
+                )
+                best, least = (start, end) if total < least else best, min(total, least)
+    return best

@@ -26,10 +26,10 @@ from rasterpoly.pipeline.simplify.style import Metric
 
 Wall = tuple[float, float, float, float]  # a point on it in pixels, and its measured direction
 
-_PULLS = (1e-7, 0.02, 0.1, 0.4, 1.5, 6.0, 1e9)  # towards the old line, ever harder
+_PULLS = (0.0, 0.02, 0.12, 0.5, 2.0, 1e9)  # towards the old line, ever harder
 _TINY = 6  # steps
-_FEW = 6  # vertices; so few are all placed anew, or the mended ones would have to keep the area
 _REIN = 0.5  # how far a vertex may stand from the old line once that has caused a fault
+_REIN_PER_STEP = 0.06
 _ROOM = 0.95  # of the tolerance; keeping the area takes some of the rest
 
 
@@ -72,8 +72,6 @@ def build_walls(
             _rein_in(old, draft[:count])
         count = split_faulty(old, draft[:count], spare, bound.metric, False)
         draft, spare = spare, draft
-        for index in range(count if count <= _FEW else 0):
-            draft[index].loose = True
     leave_as_it_is(result, number, old)
 
 
@@ -144,10 +142,17 @@ def _place(
         uu, vv = uu + along_v * along_v * scale, vv + along_u * along_u * scale
         uv -= along_u * along_v * scale
         pull_u, pull_v = pull_u + away * along_v, pull_v - away * along_u
-    room = min(_ROOM * bound.tolerance, _REIN if vertex.reined else math.inf)
+    # Short walls say little about where they would meet, and would make spikes.
+    earlier = index if index else len(draft) - 1
+    shorter = min(
+        draft[index + 1].source - vertex.source, draft[earlier].source - draft[earlier - 1].source
+    )
+    is_wall = (vertex.wall_u != 0) | (vertex.wall_v != 0)
+    room = _REIN if vertex.reined else math.inf if is_wall else _REIN + _REIN_PER_STEP * shorter
+    room = min(room, _ROOM * bound.tolerance)
     is_shallow = uu * vv - uv * uv < 0.25  # the walls turn by under 30°, so may meet far away
     for attempt in range(int64(is_shallow), len(_PULLS)):
-        pull = _PULLS[attempt] if attempt else 0.0
+        pull = _PULLS[attempt]
         scale = 1 / ((uu + pull) * (vv + pull) - uv * uv)
         u, v = (
             (pull_u * (vv + pull) - pull_v * uv) * scale,

@@ -8,7 +8,7 @@ from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.draft import Desk, add_vertex, desk_for, leave_as_it_is
 from rasterpoly.pipeline.simplify.guard import Bound, Guard
 from rasterpoly.pipeline.simplify.lines import Lines, area_under, count_corners, is_closed, span_of
-from rasterpoly.pipeline.simplify.shapers.breaks import Pad, choose_breaks, pad_for
+from rasterpoly.pipeline.simplify.shapers.breaks import Pad, blunted, choose_breaks, pad_for
 from rasterpoly.pipeline.simplify.shapers.corners import build_walls, is_plain_already
 from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, chunk_at
 
@@ -52,6 +52,12 @@ def _draft_walls(arc: Any, old: Array, area: float, bound: Bound, draft: Array, 
         chunk = chunk_at(old, first, arc.is_loop, bound.metric, pad.sums)
         found = choose_breaks(old[first:], chunk, bound.metric, tolerance, price, least, pad)
         for place in range(1, found):
-            count = add_vertex(draft, count, old, first + pad.breaks[place], False)
+            start = end = pad.breaks[place]
+            if place < found - 1:
+                before, after = max(draft[count - 1].source - first, 0), pad.breaks[place + 1]
+                start, end = blunted(old[first:], chunk, before, start, after)
+            count = add_vertex(draft, count, old, first + start, False)
+            if end > start:
+                count = add_vertex(draft, count, old, first + end, False)
     draft[count - 1].pinned = not arc.is_loop
     return count

@@ -33,7 +33,7 @@ from rasterpoly.pipeline.simplify.lines import (
     span_of,
 )
 
-_LEVELS_PER_DOUBLING = 4
+_RUNG, _RUNG_RATIO = 0.3, 1.2  # the most by which the blurs of two levels differ
 _LEAST_BLUR = 0.6  # points; any less would not move them
 _SHORT_LINE = 24  # pixels; a shorter line gets points half a pixel apart, to have enough to bend
 _POINTS_PER_BLUR = 9.0  # a line has at least this many for each point of blur, or it would collapse
@@ -42,7 +42,7 @@ _BEND = 0.6  # radians of curve in one link
 
 
 class Ladder(NamedTuple):
-    """The levels of blur. `top` is the one asked for, and there are more for short lines."""
+    """The levels of blur. `top` is the one asked for; the last is the same for finer points."""
 
     weights: Array  # [level, points away]
     radii: Array
@@ -52,8 +52,15 @@ class Ladder(NamedTuple):
 
 @cache
 def ladder_up_to(blur: float) -> Ladder:
-    top = max(1, math.floor(_LEVELS_PER_DOUBLING * math.log2(blur / _LEAST_BLUR)) + 1)
-    blurs = blur * 2.0 ** (np.arange(-top, _LEVELS_PER_DOUBLING + 1) / _LEVELS_PER_DOUBLING)
+    # Neighbouring points differ by a level at most. If levels were further apart, the curve would
+    # wrinkle where they change.
+    rungs = [blur]
+    while rungs[0] >= _LEAST_BLUR:
+        rungs.insert(0, max(rungs[0] / _RUNG_RATIO, rungs[0] - _RUNG))
+    top = len(rungs) - 1
+    while rungs[-1] < min(2 * blur, 4 * _SHORT_LINE / _POINTS_PER_BLUR):
+        rungs.append(min(rungs[-1] * _RUNG_RATIO, rungs[-1] + _RUNG))
+    blurs = np.array(rungs)
     radii = np.ceil(4 * blurs).astype(np.int64)
     away = np.arange(radii[-1] + 1)
     # Blurring twice is one blur √2 as wide.
@@ -102,7 +109,7 @@ def _smooth_all(
             leave_as_it_is(result, number, old)
             continue
         last, old_area = len(old) - 1, area_under(old, old[0].x, old[0].y)
-        level = ladder.top + is_fine[number] * _LEVELS_PER_DOUBLING
+        level = len(ladder.blurs) - 1 if is_fine[number] else ladder.top
         while ladder.blurs[level] * _POINTS_PER_BLUR > (last if arc.is_loop else 2 * last):
             level -= 1
         _start_curve(curve, old, arc.is_loop, ladder, level, bound.tolerance)
@@ -174,7 +181,7 @@ def _start_curve(
     for index in range(last + 1):
         own = level
         while _blur(curve, old, ladder, index, own) > (0.9 * tolerance) ** 2:
-            own -= 1
+            own -= 1 + own // 8
         curve.levels[index] = curve.wanted[index] = own
 
 
@@ -200,7 +207,7 @@ def _weaken_faulty(curve: _Curve, draft: Array) -> None:
     for link in range(len(draft) - 1):
         if draft[link].faulty:
             for index in range(draft[link].source, draft[link + 1].source + 1):
-                curve.wanted[index] = max(curve.levels[index] - 2, 0)
+                curve.wanted[index] = max(curve.levels[index] - 2 - curve.levels[index] // 8, 0)
 
 
 @helper
@@ -277,13 +284,10 @@ def _follow_bends(
         )
         turn = math.sqrt(2 * max(1 - (in_x * out_x + in_y * out_y) / (step * onward + 1e-300), 0.0))
         turned, length = turned + turn, length + step
-        if curve.wanted[index] == 0:
-            is_due = turn > 1e-7 or curve.wanted[index - 1] > 0 or curve.wanted[index + 1] > 0
-        else:
-            is_due = turned * (length + onward) > 8 * _SAG or turned > _BEND
-            for end in (old[0], old[-1]):  # a junction's cell is closed to vertices
-                is_due &= is_loop or max(abs(x - end.x), abs(y - end.y)) > 0.6
-        if is_due:
+        is_due = turned * (length + onward) > 8 * _SAG or turned > _BEND
+        for end in (old[0], old[-1]):  # a junction's cell is closed to vertices
+            is_due &= is_loop or max(abs(x - end.x), abs(y - end.y)) > 0.6
+        if is_due or curve.wanted[index] == 0:  # at level 0 it must be the old line exactly
             count = _add_curve_vertex(curve, old, draft, count, index, False)
             turned = length = 0.0
     return count
