@@ -112,7 +112,7 @@ def _cleaning(options: Options, pixel_area: float) -> tuple[Step, ...]:
 
 
 def _style(options: Options, raster: Raster) -> Style:
-    a, b, _, d, e, f = map(float, raster.transform[:6])
+    a, b, c, d, e, f = map(float, raster.transform[:6])
     unit, metric = _metric(a, b, d, e) if options.units == "map" else (1.0, Metric())
     lossless = options.simplify == "lossless"
     tolerance = 0.0 if lossless else float(options.simplify or options.square) / unit
@@ -120,7 +120,7 @@ def _style(options: Options, raster: Raster) -> Style:
     if options.square and raster.crs and raster.crs.is_geographic:
         latitude = f + (d * raster.source.width + e * raster.source.height) / 2
         east = max(math.cos(latitude * raster.crs.axis_info[0].unit_conversion_factor), 0.01)
-    return Style(
+    style = Style(
         tolerance=min(tolerance, 2.0 * MAX_SIDE * math.hypot(1, *metric)),
         lossless=lossless,
         square=bool(options.square),
@@ -131,6 +131,13 @@ def _style(options: Options, raster: Raster) -> Style:
         metric=metric,
         ground=_metric(east * a, east * b, d, e)[1],
     )
+    # Lines keep 2**−14 pixels apart, which rounding on the map must not undo.
+    if style.active and max(abs(c) / math.hypot(a, b), abs(f) / math.hypot(d, e)) > 2**35:
+        raise ValueError(
+            f"the transform {(a, b, c, d, e, f)} has pixels too small, and too far from 0, for "
+            "vertices to be placed within them; shift its origin"
+        )
+    return style
 
 
 def _metric(a: float, b: float, d: float, e: float) -> tuple[float, Metric]:

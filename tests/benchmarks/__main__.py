@@ -10,6 +10,7 @@ SUITES = [
     "vectorizing",
     "arrow",
     "simplifying",
+    "shaping",
     "accuracy",
     "sweep",
     "points",

@@ -7,10 +7,10 @@ import shapely
 from rasterio import features
 
 from rasterpoly import vectorize
-from tests.benchmarks.harness import Table, best_time, duration, ours_time
+from tests.benchmarks.harness import Table, best_time, ours_time
 from tests.benchmarks.inputs import rasters_in
 from tests.benchmarks.peers import PEERS
-from tests.common import blobs, spiral
+from tests.common import blobs
 
 
 def vertices(geometries):
@@ -88,19 +88,3 @@ def run(settings):
         ]
         ratios.append(vertices(vectorize(mask, simplify="lossless").geometry) / vertices(traced))
         table.row(name, *(f"{ratio:.2f}" for ratio in ratios))
-
-    table = Table(
-        "Hostile arcs", "input", "vertices", "plain", "t = 1.5", "t = 1000", '`"lossless"`'
-    )
-    coasts = {f"one coast, {width:,} wide": _coast(width) for width in (60_000, 600_000)}
-    for name, mask in (
-        coasts | {f"spiral of {turns} turns": spiral(turns) > 0 for turns in (250, 800)}
-    ).items():
-        times = [
-            ours_time(partial(vectorize, mask, simplify=t)) for t in (0, 1.5, 1000, "lossless")
-        ]
-        table.row(name, f"{vertices(vectorize(mask).geometry):,}", *map(duration, times))
-
-
-def _coast(width):
-    return np.arange(16)[:, None] > np.random.default_rng(0).integers(1, 14, width)

@@ -15,7 +15,9 @@ from tests.pipeline.test_simplify import assert_same_topology, furthest_move
 
 def surface(rng, largest=40):
     """Often in whole numbers, so that pixels equal levels, and rough enough for saddles."""
-    heights = ndimage.gaussian_filter(rng.normal(size=rng.integers(1, largest, 2)), rng.uniform(0, 3))
+    heights = ndimage.gaussian_filter(
+        rng.normal(size=rng.integers(1, largest, 2)), rng.uniform(0, 3)
+    )
     heights = 3 * heights / (np.abs(heights).max() + 1e-9)
     return np.rint(heights) if rng.random() < 0.5 else heights
 
@@ -42,7 +44,9 @@ def test_the_promises_hold_with_any_other_option(seed):
     holes = rng.random(heights.shape) < rng.choice([0, 0.02, 0.2])
     heights[holes] = rng.choice([np.nan, -99])
     heights[rng.random(heights.shape) < rng.choice([0, 0.01])] = np.inf
-    regions = [{"threshold": 0}, {"bins": [-1, 0, 1]}, {"bins": [2, 0.5, -2], "values": [1, 2]}][seed % 3]
+    regions = [{"threshold": 0}, {"bins": [-1, 0, 1]}, {"bins": [2, 0.5, -2], "values": [1, 2]}][
+        seed % 3
+    ]
     regions |= {"nodata": -99, "min_area": rng.choice([0, 0, 5]), "fill_holes": rng.choice([0, 3])}
     regions |= {"connectivity": rng.choice([4, 8])}
     shaping = [
@@ -101,5 +105,4 @@ def test_real_surfaces(name, bins, limit):
     frame = vectorize(heights, bins=bins, subpixel=True)
     check_valid(frame)
     error = np.sqrt(np.mean(misses(frame, heights, bins) ** 2))
-    print(name, error)
     assert error < limit

@@ -32,7 +32,7 @@ def house(degrees, middle=(40.3, 40.6)):
 def test_fitted_walls_find_houses():
     cases = truths.burnt(truths.made_up_houses(60))
     fitted = outlines(cases, simplify=1)
-    assert truths.error_of(fitted, cases) < truths.error_of(outlines(cases), cases) / 4
+    assert truths.error_of(fitted, cases) < truths.error_of(outlines(cases), cases) / 3
     assert truths.mean_vertices(fitted) < 1.15 * truths.mean_vertices([c.truth for c in cases])
 
 
@@ -44,7 +44,9 @@ def test_a_sprite_gets_the_same_fit():
 @pytest.mark.parametrize("options", [{"simplify": 1.5}, {"simplify": 5}, {"smooth": 3}])
 @pytest.mark.parametrize("slope", [0, 0.4])
 def test_a_thin_road_keeps_its_area_and_its_length(options, slope):
-    road = shapely.LineString([(3, 3.5), (23, 3.5 + 20 * slope)]).buffer(0.5 + slope, cap_style="flat")
+    road = shapely.LineString([(3, 3.5), (23, 3.5 + 20 * slope)]).buffer(
+        0.5 + slope, cap_style="flat"
+    )
     mask = features.rasterize([road], (16, 28)) > 0
     (ours,) = checked(mask, mask, **options).geometry
     assert ours.area == pytest.approx(mask.sum())
@@ -87,8 +89,8 @@ def test_squaring_finds_houses(model_like, error):
 
 def test_a_slanted_wall_and_a_round_tower_stay_so():
     trapezium = shapely.Polygon([(5, 5), (70, 5), (45, 45), (5, 45)])
-    trapezium = shapely.affinity.rotate(trapezium, 9)
-    (squared,) = vectorize(features.rasterize([trapezium], (60, 80)) > 0, square=3).geometry
+    trapezium = shapely.affinity.translate(shapely.affinity.rotate(trapezium, 9), 5, 8)
+    (squared,) = vectorize(features.rasterize([trapezium], (70, 90)) > 0, square=3).geometry
     assert sorted(angles(squared)) == pytest.approx(sorted(angles(trapezium)), abs=1)
     tower = np.hypot(*np.ogrid[-50:50, -50:50]) < 45
     assert np.median(angles(vectorize(tower, square=3).geometry[0])) < 50

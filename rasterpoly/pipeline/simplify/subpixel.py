@@ -71,10 +71,15 @@ def _find(
             west = _shift(surface, classes, levels, above, left, below, left)
             found[_EAST_EDGE] = east if x < width else np.nan
             found[_SOUTH_EDGE] = south if y - first_row < rows else np.nan
-            is_frame = above == below or left == right
-            found[_JUNCTION_X], found[_JUNCTION_Y] = _junction_shift(
-                north, east, south, west, is_frame
-            )
+            dx, dy = north, east  # on the frame, the pixels beyond are taken to be those within
+            if above < below and left < right:
+                dx, dy = _junction_shift(north, east, south, west)
+                is_chequered = (one == classes[below, right]) & (
+                    classes[above, right] == classes[below, left]
+                )
+                if is_chequered and not np.isnan(north + south):
+                    dx, dy = _on_saddle(surface[above : below + 1, left : right + 1], north, south)
+            found[_JUNCTION_X], found[_JUNCTION_Y] = dx, dy
             for slot in range(_SLOTS):
                 places[count], shifts[count] = _place(x, y, width, slot), found[slot]
                 count += not np.isnan(found[slot])
@@ -103,41 +108,35 @@ def _shift(
     return min(max(shift, -_MOST_SHIFT), _MOST_SHIFT) if math.isfinite(shift + end) else np.nan
 
 
-@helper
-def _junction_shift(
-    north: float, east: float, south: float, west: float, is_frame: bool
-) -> tuple[float, float]:
-    """Where the lines meet in a cell whose sides have these crossings, if they may."""
-    has_north, has_east = not np.isnan(north), not np.isnan(east)
-    has_south, has_west = not np.isnan(south), not np.isnan(west)
-    count = int64(has_north) + int64(has_east) + int64(has_south) + int64(has_west)
-    if is_frame:  # the pixels beyond are those within, so opposite sides agree
-        return north, east
-    if count == 4:
-        return _on_saddle(north, east, south, west)
-    if count < 3:
-        return np.nan, np.nan
-    if has_north and has_south:
-        y = east if has_east else west
-        return north + (south - north) * (y + 0.5), y
-    x = north if has_north else south
-    return x, west + (east - west) * (x + 0.5)
-
-
 @inlined
-def _on_saddle(north: float, east: float, south: float, west: float) -> tuple[float, float]:
-    """The level's two branches pass each other here. They meet on one, where it is nearest."""
-    # The corners' heights above the level, in units of the north-west one's.
-    north_east, south_west = (north - 0.5) / (north + 0.5), (west - 0.5) / (west + 0.5)
-    south_east = north_east * (east - 0.5) / (east + 0.5)
-    twist = 1 - north_east - south_west + south_east
-    x, y = (1 - south_west) / twist, (1 - north_east) / twist
-    height = (south_east - north_east * south_west) / twist
-    away = math.sqrt(abs(height) / twist)  # the height there is `height` + twist·dx·dy
-    dx = away if x < 0.5 else -away
-    dy = -dx if height > 0 else dx
-    x, y = x + dx - 0.5, y + dy - 0.5
-    return min(max(x, -_MOST_SHIFT), _MOST_SHIFT), min(max(y, -_MOST_SHIFT), _MOST_SHIFT)
+def _junction_shift(north: float, east: float, south: float, west: float) -> tuple[float, float]:
+    """Where lines meet in a cell whose sides have these crossings; NaN if it has under three."""
+    x, y = (north + south) / 2, (east + west) / 2
+    if np.isnan(y):  # the line from north to south stays straight, and the third one joins it
+        y = west if np.isnan(east) else east
+        x += (south - north) * y
+    elif np.isnan(x):
+        x = south if np.isnan(north) else north
+        y += (east - west) * x
+    return (np.nan, np.nan) if np.isnan(x + y) else (x, y)
+
+
+@helper
+def _on_saddle(heights: Array, north: float, south: float) -> tuple[float, float]:
+    """A level's two branches pass each other in this cell. They meet on the more central one."""
+    level = heights[0, 0] + (north + 0.5) * (heights[0, 1] - heights[0, 0])
+    north_west, north_east = heights[0, 0] - level, heights[0, 1] - level
+    south_west, south_east = heights[1, 0] - level, heights[1, 1] - level
+    # The branches cut off the two corners that are on the other side of the level from the middle.
+    side = 0.5 if north_west * south_east > north_east * south_west else -0.5
+    x, y, nearest = 0.0, 0.0, math.inf
+    for middle in ((north + side) / 2, (south - side) / 2):  # of each branch, from west to east
+        upper = north_west + (middle + 0.5) * (north_east - north_west)
+        lower = south_west + (middle + 0.5) * (south_east - south_west)
+        down = upper / (upper - lower) - 0.5
+        if middle**2 + down**2 < nearest:
+            x, y, nearest = middle, down, middle**2 + down**2
+    return x, min(max(y, -_MOST_SHIFT), _MOST_SHIFT)
 
 
 @kernel
