@@ -3,10 +3,15 @@
 from pathlib import Path
 
 import geopandas
+import numpy as np
 import pandas as pd
 import rasterio
 from matplotlib.figure import Figure
 from PIL import Image
+from rasterio.features import rasterize
+from scipy import ndimage
+from shapely import Point, Polygon, box
+from shapely.affinity import rotate, scale
 
 import rasterpoly
 
@@ -34,8 +39,8 @@ def options():
         {"simplify": "lossless"},
         {"simplify": 1.5},
         {"min_area": 20},
-        {"min_area": 20, "simplify": 1, "min_turn": 35},
-        {"min_area": 20, "simplify": 1, "smooth": 3},
+        {"min_area": 20, "simplify": 1},
+        {"min_area": 20, "smooth": 2},
     ]
     figure = Figure(figsize=(13, 7.5), layout="constrained")
     for axes, case in zip(figure.subplots(2, 3).flat, cases, strict=True):
@@ -44,6 +49,47 @@ def options():
         frame.plot(ax=axes, color=fills, edgecolor="k", linewidth=0.7)
         axes.set(title=label(case, frame), xlim=(0, 80), ylim=(60, 0), xticks=[], yticks=[])
     save(figure, "options.png")
+
+
+def shapes():
+    rng, size = np.random.default_rng(3), (64, 84)
+
+    def blurred(values, sigma):
+        return ndimage.gaussian_filter(np.asarray(values, float), sigma)
+
+    houses = [
+        rotate(box(6, 8, 40, 30) - box(26, 20, 40, 30), 14),
+        rotate(box(52, 8, 76, 26), -8),
+        rotate(Polygon([(30, 40), (74, 40), (62, 57), (30, 57)]), 5),
+    ]
+    predicted = blurred(rasterize(houses, size), 1.2) + blurred(rng.normal(size=size), 2) / 2
+    cells = [
+        (scale(Point(x, y).buffer(radius), 1, squeeze), label)
+        for label, (x, y, radius, squeeze) in enumerate(
+            [
+                (18, 18, 12, 0.8),
+                (39, 24, 11, 1.1),
+                (66, 18, 9, 1.3),
+                (22, 48, 9, 1),
+                (58, 48, 15, 0.6),
+            ],
+            1,
+        )
+    ]
+    heights = 900 * blurred(rng.normal(size=(24, 32)), 3.5)
+    jobs = [
+        (predicted, {"threshold": 0.5}, {"square": 3}),
+        (rasterize(cells, size), {"nodata": 0}, {"smooth": 2}),
+        (heights, {"bins": range(-300, 300, 50)}, {"subpixel": True}),
+    ]
+    figure = Figure(figsize=(13, 7.5), layout="constrained")
+    for column, (pixels, reading, shaping) in zip(figure.subplots(2, 3).T, jobs, strict=True):
+        for axes, case in zip(column, ({}, shaping), strict=True):
+            frame = rasterpoly.vectorize(pixels, **reading, **case)
+            axes.imshow(pixels, "Greys", alpha=0.4, extent=(0, pixels.shape[1], pixels.shape[0], 0))
+            frame.boundary.plot(ax=axes, color="crimson", linewidth=1.2)
+            axes.set(title=label(case, frame), xticks=[], yticks=[])
+    save(figure, "shapes.png")
 
 
 def outlines():
@@ -80,5 +126,6 @@ def previews():
 
 if __name__ == "__main__":
     options()
+    shapes()
     outlines()
     previews()

@@ -92,7 +92,7 @@ def _right_angles(sets):
         # Its best setting is chosen on a sample, since one takes seconds.
         best = min(
             product((0.7, 1, 1.5, 2), (0.5, 1, 2)),
-            key=lambda each: truths.error_of(with_regulariser(traced[:40], *each), cases[:40]),  # noqa: B023
+            key=lambda each: truths.error_of(with_regulariser(traced[:40], *each), cases[:40]),
         )
         theirs = with_regulariser(traced, *best)
         table.row(

@@ -57,7 +57,9 @@ def with_contourpy(heights, levels):
         if points is not None:
             polygons.append(shapely.from_ragged_array(3, points, (rings, shells)))
             values.append(np.full(len(shells) - 1, number))
-    return geopandas.GeoDataFrame({"value": np.concatenate(values)}, geometry=np.concatenate(polygons))
+    return geopandas.GeoDataFrame(
+        {"value": np.concatenate(values)}, geometry=np.concatenate(polygons)
+    )
 
 
 def _hostile_arcs():
@@ -68,7 +70,12 @@ def _hostile_arcs():
     masks = {f"one coast, {width:,} wide": _coast(width) for width in (60_000, 600_000)}
     masks |= {f"spiral of {turns} turns": spiral(turns) for turns in (80, 250)}
     for name, mask in masks.items():
-        times = [ours_time(partial(vectorize, mask, nodata=None if "subpixel" in each else 0, **each), budget=0) for each in styles]
+        times = [
+            ours_time(
+                partial(vectorize, mask, nodata=None if "subpixel" in each else 0, **each), budget=0
+            )
+            for each in styles
+        ]
         vertices = vectorize(mask, nodata=0).count_coordinates().sum()
         table.row(name, f"{vertices:,}", *map(duration, times))
 

@@ -12,6 +12,9 @@ OPTIONS = [
     {"min_area": 4},
     {"nodata": 0, "fill_holes": True},
     {"nodata": 0, "connectivity": 8, "min_area": 3, "fill_holes": 5},
+    {"simplify": 2, "min_turn": 30, "smooth": 1},
+    {"square": 2},
+    {"bins": [0.3, 1.6], "subpixel": True, "simplify": "lossless"},
 ]
 
 # The raster is wider than one 64-bit word of columns, and `checked` cuts it at seams too.

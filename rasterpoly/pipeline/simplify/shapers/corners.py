@@ -35,7 +35,7 @@ _ROOM = 0.95  # of the tolerance; keeping the area takes some of the rest
 
 @inlined
 def is_plain_already(arc: Any, corners: int, area: float) -> bool:
-    """A rectangle, a line with no vertex to spare, or a bump so small that it could only be a tip."""
+    """A rectangle, a line with no vertex to spare, or a bump that could only become a spike."""
     is_small = arc.is_loop or (arc.steps <= _TINY and area != 0)
     return corners <= (3 if is_small else 1)
 
@@ -77,7 +77,7 @@ def build_walls(
 
 @inlined
 def _rein_in(old: Array, draft: Array) -> None:
-    """A corner that juts out is the likeliest cause of a fault, and drawing it in adds no vertex."""
+    """A jutting corner is the likeliest cause of a fault, and drawing it in adds no vertex."""
     for link in range(len(draft) - 1):
         start, end = draft[link], draft[link + 1]
         if start.faulty:

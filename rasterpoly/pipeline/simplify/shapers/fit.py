@@ -12,7 +12,6 @@ from rasterpoly.pipeline.simplify.shapers.breaks import Pad, blunted, choose_bre
 from rasterpoly.pipeline.simplify.shapers.corners import build_walls, is_plain_already
 from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, chunk_at
 
-
 _PRICE = 0.9  # of a vertex, in squared distance, at a tolerance of 1
 _SMALL_SHAPE = (
     0.3  # a closed line's tolerance is at most this share of its width, lest it be a shard
