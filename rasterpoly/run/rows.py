@@ -5,18 +5,14 @@ from threading import Event
 
 from rasterpoly.jit import Array
 from rasterpoly.options import Options
-from rasterpoly.pipeline.regions import Regions, dissolved
+from rasterpoly.pipeline.regions import Regions
 from rasterpoly.run import streaming
 from rasterpoly.run.job import Job
 
 
 def stream_rows(job: Job, options: Options, abandoned: Event | None = None) -> Iterator[Regions]:
     """At least one batch. Setting `abandoned` makes a long step give up."""
-    batches = streaming.stream_polygons(job, options.progress, abandoned or Event())
-    if options.dissolve:
-        yield dissolved(batches)
-    else:
-        yield from batches
+    return streaming.stream_polygons(job, options.progress, abandoned or Event())
 
 
 def columns_of(rows: Regions, job: Job) -> dict[str, Array]:

@@ -25,10 +25,12 @@ def window_rows(source: Bands, threads: int, plan: Plan) -> int:
         return math.ceil(block_rows / math.ceil(block_rows * width / _MOST_WINDOW_PIXELS))
     rows = height
     if threads > 1 and (most := _windows_worth_having(source, threads, plan)) > 1:
-        fitting = height // (threads * (_LEAST_ROWS + 16 * plan.style.reach))
+        # With work to spare, thinner windows let the caller start to build polygons sooner.
+        least = _LEAST_ROWS // 2 if most > _WINDOWS_PER_THREAD * threads else _LEAST_ROWS
+        fitting = height // (threads * (least + 16 * plan.style.reach))
         # Cleaning waits for every window, so there more windows overlap with nothing.
         each = 1 if plan.cleaning else max(1, min(_WINDOWS_PER_THREAD, fitting))
-        rows = max(_LEAST_ROWS, math.ceil(height / min(most, each * threads)))
+        rows = max(least, math.ceil(height / min(most, each * threads)))
     rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
     return max(1, math.ceil(rows / block_rows)) * block_rows
 
