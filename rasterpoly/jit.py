@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
+from numba.extending import register_jitable
 
 from rasterpoly.compiler import compile_function
 
@@ -31,6 +32,11 @@ def helper(function: Function, inline: bool = False) -> Function:
 def inlined(function: Function) -> Function:
     """A `helper` in an inner loop, where passing its arguments would cost more than its work."""
     return helper(function, inline=True)
+
+
+def fusable(function: Function) -> Function:
+    """Mark a short function that only calls kernels. It stays Python, and kernels may call it."""
+    return cast(Function, register_jitable(inline="always")(function))
 
 
 def record(**fields: Any) -> np.dtype[Any]:

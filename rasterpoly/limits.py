@@ -6,8 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-import psutil
-
 if TYPE_CHECKING:
     from rasterpoly.flat import Flat
 
@@ -67,6 +65,8 @@ def while_they_fit(batches: Iterable[Batch], bytes_per_vertex: int) -> Iterator[
 
 
 def _free_memory(needed: float) -> int:
+    import psutil  # a small job never asks
+
     free = psutil.virtual_memory().available
     if free < needed:  # swap is slow to ask about
         free += psutil.swap_memory().free

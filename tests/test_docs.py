@@ -66,19 +66,8 @@ def test_the_reference_is_complete():
             assert f"`{flag}`" in text
 
 
-NOT_YET_EXPLAINED = {
-    "convert",
-    "iter_vectorize",
-    "preview",
-    "shapes",
-    "to_geojson",
-    "vectorize_dask",
-    "write",
-}
-
-
 def public_functions():
-    for name in sorted(set(rasterpoly.__all__) - NOT_YET_EXPLAINED):
+    for name in rasterpoly.__all__:
         public = getattr(rasterpoly, name)
         yield public
         if inspect.isclass(public):

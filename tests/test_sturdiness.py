@@ -111,6 +111,7 @@ LAYERS = [
     "compiler",
     "jit",
     "flat",
+    "repeats",
     "threads",
     "limits",
     "options",

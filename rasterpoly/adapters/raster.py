@@ -15,7 +15,7 @@ from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import check_raster_size
 from rasterpoly.options import FROM_SOURCE, Options
-from rasterpoly.pipeline.simplify.subpixel import Surface
+from rasterpoly.pipeline.sheet import Surface
 from rasterpoly.pipeline.trace import Pixels
 
 

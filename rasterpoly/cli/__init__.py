@@ -1,5 +1,6 @@
 """The command line. Commands import the heavy libraries only when they run."""
 
+import ctypes
 import gc
 import io
 import os
@@ -12,6 +13,8 @@ import click
 
 from rasterpoly import __version__
 from rasterpoly.cli import join, outline, validate, vectorize
+
+_M_ARENA_MAX = -8
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -52,6 +55,12 @@ def _hang_up(number: int, _frame: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and what one frees the others cannot use."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_ARENA_MAX, 1)
+
+
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
@@ -59,6 +68,7 @@ def main() -> NoReturn:
     if sys.stderr is None:  # closed by the caller
         sys.stderr = io.StringIO()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use none, and starting them takes time
+    _share_one_heap()
     gc.disable()  # until `get_ready`: importing makes many objects and no garbage
     status = run()
     for stream in filter(None, (sys.stdout, sys.stderr)):

@@ -1,11 +1,9 @@
 """Flags and habits that the commands share."""
 
 import gc
-import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -129,26 +127,6 @@ output_flags = flags(
 
 def report(message: str) -> None:
     click.echo(message, err=True)
-
-
-def check_files(
-    inputs: Iterable[str | None], out: str | None, preview: str | None, overwrite: bool
-) -> None:
-    """Refuse outputs that would replace an input or each other, and a preview that cannot be."""
-    from rasterpoly.export import targets
-
-    targets.check_files(inputs, out, preview, overwrite)
-
-
-@contextmanager
-def reporting_notes() -> Iterator[None]:
-    """Show what the library logs, such as a CRS that it had to assume."""
-    log, handler = logging.getLogger("rasterpoly"), logging.StreamHandler(sys.stderr)
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
 
 
 def get_ready(threads: int | None = None) -> None:

@@ -45,12 +45,13 @@ def command(
     """
     started = time.perf_counter()
     from rasterpoly.export.files import Output
+    from rasterpoly.export.targets import check_files
     from rasterpoly.options import Options
     from rasterpoly.run.convert import geometry_kinds, write_job
     from rasterpoly.run.job import prepare
-    from rasterpoly.run.rows import stream_rows
+    from rasterpoly.run.streaming import stream_rows
 
-    shared.check_files([raster, flags["mask"]], out, preview, overwrite)
+    check_files([raster, flags["mask"]], out, preview, overwrite)
     output = Output(out, overwrite, precision, not keep_crs, flags["threads"])
     shared.get_ready()
     options = Options(**shared.given(flags), progress=sys.stderr.isatty())
@@ -61,7 +62,7 @@ def command(
         from rasterpoly.adapters.frames import collect
         from rasterpoly.export import picture
 
-        frame = collect(stream_rows(job, options), job.raster)
+        frame = collect(stream_rows(job, options.progress), job.raster)
         rows = len(frame)
         output.write_frame(frame, kinds=geometry_kinds(options))
         picture.preview(

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.flat import POLYGON, Flat
-from rasterpoly.jit import Array, int64, kernel
+from rasterpoly.jit import Array, fusable, int64, kernel
 from rasterpoly.pipeline.clean.passes import Step
-from rasterpoly.pipeline.fusing import fusable
 from rasterpoly.pipeline.place import Transform, place_arcs, place_nodes
 from rasterpoly.pipeline.regions import Regions, grouped
 from rasterpoly.pipeline.sheet import (
@@ -22,8 +21,7 @@ from rasterpoly.pipeline.sheet import (
     mark_nodes_of,
     regions_near_seams,
 )
-from rasterpoly.pipeline.simplify.stage import Mapper, simplify, what_stays
-from rasterpoly.pipeline.simplify.style import Style
+from rasterpoly.pipeline.simplify.style import Mapper, Style
 from rasterpoly.pipeline.sort.parking import park_holes, still_parked, with_parked_holes
 from rasterpoly.pipeline.sort.rings import sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
@@ -98,6 +96,8 @@ def judge(sheet: Sheet, plan: Plan, run: Mapper = map) -> Verdict:
     """Shape the arcs that can be, and divide the regions into finished and waiting."""
     upper, lower = _open_lines(sheet, plan)
     if plan.style.active:
+        from rasterpoly.pipeline.simplify.stage import simplify  # a plain run need not load it
+
         sheet = simplify(sheet, plan.width, plan.style, upper, lower, run)
     if sheet.top == 0 and sheet.bottom == plan.height:
         counted = sheet.faces["counted"]
@@ -164,6 +164,8 @@ def _rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
         return None
     shaped = crossings = None
     if plan.style.active:
+        from rasterpoly.pipeline.simplify.stage import what_stays
+
         shaped, crossings = what_stays(sheet, plan.width, plan.style, waiting, needed)
     rest, origin = excerpt(sheet, needed, in_place=True)
     _count_only(waiting, rest.faces, origin)

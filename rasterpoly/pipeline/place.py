@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, int64, kernel
-from rasterpoly.pipeline.fusing import fusable
+from rasterpoly.jit import Array, fusable, helper, int64, kernel
 from rasterpoly.pipeline.sheet import ShapedArcs, port_of
 from rasterpoly.pipeline.sort.rings import Rings, slot_of
 

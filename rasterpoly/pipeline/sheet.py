@@ -57,6 +57,15 @@ class ShapedArcs(NamedTuple):
     coords: Array
 
 
+class Surface(NamedTuple):
+    """The real values under a window, and under the row above it."""
+
+    heights: Array  # NaN where there are no data
+    classes: Array
+    levels: Array  # number k lies between classes k and k + 1
+    first_row: int
+
+
 class Crossings(NamedTuple):
     """Where a surface crosses its levels, in scan order; see `simplify/subpixel.py`."""
 

@@ -7,8 +7,12 @@ import pyarrow as pa
 from rasterpoly.adapters.arrow import from_numbers, geoarrow_field, to_geoarrow
 from rasterpoly.options import Options
 from rasterpoly.pipeline.regions import Regions, no_regions
+from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare
-from rasterpoly.run.rows import columns_of, may_have_parts, stream_rows
+from rasterpoly.run.rows import columns_of, may_have_parts
+from rasterpoly.run.streaming import stream_rows
+
+_SMALL_PIXELS = 2**26
 
 
 def vectorize_arrow(
@@ -16,8 +20,8 @@ def vectorize_arrow(
 ) -> pa.RecordBatchReader:
     """The rows of `vectorize` as a stream of GeoArrow batches, with no Shapely objects.
 
-    Batches are computed as they are read, in the order and the memory of `iter_vectorize`. Leave
-    the source open and unchanged until the last is read.
+    Batches are computed as they are read, in the memory that `iter_vectorize` needs. Leave the
+    source open and unchanged until the last is read.
 
     Parameters
     ----------
@@ -52,4 +56,7 @@ def vectorize_arrow(
         geometry = to_geoarrow(rows.geometry, has_parts)
         return pa.RecordBatch.from_arrays([*columns, geometry], schema=schema)
 
-    return pa.RecordBatchReader.from_batches(schema, map(to_batch, stream_rows(job, checked)))
+    # Joining once, at the end, is quicker, and on so small a raster it holds little.
+    is_small = window is None and job.plan.height * job.plan.width <= _SMALL_PIXELS
+    batches = (run_in_memory if is_small else stream_rows)(job, checked.progress)
+    return pa.RecordBatchReader.from_batches(schema, map(to_batch, batches))

@@ -12,7 +12,8 @@ from rasterpoly.export.staging import PathLike
 from rasterpoly.options import Options
 from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.run.job import Job, prepare
-from rasterpoly.run.rows import columns_of, may_have_parts, stream_rows
+from rasterpoly.run.rows import columns_of, may_have_parts
+from rasterpoly.run.streaming import stream_rows
 from rasterpoly.threads import in_background
 
 
@@ -68,7 +69,7 @@ def write_job(job: Job, options: Options, output: Output) -> int:
 
     def batches() -> Generator[Batch]:
         abandoned = Event()
-        made = map(batch_of, stream_rows(job, options, abandoned))
+        made = map(batch_of, stream_rows(job, options.progress, abandoned))
         yield from in_background(made, abandoned) if job.threads > 1 else made
 
     with closing(batches()) as stream:

@@ -18,7 +18,6 @@ from rasterpoly.pipeline.clean.specks import Specks
 from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.pipeline.simplify.style import Metric, Style
-from rasterpoly.pipeline.simplify.subpixel import find_crossings
 from rasterpoly.pipeline.trace import trace
 from rasterpoly.run.window_size import window_rows
 from rasterpoly.threads import Item, Result, ordered_map, thread_count
@@ -41,6 +40,8 @@ class Job:
         sheet = trace(pixels, window[0], self.plan.diagonal)
         if surface is None:
             return sheet
+        from rasterpoly.pipeline.simplify.subpixel import find_crossings
+
         return sheet._replace(crossings=find_crossings(surface, *window, self.plan.height))
 
     def on_threads(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -89,6 +90,7 @@ def _check_degrees(options: Options, source: Bands, pixel_area: float) -> None:
         ("min_area", "square degrees", most_area),
         ("fill_holes", "square degrees", most_area),
         ("simplify", "degrees", math.sqrt(most_area)),
+        ("square", "degrees", math.sqrt(most_area)),
     ):
         size = getattr(options, name)
         if not isinstance(size, str | bool | np.bool_) and most <= size < math.inf:

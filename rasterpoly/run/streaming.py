@@ -59,7 +59,8 @@ def iter_vectorize(
     3
     """
     checked = Options(**options)
-    return stream_frames(prepare(source, checked, window, streamed=True), checked)
+    job = prepare(source, checked, window, streamed=True)
+    return (frame_from(batch, job) for batch in stream_rows(job, checked.progress))
 
 
 def frame_from(polygons: Regions, job: Job) -> "GeoDataFrame":
@@ -68,13 +69,11 @@ def frame_from(polygons: Regions, job: Job) -> "GeoDataFrame":
     return collect([polygons], job.raster)
 
 
-def stream_frames(job: Job, options: Options) -> Iterator["GeoDataFrame"]:
-    return (frame_from(batch, job) for batch in stream_polygons(job, options.progress, Event()))
-
-
-def stream_polygons(job: Job, progress: bool, abandoned: Event) -> Iterator[Regions]:
+def stream_rows(job: Job, progress: bool, abandoned: Event | None = None) -> Iterator[Regions]:
     """The job's rows: batches that are not empty, or one that is. Setting `abandoned` stops it."""
-    batches = follow_recipe(job, _Stream(job, progress, abandoned)) if job.windows else []
+    batches = (
+        follow_recipe(job, _Stream(job, progress, abandoned or Event())) if job.windows else []
+    )
     found = False
     for batch in [dissolved(batches)] if job.dissolve and job.windows else batches:
         if len(batch.keys):

@@ -335,15 +335,14 @@ def test_writing_leaves_the_warning_filters_alone(tmp_path, frame, suffix):
 @pytest.mark.skipif(sys.platform != "linux", reason="counts the threads in /proc")
 @pytest.mark.parametrize("suffix", [*FORMATS, "geojson", "csv"])
 def test_one_thread_means_one(tmp_path, monkeypatch, suffix):
-    """GDAL starts its own after 100,000 rows of a GeoPackage."""
-    counts, collect = [], streaming.stream_polygons
+    counts, collect = [], streaming.stream_rows
 
     def counting(*arguments):
         for batch in collect(*arguments):
             counts.append(len(list(Path("/proc/self/task").iterdir())))
             yield batch
 
-    monkeypatch.setattr(streaming, "stream_polygons", counting)
+    monkeypatch.setattr("rasterpoly.run.convert.stream_rows", counting)
     pixels = np.indices((400 if suffix == "gpkg" else 40, 300)).sum(axis=0) % 2 + 1
     before = len(list(Path("/proc/self/task").iterdir()))
     assert convert(pixels, tmp_path / f"a.{suffix}", window=8, threads=1) == pixels.size

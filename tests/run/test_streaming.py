@@ -156,9 +156,9 @@ def test_streaming_flat_rows_imports_no_library_of_geometries_or_frames():
         import sys, threading
         from rasterpoly.options import Options
         from rasterpoly.run.job import prepare
-        from rasterpoly.run.streaming import stream_polygons
+        from rasterpoly.run.streaming import stream_rows
         job = prepare([[1, 2, 1], [1, 2, 1]], Options(dissolve=True), window=1)
-        print([rows.pixels.tolist() for rows in stream_polygons(job, False, threading.Event())])
+        print([rows.pixels.tolist() for rows in stream_rows(job, False, threading.Event())])
         print(sorted({"pandas", "geopandas", "shapely"} & set(sys.modules)))
     """)
     assert printed.splitlines() == ["[[4, 2]]", "[]"]

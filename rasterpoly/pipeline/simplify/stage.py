@@ -1,9 +1,7 @@
 """The simplify stage on one sheet: find the arcs, map their territory, and run the shapers."""
 
-from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,10 +18,8 @@ from rasterpoly.pipeline.simplify.shapers.lossless import keep_centres
 from rasterpoly.pipeline.simplify.shapers.shortcuts import ANY_TURN, drop_vertices
 from rasterpoly.pipeline.simplify.shapers.smooth import ladder_up_to, smooth_lines
 from rasterpoly.pipeline.simplify.shapers.square import square_walls
-from rasterpoly.pipeline.simplify.style import MAX_TURN_SHIFT, Metric, Style
+from rasterpoly.pipeline.simplify.style import MAX_TURN_SHIFT, Mapper, Metric, Style
 from rasterpoly.pipeline.simplify.territory import map_territory
-
-Mapper: TypeAlias = Callable[[Callable[[Any], Any], Any], Iterable[Any]]
 
 _BATCH_STEPS = 2**15  # a batch's lines stay in the processor's cache
 _MOST_SLACK = 64

@@ -1,7 +1,10 @@
 """What the simplify stage is asked to do, and how far that can move a boundary."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias
+
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], Any], Iterable[Any]]  # `map`, or one on threads
 
 MAX_TURN_SHIFT = 16.0  # pixels by which `min_turn` may move a line
 

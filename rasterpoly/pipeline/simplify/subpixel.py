@@ -14,12 +14,12 @@ The pixels are gone by the time that an arc is complete, so a sheet carries its 
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
-from rasterpoly.pipeline.sheet import Crossings
+from rasterpoly.pipeline.sheet import Crossings, Surface
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.lines import Lines, empty_lines, is_corner, set_point, span_of
 
@@ -30,15 +30,6 @@ Interpolator: TypeAlias = Callable[[Arcs, Lines], Lines]
 _EAST_EDGE, _SOUTH_EDGE, _JUNCTION_X, _JUNCTION_Y = range(4)
 _SLOTS = 4
 _MOST_SHIFT = 0.5 - 2.0**-8  # so that lines never meet at a pixel that equals a level
-
-
-class Surface(NamedTuple):
-    """The real values under a window, and under the row above it."""
-
-    heights: Array  # NaN where there are no data
-    classes: Array
-    levels: Array  # number k lies between classes k and k + 1
-    first_row: int
 
 
 def find_crossings(surface: Surface, top: int, bottom: int, height: int) -> Crossings:
