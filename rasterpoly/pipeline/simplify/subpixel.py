@@ -14,7 +14,8 @@ The pixels are gone by the time that an arc is complete, so a sheet carries its 
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -130,79 +131,97 @@ def _on_saddle(heights: Array, north: float, south: float) -> tuple[float, float
     return x, min(max(y, -_MOST_SHIFT), _MOST_SHIFT)
 
 
-@kernel
-def _interpolate(
-    arcs: Arcs, traced: Lines, crossings: Crossings, rows: Array, top: int, width: int
-) -> Lines:
-    """`rows` has the first crossing on each line from `top`. Beside nodata, pixel edges stay."""
-    result = empty_lines(len(arcs.table), 2 * traced.offsets[-1])
-    points, count = result.points, 0
-    for number in range(len(arcs.table)):
-        arc, line, first = arcs.table[number], traced.points[span_of(traced, number)], count
-        before = (
-            _step_shift(crossings, rows, top, width, line, arc.steps - 1) if arc.is_loop else np.nan
-        )
-        for step in range(arc.steps + (not arc.is_loop)):
-            x, y = line[step].x, line[step].y
-            shift = (
-                _step_shift(crossings, rows, top, width, line, step) if step < arc.steps else np.nan
-            )
-            if step % arc.steps == 0 and not arc.is_loop:
-                dx = _look_up(crossings, rows, top, width, x, y, int64(_JUNCTION_X))
-                dy = _look_up(crossings, rows, top, width, x, y, int64(_JUNCTION_Y))
-                set_point(points, count, x + _or_zero(dx), y + _or_zero(dy), step, step + 1)
-                count += 1
-            elif np.isnan(before) != np.isnan(shift) or (
-                np.isnan(shift) and (step == 0 or is_corner(line, step))
-            ):
-                set_point(points, count, x, y, step, step + 1)
-                count += 1
-            if not np.isnan(shift):
-                end = line[step + 1]
-                dx, dy = (0.0, shift) if end.y == y else (shift, 0.0)
-                set_point(points, count, (x + end.x) / 2 + dx, (y + end.y) / 2 + dy, step, step + 1)
-                count += 1
-            if count > first:
-                points[count - 1].high = step + 1
-            before = shift
-        if arc.is_loop:
-            set_point(points, count, points[first].x, points[first].y, arc.steps, arc.steps)
-            count += 1
-        result.offsets[number + 1] = count
-    return result
+class _Finder(NamedTuple):
+    """The crossings in buckets of equal span, a few to a bucket."""
 
-
-@inlined
-def _or_zero(shift: float) -> float:
-    return 0.0 if np.isnan(shift) else shift
-
-
-@inlined
-def _step_shift(
-    crossings: Crossings, rows: Array, top: int, width: int, line: Array, step: int
-) -> float:
-    start, end = line[step], line[step + 1]
-    slot = int64(_EAST_EDGE) if start.y == end.y else int64(_SOUTH_EDGE)
-    return _look_up(crossings, rows, top, width, min(start.x, end.x), min(start.y, end.y), slot)
-
-
-@inlined
-def _look_up(
-    crossings: Crossings, rows: Array, top: int, width: int, x: float, y: float, slot: int
-) -> float:
-    place = _place(int64(x), int64(y), width, slot)
-    start, span = rows[int64(y) - top], rows[int64(y) - top + 1] - rows[int64(y) - top]
-    while span > 1:  # a binary search with no branch to mispredict
-        half = span >> 1
-        start += half if crossings.places[start + half] <= place else 0
-        span -= half
-    return float(crossings.shifts[start]) if span and crossings.places[start] == place else np.nan
+    crossings: Crossings
+    starts: Array
+    first_place: int
+    shift: int  # a bucket spans 2**shift places
+    width: int
 
 
 def interpolator(crossings: Crossings, top: int, bottom: int, width: int) -> Interpolator:
     """A function from arcs and their traced lines to their interpolated ones."""
-    rows = np.searchsorted(crossings.places, np.arange(top, bottom + 2) * (width + 1) * _SLOTS)
-    return lambda arcs, traced: _interpolate(arcs, traced, crossings, rows, top, width)
+    first, span = top * (width + 1) * _SLOTS, (bottom - top + 1) * (width + 1) * _SLOTS
+    shift = (span // (len(crossings.places) + 1)).bit_length()
+    starts = _bucket_starts(crossings.places, first, shift, (span >> shift) + 1)
+    return partial(_interpolate, _Finder(crossings, starts, first, shift, width))
+
+
+@kernel
+def _bucket_starts(places: Array, first: int, shift: int, buckets: int) -> Array:
+    starts = np.zeros(buckets + 1, np.int64)
+    for place in places:
+        starts[(place - first >> shift) + 1] += 1
+    for bucket in range(buckets):
+        starts[bucket + 1] += starts[bucket]
+    return starts
+
+
+@kernel
+def _interpolate(finder: _Finder, arcs: Arcs, traced: Lines) -> Lines:
+    result = empty_lines(len(arcs.table), 2 * traced.offsets[-1])
+    _interpolate_all(finder, arcs.table, traced, result)
+    return result
+
+
+@helper
+def _interpolate_all(finder: _Finder, table: Array, traced: Lines, result: Lines) -> None:
+    """Beside nodata there are no crossings, and the pixel edges stay."""
+    points, count = result.points, 0
+    for number in range(len(table)):
+        arc, line, first = table[number], traced.points[span_of(traced, number)], count
+        before = _step_shift(finder, line, arc.steps - 1) if arc.is_loop else np.nan
+        for step in range(arc.steps):
+            start, end, shift = line[step], line[step + 1], _step_shift(finder, line, step)
+            if step == 0 and not arc.is_loop:
+                count = _add_junction(finder, points, count, start.x, start.y, step)
+            elif np.isnan(before) != np.isnan(shift) or (
+                np.isnan(shift) and (step == 0 or is_corner(line, step))
+            ):
+                set_point(points, count, start.x, start.y, step, step + 1)
+                count += 1
+            if not np.isnan(shift):
+                dx, dy = (0.0, shift) if end.y == start.y else (shift, 0.0)
+                x, y = (start.x + end.x) / 2 + dx, (start.y + end.y) / 2 + dy
+                set_point(points, count, x, y, step, step + 1)
+                count += 1
+            points[count - 1].high, before = step + 1, shift
+        if arc.is_loop:
+            set_point(points, count, points[first].x, points[first].y, arc.steps, arc.steps)
+            count += 1
+        else:
+            count = _add_junction(finder, points, count, line[-1].x, line[-1].y, arc.steps)
+        result.offsets[number + 1] = count
+
+
+@inlined
+def _add_junction(finder: _Finder, points: Array, count: int, x: float, y: float, step: int) -> int:
+    dx, dy = _look_up(finder, x, y, int64(_JUNCTION_X)), _look_up(finder, x, y, int64(_JUNCTION_Y))
+    set_point(
+        points, count, x if np.isnan(dx) else x + dx, y if np.isnan(dy) else y + dy, step, step + 1
+    )
+    return count + 1
+
+
+@inlined
+def _step_shift(finder: _Finder, line: Array, step: int) -> float:
+    start, end = line[step], line[step + 1]
+    slot = int64(_EAST_EDGE) if start.y == end.y else int64(_SOUTH_EDGE)
+    return _look_up(finder, min(start.x, end.x), min(start.y, end.y), slot)
+
+
+@inlined
+def _look_up(finder: _Finder, x: float, y: float, slot: int) -> float:
+    places, place = finder.crossings.places, _place(int64(x), int64(y), finder.width, slot)
+    bucket = place - finder.first_place >> finder.shift
+    start, span = finder.starts[bucket], finder.starts[bucket + 1] - finder.starts[bucket]
+    while span > 1:
+        half = span >> 1
+        start += half if places[start + half] <= place else 0
+        span -= half
+    return float(finder.crossings.shifts[start]) if span and places[start] == place else np.nan
 
 
 def positions_of(crossings: Crossings, width: int) -> tuple[Array, Array]:

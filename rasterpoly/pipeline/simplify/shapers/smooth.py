@@ -77,7 +77,7 @@ class _Curve(NamedTuple):
     margin: int
     levels: Array
     wanted: Array  # the levels that the points are to have next
-    places: Array  # [point, axis]: where the blur puts it
+    moves: Array  # [axis, point]: how far the blur takes it
 
 
 @kernel
@@ -86,7 +86,7 @@ def smooth_lines(arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, ladder: L
     desk, margin = desk_for(lines), ladder.radii[-1]
     size = len(desk.draft)
     levels, wanted = np.empty(size, np.int64), np.empty(size, np.int64)
-    curve = _Curve(np.empty((2, size + 2 * margin)), margin, levels, wanted, np.empty((size, 2)))
+    curve = _Curve(np.empty((2, size + 2 * margin)), margin, levels, wanted, np.empty((2, size)))
     _smooth_all(arcs, lines, is_fine, guard, bound, ladder, desk, curve)
     return desk.result
 
@@ -145,7 +145,8 @@ def _with_even_points(lines: Lines) -> tuple[Lines, Array]:
         for index in range(len(line) - 1):
             start, end = line[index], line[index + 1]
             pieces = math.ceil(_length(line, index) * (1 + is_fine[number]))
-            for piece in range(pieces):
+            set_point(even.points, used, start.x, start.y, start.low, start.high)
+            for piece in range(1, pieces):
                 x = start.x + (end.x - start.x) * piece / pieces
                 y = start.y + (end.y - start.y) * piece / pieces
                 set_point(even.points, used + piece, x, y, start.low, start.high)
@@ -178,16 +179,25 @@ def _start_curve(
             padded[axis, margin + last + away] = (
                 after if is_loop else 2 * padded[axis, margin + last] - before
             )
+    for axis in range(2):  # a whole row at a time, which compiles to vector instructions
+        moves, values = curve.moves[axis], padded[axis]
+        moves[: last + 1] = 0.0
+        for away in range(1, ladder.radii[level] + 1):
+            weight, middle = ladder.weights[level, away], np.uint64(margin)
+            before, after = np.uint64(margin - away), np.uint64(margin + away)
+            for index in range(np.uint64(last + 1)):
+                bend = values[before + index] + values[after + index] - 2 * values[middle + index]
+                moves[index] += weight * bend
     for index in range(last + 1):
         own = level
-        while _blur(curve, old, ladder, index, own) > (0.9 * tolerance) ** 2:
+        while curve.moves[0, index] ** 2 + curve.moves[1, index] ** 2 > (0.9 * tolerance) ** 2:
             own -= 1 + own // 8
+            _blur(curve, ladder, index, own)
         curve.levels[index] = curve.wanted[index] = own
 
 
 @inlined
-def _blur(curve: _Curve, old: Array, ladder: Ladder, index: int, level: int) -> float:
-    """Place one point; return the square of its move."""
+def _blur(curve: _Curve, ladder: Ladder, index: int, level: int) -> None:
     middle, padded = np.uint64(curve.margin + index), curve.padded
     move_x = move_y = 0.0
     for away in range(np.uint64(1), np.uint64(ladder.radii[level] + 1)):
@@ -198,8 +208,13 @@ def _blur(curve: _Curve, old: Array, ladder: Ladder, index: int, level: int) -> 
         move_y += weight * (
             padded[1, middle - away] + padded[1, middle + away] - 2 * padded[1, middle]
         )
-    curve.places[index, 0], curve.places[index, 1] = old[index].x + move_x, old[index].y + move_y
-    return move_x * move_x + move_y * move_y
+    curve.moves[0, index], curve.moves[1, index] = move_x, move_y
+
+
+@inlined
+def _place_of(curve: _Curve, old: Array, index: int) -> tuple[float, float]:
+    at = np.uint64(index)
+    return old[at].x + curve.moves[0, at], old[at].y + curve.moves[1, at]
 
 
 @helper
@@ -223,7 +238,7 @@ def _lower_levels(curve: _Curve, old: Array, is_loop: bool, ladder: Ladder) -> N
             wanted[0] = wanted[last] = min(wanted[0], wanted[last])
     for index in range(last + 1):
         if wanted[index] != curve.levels[index]:
-            _blur(curve, old, ladder, index, wanted[index])
+            _blur(curve, ladder, index, wanted[index])
 
 
 @helper
@@ -251,8 +266,7 @@ def _redraw(curve: _Curve, old: Array, is_loop: bool, draft: Array, redrawn: Arr
     if is_loop:
         start, end = redrawn[0], redrawn[count - 1]
         if start.loose or end.loose:
-            start.x = end.x = curve.places[0, 0]
-            start.y = end.y = curve.places[0, 1]
+            start.x, start.y = end.x, end.y = _place_of(curve, old, int64(0))
         tie_ends(redrawn[:count])
     return count
 
@@ -264,7 +278,7 @@ def _add_curve_vertex(
     pinned = is_end or curve.wanted[index] == 0
     count = add_vertex(draft, count, old, index, pinned)
     if not pinned:
-        draft[count - 1].x, draft[count - 1].y = curve.places[index, 0], curve.places[index, 1]
+        draft[count - 1].x, draft[count - 1].y = _place_of(curve, old, index)
     return count
 
 
@@ -273,21 +287,22 @@ def _follow_bends(
     curve: _Curve, old: Array, is_loop: bool, first: int, stop: int, draft: Array, count: int
 ) -> int:
     """Add vertices between two points. A link of length l that turns by a sags by l·a / 8."""
-    places, turned, length = curve.places, 0.0, 0.0
+    before_x, before_y = _place_of(curve, old, first)
+    x, y = _place_of(curve, old, first + 1)
+    in_x, in_y, turned = x - before_x, y - before_y, 0.0
+    length = step = math.sqrt(in_x * in_x + in_y * in_y)
     for index in range(first + 1, stop):
-        x, y = places[index, 0], places[index, 1]
-        in_x, in_y = x - places[index - 1, 0], y - places[index - 1, 1]
-        out_x, out_y = places[index + 1, 0] - x, places[index + 1, 1] - y
-        step, onward = (
-            math.sqrt(in_x * in_x + in_y * in_y),
-            math.sqrt(out_x * out_x + out_y * out_y),
-        )
-        turn = math.sqrt(2 * max(1 - (in_x * out_x + in_y * out_y) / (step * onward + 1e-300), 0.0))
-        turned, length = turned + turn, length + step
+        after_x, after_y = _place_of(curve, old, index + 1)
+        out_x, out_y = after_x - x, after_y - y
+        onward = math.sqrt(out_x * out_x + out_y * out_y)
+        sine = abs(in_x * out_y - in_y * out_x) / (step * onward + 1e-300)
+        turned += sine if in_x * out_x + in_y * out_y > 0 else math.pi
         is_due = turned * (length + onward) > 8 * _SAG or turned > _BEND
-        for end in (old[0], old[-1]):  # a junction's cell is closed to vertices
-            is_due &= is_loop or max(abs(x - end.x), abs(y - end.y)) > 0.6
+        if is_due and not is_loop:
+            for end in (old[0], old[-1]):  # a junction's cell is closed to vertices
+                is_due &= max(abs(x - end.x), abs(y - end.y)) > 0.6
         if is_due or curve.wanted[index] == 0:  # at level 0 it must be the old line exactly
             count = _add_curve_vertex(curve, old, draft, count, index, False)
             turned = length = 0.0
+        x, y, in_x, in_y, step, length = after_x, after_y, out_x, out_y, onward, length + onward
     return count

@@ -18,6 +18,7 @@ from rasterpoly.pipeline.simplify.lines import (
     area_under,
     count_corners,
     is_closed,
+    is_corner,
     longest_line,
     measured,
     span_of,
@@ -37,8 +38,9 @@ from rasterpoly.pipeline.simplify.style import Metric
 
 _ALONG, _ACROSS, _FREE = range(3)
 _KINDS = 3
-_MOST_STARTS = 40  # the places at which the current wall may have begun; this keeps time linear
+_MOST_STARTS = 10  # the places at which the current wall may have begun; this keeps time linear
 _ROUNDS = 3
+_LONG_WALL = 200  # pixels
 _PRICE, _SURCHARGE = 0.6, 1.5  # of a wall, and of its being free; in squared tolerances
 _SMALL_SHAPE = 0.3  # a closed line's tolerance is at most this share of its width
 
@@ -98,11 +100,15 @@ def _draft_walls(
         u, v = _main_direction(old[first : first + CHUNK + 1], ground)
         found = int64(0)
         for _ in range(_ROUNDS):
-            _price_walls(chunk, u, v, price, surcharge, pad.costs, pad.begins, pad.starts)
+            _price_walls(
+                old[first:], chunk, u, v, price, surcharge, pad.costs, pad.begins, pad.starts
+            )
             found = _cheapest_walls(chunk.last, pad.costs, pad.begins, pad.walls)
             old_u, old_v = u, v
             u, v = _refit_direction(chunk, pad.walls[:found], u, v)
-            if abs(u * old_v - v * old_u) * chunk.last < 1:  # no wall's end moves much
+            if (
+                abs(u * old_v - v * old_u) * min(chunk.last / 4, _LONG_WALL) < 0.5
+            ):  # no wall's end moves much
                 break
         for wall in range(found - 1, -1, -1):
             start, kind = draft[count - 1], pad.walls[wall, 1]
@@ -128,6 +134,7 @@ def _main_direction(line: Array, metric: Metric) -> tuple[float, float]:
 
 @helper
 def _price_walls(
+    line: Array,
     chunk: Chunk,
     u: float,
     v: float,
@@ -137,9 +144,11 @@ def _price_walls(
     begins: Array,
     starts: Array,
 ) -> None:
-    """For each point and kind: the cheapest walls that end there with one of that kind."""
+    """For each corner and kind: the cheapest walls that end there with one of that kind."""
     costs[0, :], starts[0], count = 0.0, 0, 1
     for end in range(1, chunk.last + 1):
+        if end < chunk.last and not is_corner(line, end):
+            continue
         costs[end, :] = math.inf
         worst, dearest, bar = 0, -math.inf, math.inf
         kept = 0
