@@ -1,9 +1,11 @@
 """Flags and habits that the commands share."""
 
 import gc
+import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -127,6 +129,17 @@ output_flags = flags(
 
 def report(message: str) -> None:
     click.echo(message, err=True)
+
+
+@contextmanager
+def reporting_notes() -> Iterator[None]:
+    """Show what the library logs, such as a CRS that it had to assume."""
+    log, handler = logging.getLogger("rasterpoly"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 def get_ready(threads: int | None = None) -> None:

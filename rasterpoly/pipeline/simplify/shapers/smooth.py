@@ -258,7 +258,7 @@ def _redraw(curve: _Curve, old: Array, is_loop: bool, draft: Array, redrawn: Arr
         else:
             redrawn[count] = draft[link]
             count += 1
-        if is_stale:
+        if is_stale and stop > first:
             count = _follow_bends(curve, old, is_loop, first, stop, redrawn, count)
         follows_stale = is_stale
     for index in range(last + 1):
