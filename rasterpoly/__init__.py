@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from rasterpoly.textures.convex import convex_parts
     from rasterpoly.textures.outline import outline
     from rasterpoly.textures.write_outlines import write_outlines
+    from rasterpoly.zonal.rasterize import rasterize
+    from rasterpoly.zonal.stats import zonal_stats
 
 __version__ = "0.1.0"
 
@@ -41,6 +43,7 @@ __all__ = [
     "locate",
     "outline",
     "preview",
+    "rasterize",
     "shapes",
     "sjoin",
     "summarize",
@@ -51,6 +54,7 @@ __all__ = [
     "vectorize_dask",
     "write",
     "write_outlines",
+    "zonal_stats",
 ]
 
 # Names load on first use: Numba, GeoPandas and GDAL together take most of a second to import.
@@ -68,6 +72,8 @@ _NAMES_BY_MODULE = {
     "joins.join": ["join", "summarize"],
     "joins.validation.against_shapely": ["cross_validate"],
     "joins.validation.validate": ["validate"],
+    "zonal.stats": ["zonal_stats"],
+    "zonal.rasterize": ["rasterize"],
     "export.files": ["write"],
     "export.geojson": ["to_geojson"],
     "export.picture": ["preview"],

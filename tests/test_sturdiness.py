@@ -110,6 +110,7 @@ LAYERS = [
     "forks",
     "compiler",
     "jit",
+    "bits",
     "flat",
     "repeats",
     "threads",
@@ -121,6 +122,7 @@ LAYERS = [
     "export",
     "run",
     "joins",
+    "zonal",
     "textures",
     "cli",
 ]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from rasterpoly.adapters.nodata import as_dtype, snap_to_nodata
-from rasterpoly.adapters.sources.bands import Bands, Packing
+from rasterpoly.adapters.sources.bands import EVERY_COLUMN, Bands, Packing
 from rasterpoly.jit import Array
-from rasterpoly.options import Band
+from rasterpoly.options import FROM_SOURCE, Band, Default
 
 _RGB = (0, 1, 2)
 _SCAN_PIXELS = 2**22
@@ -22,6 +22,7 @@ class Layer:
     dtype: np.dtype[Any]
     lookup: Array | None = None  # stands in for a palette's positions
     honours_nodata: bool = True  # the source's own, and its colour key
+    given_nodata: Any = None  # in `dtype`, in place of those
 
     @property
     def packing(self) -> Packing:
@@ -31,26 +32,30 @@ class Layer:
     @property
     def nodata(self) -> Any:
         """The value, in `dtype`, that `read` leaves for the tracer to hide, which is faster."""
+        if not self.honours_nodata:
+            return self.given_nodata
         stored = self._stored_nodata()
         if stored is None or self.lookup is not None:  # two positions may share a colour
             return None
         return stored[0] if len(stored) == 1 else _pack(np.array(stored))
 
-    def read(self, top: int, bottom: int) -> tuple[Array, Array | None]:
+    def read(
+        self, top: int, bottom: int, columns: slice = EVERY_COLUMN
+    ) -> tuple[Array, Array | None]:
         """The values in these rows, and where all but `nodata` lets them count."""
         source, stored = self.source, self._stored_nodata()
         key = source.colour_key if self.honours_nodata else None
         if key is not None and stored is None:
-            layers, counted = source.read(tuple(range(len(key))), top, bottom)
+            layers, counted = source.read(tuple(range(len(key))), top, bottom, columns)
             levels = np.reshape(key, (-1, 1, 1))
             levels = levels.astype(layers.dtype) if layers.dtype.kind == "f" else levels
             counted = both(counted, np.asarray((layers != levels).any(axis=0)))
             layers = layers[self.bands[0] : self.bands[-1] + 1]
         else:
-            layers, counted = source.read(self.bands, top, bottom)
+            layers, counted = source.read(self.bands, top, bottom, columns)
         has_other_mask = source.has_mask_band or key is not None or stored is not None
         if source.alpha is not None and source.alpha not in self.bands and not has_other_mask:
-            counted = both(counted, source.read((source.alpha,), top, bottom)[0][0] != 0)
+            counted = both(counted, source.read((source.alpha,), top, bottom, columns)[0][0] != 0)
         for value in source.more_nodata if self.honours_nodata else ():
             counted = both(counted, layers[0] != value)
         if self.lookup is not None:
@@ -61,13 +66,26 @@ class Layer:
             return _pack(layers), counted
         return layers[0] if stored is None else snap_to_nodata(layers[0], stored[0]), counted
 
-    def read_masked(self, top: int, bottom: int) -> tuple[Array, Array | None]:
+    def read_masked(
+        self, top: int, bottom: int, columns: slice = EVERY_COLUMN
+    ) -> tuple[Array, Array | None]:
         """As `read`, with `nodata` hidden too."""
-        (pixels, counted), nodata = self.read(top, bottom), self.nodata
+        (pixels, counted), nodata = self.read(top, bottom, columns), self.nodata
         return pixels, counted if nodata is None else both(counted, pixels != nodata)
 
-    def without_nodata(self) -> "Layer":
-        return replace(self, honours_nodata=False)
+    def with_nodata(self, nodata: float | Default | None) -> "Layer":
+        """As the option `nodata` has it."""
+        if nodata is FROM_SOURCE:
+            return self
+        return replace(self, honours_nodata=False, given_nodata=as_dtype(nodata, self.dtype))
+
+    def require_known_packing(self) -> None:
+        if self.packing.is_doubtful and not self.packing.is_plain:
+            raise ValueError(
+                f"{self.source.name} holds computed floats, but still has a scale or an offset "
+                "among its attributes. If the values are real already, call "
+                "drop_attrs(deep=False); if they are packed, open the file with mask_and_scale=True"
+            )
 
     def _stored_nodata(self) -> list[Any] | None:
         """For each of the bands, if that is all it takes to tell the pixels that are missing."""

@@ -15,7 +15,7 @@ IDENTITY = Affine.identity()
 
 
 def place(source: Bands, given: Any, given_crs: "CRS | None") -> tuple[Affine, "CRS | None"]:
-    transform = _checked_transform(source, given)
+    transform = _transform_of(source, given)
     crs = given_crs or source.crs
     if crs is None or 0 in source.shape:
         return transform, crs
@@ -41,7 +41,7 @@ def is_in_degrees(crs: "CRS | None") -> bool:
     return math.isclose(crs.axis_info[0].unit_conversion_factor, math.radians(1), rel_tol=1e-6)
 
 
-def _checked_transform(source: Bands, given: Any) -> Affine:
+def _transform_of(source: Bands, given: Any) -> Affine:
     if given is None and source.unplaced:
         raise ValueError(
             f"{source.name} {source.unplaced}; warp it to a grid first, or pass transform="
@@ -51,7 +51,10 @@ def _checked_transform(source: Bands, given: Any) -> Affine:
             f"{source.name} has a CRS, but no transform or coordinates to place it; "
             "pass transform= (--transform)"
         )
-    transform = given if given is not None else source.transform
+    return checked_transform(given if given is not None else source.transform)
+
+
+def checked_transform(transform: Any) -> Affine:
     if transform is None:
         return IDENTITY
     if not isinstance(transform, Affine):

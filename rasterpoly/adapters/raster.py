@@ -14,7 +14,7 @@ from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import check_raster_size
-from rasterpoly.options import FROM_SOURCE, Options
+from rasterpoly.options import Options
 from rasterpoly.pipeline.sheet import Surface
 from rasterpoly.pipeline.trace import Pixels
 
@@ -100,20 +100,11 @@ def open_raster(source: Any, options: Options, streamed: bool = False) -> Raster
     bands = open_bands(source, assumed_crs=given_crs, in_colour=options.band not in (None, 1))
     check_raster_size(bands.name, bands.height, bands.width, streamed)
     transform, crs = place(bands, options.transform, given_crs)
-    layer = choose_layer(bands, options.band)
-    if options.nodata is FROM_SOURCE:
-        nodata = layer.nodata
-    else:
-        layer, nodata = layer.without_nodata(), as_dtype(options.nodata, layer.dtype)
+    layer = choose_layer(bands, options.band).with_nodata(options.nodata)
     dtype = layer.dtype
     if options.threshold is not None or options.bins is not None:
         dtype = np.dtype(bool if options.bins is None else np.int64)
-        if layer.packing.is_doubtful and not layer.packing.is_plain:
-            raise ValueError(
-                f"{bands.name} holds computed floats, but still has a scale or an offset among its "
-                "attributes. If the values are real already, call drop_attrs(deep=False); if they "
-                "are packed, open the file with mask_and_scale=True"
-            )
+        layer.require_known_packing()
     mask = None if options.mask is None else open_mask(options.mask, source, bands, transform, crs)
     wanted = None
     if options.values is not None:
@@ -122,7 +113,7 @@ def open_raster(source: Any, options: Options, streamed: bool = False) -> Raster
     return Raster(
         layer=layer,
         mask=mask,
-        nodata=nodata,
+        nodata=layer.nodata,
         threshold=options.threshold,
         bins=None if options.bins is None else np.array(options.bins),
         values=wanted,

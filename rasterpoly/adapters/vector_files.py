@@ -78,11 +78,20 @@ def _check_whole(path: str, layer: str, rows: int) -> None:
         # A FeatureCollection's last line is no record, and if it is cut short it does not open.
         if not _ends_with_a_record(file) and pyogrio.read_info(path)["driver"] == "GeoJSONSeq":
             raise OSError("its last feature is cut short; get a whole copy")
+    elif suffix == ".gpkg" and file.is_file() and not _has_whole_pages(file):
+        raise OSError("its last page is cut short; get a whole copy")
     elif suffix in (".fgb", ".gpkg"):
         if rows < (declared := pyogrio.read_info(path, layer=layer)["features"]):
             raise OSError(f"it has {rows:,} of its {declared:,} features; get a whole copy")
     else:  # feature by feature, GDAL does report errors
         pyogrio.raw.read(path, layer=layer, read_geometry=False, return_fids=True)
+
+
+def _has_whole_pages(file: Path) -> bool:
+    """SQLite takes the missing end of a page for zeros. Its header gives 65,536 bytes as 1."""
+    with file.open("rb") as opened:
+        page_bytes = int.from_bytes(opened.read(18)[16:], "big")
+    return file.stat().st_size % (page_bytes if page_bytes > 1 else 2**16) == 0
 
 
 def _ends_with_a_record(file: Path) -> bool:

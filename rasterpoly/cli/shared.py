@@ -66,6 +66,27 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _affine(text: str) -> Any:
+    from affine import Affine
+
+    a, b, c, d, e, f = map(float, text.split(","))
+    return Affine(a, b, c, d, e, f)
+
+
+placing_flags = flags(
+    click.option(
+        "--transform",
+        type=parsed("a,b,c,d,e,f", _affine),
+        help="In Affine's order, in place of the raster's.",
+    ),
+    click.option(
+        "--crs", help="In place of the raster's, such as EPSG:32612. It does not reproject."
+    ),
+)
+nodata_flag = click.option(
+    "--nodata", type=number_or(none=None), help="The value to leave out, in place of the file's."
+)
+threads_flag = click.option("--threads", type=int, help="One per core by default.")
 boundary_flags = flags(
     click.option(
         "--simplify",
@@ -77,11 +98,7 @@ boundary_flags = flags(
 raster_flags = flags(
     click.option("--band", type=number_or(alpha="alpha", rgb="rgb"), help="Which band to read."),
     click.option("--mask", metavar="RASTER", help="A raster that is not 0 where pixels count."),
-    click.option(
-        "--nodata",
-        type=number_or(none=None),
-        help="The value to leave out, in place of the file's.",
-    ),
+    nodata_flag,
     click.option("--values", type=NUMBERS, help="Keep only these values."),
     click.option("--threshold", type=NUMBER, help="Vectorize the pixels above this."),
     click.option("--bins", type=NUMBERS, help="Class edges for continuous data."),
@@ -111,7 +128,7 @@ raster_flags = flags(
         help="Of --simplify, --square, --min-area and --fill-holes.",
     ),
     click.option("--dissolve", is_flag=True, help="One row per value."),
-    click.option("--threads", type=int, help="One per core by default."),
+    threads_flag,
 )
 overwrite_flag = click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 picture_flags = flags(

@@ -9,23 +9,11 @@ import click
 from rasterpoly.cli import shared
 
 
-def _affine(text: str) -> Any:
-    from affine import Affine
-
-    a, b, c, d, e, f = map(float, text.split(","))
-    return Affine(a, b, c, d, e, f)
-
-
 @click.command("vectorize")
 @click.argument("raster")
 @click.argument("out")
 @shared.raster_flags
-@click.option(
-    "--transform",
-    type=shared.parsed("a,b,c,d,e,f", _affine),
-    help="In Affine's order, in place of the file's.",
-)
-@click.option("--crs", help="In place of the file's, such as EPSG:32612. It does not reproject.")
+@shared.placing_flags
 @click.option("--window", type=int, help="Rows to read at a time.")
 @shared.output_flags
 def command(

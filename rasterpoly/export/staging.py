@@ -89,18 +89,27 @@ def existing_files(path: Path) -> list[Path]:
     files = [path]
     if path.suffix.lower() == ".gpkg":
         files += [path.with_name(path.name + part) for part in ("-wal", "-shm", "-journal")]
+    elif path.suffix.lower() in (".tif", ".tiff"):  # old ones would describe the new pixels
+        files += [path.with_name(path.name + part) for part in (".aux.xml", ".ovr", ".msk")]
     return list(filter(os.path.exists, files))
 
 
+def _beside(target: Path, draft: Path, companion: Path) -> Path:
+    if companion.name.startswith(draft.name):  # as in a.tif.aux.xml
+        return target.with_name(target.name + companion.name.removeprefix(draft.name))
+    return target.with_suffix(
+        companion.suffix.upper() if target.suffix.isupper() else companion.suffix.lower()
+    )
+
+
 def _publish(draft: Path, target: Path, aside: Path) -> None:
-    case = str.upper if target.suffix.isupper() else str.lower
     companions = [file for file in draft.parent.iterdir() if file != draft]
     if target.exists():
         for file in (draft, *companions):
             shutil.copymode(target, file)  # what was private stays private
     old = existing_files(target)
     moves = [(file, aside / file.name) for file in old if companions or file != target]
-    moves += [(file, target.with_suffix(case(file.suffix))) for file in companions]
+    moves += [(file, _beside(target, draft, file)) for file in companions]
     if draft.suffix == ".shp" and target.suffix not in (".shp", ".SHP"):
         # Given X.Shp, GDAL sees that it exists and then opens X.shp, so it needs both names.
         twin = Path(shutil.copy(draft, draft.with_name("twin")))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.bits import leading_zeros, trailing_zeros
 from rasterpoly.jit import Array, frozen, helper, int64, kernel
-from rasterpoly.pipeline.bits import leading_zeros, trailing_zeros
 from rasterpoly.pipeline.sheet import (
     BEYOND,
     CORNER,

@@ -111,8 +111,10 @@ class _Block:
     layers: Array | None
     top: int
 
-    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
-        return ArrayReader(self.layers).read(bands, top - self.top, bottom - self.top)
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
+        return ArrayReader(self.layers).read(bands, top - self.top, bottom - self.top, columns)
 
 
 def _lazy_array(layer: Layer | None) -> "dask.array.Array | None":

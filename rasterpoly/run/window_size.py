@@ -40,10 +40,11 @@ def _windows_worth_having(source: Bands, threads: int, plan: Plan) -> int:
     size, layers = source.height * source.width, getattr(source.reader, "layers", None)
     if size < _LEAST_SAMPLED_PIXELS:
         return 1
-    if type(layers) is not np.ndarray or len(layers) > 1 or plan.style.active or plan.cleaning:
+    if type(layers) is not np.ndarray or len(layers) > 1 or plan.cleaning:
         return _WINDOWS_PER_THREAD * threads if size >= _LEAST_SHARED_PIXELS else 1
     step = max(1, source.height // _SAMPLED_ROWS)
     rows = layers[0, step // 2 :: step]
     edges = np.count_nonzero(rows[:, 1:] != rows[:, :-1]) * step
     work = int(edges) + size // _PIXELS_PER_EDGE
+    # Shaping is more work, but its seams cost more too, and one window shares it among threads.
     return work // _EDGES_PER_WINDOW if work >= _LEAST_SHARED_EDGES else 1

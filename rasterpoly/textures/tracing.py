@@ -3,7 +3,7 @@
 import numpy as np
 
 from rasterpoly import flat
-from rasterpoly.crossing.index import Index
+from rasterpoly.crossing import scanline
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import while_they_fit
@@ -26,7 +26,10 @@ def trace(levels: Array, options: Options, enclose: bool) -> tuple[Flat, Array]:
 
 
 def burn(traced: Flat, shape: tuple[int, ...]) -> Array:
-    """The pixels inside polygons that follow pixels' edges, so that no centre is on a boundary."""
-    xs, ys = np.meshgrid(np.arange(shape[1]) + 0.5, np.arange(shape[0]) + 0.5)
-    found = Index(traced, xs.size).first_match(frozen(xs.ravel()), frozen(ys.ravel()), None)
-    return found.reshape(shape) >= 0
+    """The pixels whose centres are inside."""
+    out, rows = np.zeros(shape, np.uint8), np.arange(len(traced.kinds))
+    for found in scanline.scan(
+        scanline.zones_of(traced), rows, scanline.Window(0, shape[0], 0, shape[1]), False
+    ):
+        scanline.burn(found, frozen(np.ones(len(rows), np.uint8)), out)
+    return out.view(bool)

@@ -14,6 +14,7 @@ SUITES = [
     "accuracy",
     "sweep",
     "points",
+    "zonal",
     "exporting",
     "textures",
     "streaming",

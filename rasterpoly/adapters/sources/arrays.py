@@ -13,8 +13,10 @@ from rasterpoly.jit import Array
 class ArrayReader:
     layers: Any  # (band, row, column); may be lazy
 
-    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
-        window = self.layers[bands[0] : bands[-1] + 1, top:bottom]
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
+        window = self.layers[bands[0] : bands[-1] + 1, top:bottom, columns]
         window = window.compute() if hasattr(window, "compute") else window
         hidden = getattr(window, "mask", np.False_)
         return np.asarray(window), ~np.asarray(hidden.any(axis=0)) if hidden.ndim else None
@@ -56,5 +58,6 @@ def from_layers(layers: Any, name: str, is_picture: bool, nodata: Any = None, **
         nodata=(nodata,) * count,
         is_picture=is_picture,
         block_rows=max(1, int(np.max(chunks[1]))) if chunks else 1,
+        block_columns=max(1, int(np.max(chunks[2]))) if chunks else None,
         **{"alpha": 3 if is_picture and count == 4 else None, **more},
     )

@@ -9,11 +9,15 @@ from affine import Affine
 
 from rasterpoly.jit import Array
 
+EVERY_COLUMN = slice(None)
+
 
 class Reader(Protocol):
-    """Reads full-width windows. Safe to call from several threads."""
+    """Reads windows. Safe to call from several threads."""
 
-    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
         """The 0-based bands as (band, row, column), and where their own mask lets them count."""
 
 
@@ -72,6 +76,8 @@ class Bands:
     palette_is_paint: bool = False  # a picture format, whose palette order means nothing
     bits: int | None = None  # per sample, where fewer than the dtype has
     block_rows: int = 1
+    block_columns: int | None = None  # None if it costs as much to read whole rows
+    names: tuple[str | None, ...] = ()  # of the bands: descriptions, or a DataArray's coordinates
     transposed: bool = False  # the source's own axes are (x, y)
     driver: str | None = None  # GDAL's name for the file's format
     are_pages: bool = False  # each band is a page of a TIFF
@@ -81,13 +87,19 @@ class Bands:
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
 
+    def name_of(self, band: int) -> str:
+        has_names = all(self.names) and len(set(self.names)) == len(self.dtypes)
+        return str(self.names[band]) if has_names else f"band{band + 1}"
+
     def packing_of(self, band: int) -> Packing:
         return self.packing[band] if self.packing else Packing()
 
-    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice = EVERY_COLUMN
+    ) -> tuple[Array, Array | None]:
         """The reader's window. Kernels do not check bounds, so its shape is checked here."""
-        layers, counted = self.reader.read(bands, top, bottom)
-        shape = len(bands), bottom - top, self.width
+        layers, counted = self.reader.read(bands, top, bottom, columns)
+        shape = len(bands), bottom - top, len(range(self.width)[columns])
         if layers.shape != shape or (counted is not None and counted.shape != shape[1:]):
             raise OSError(
                 f"rows {top} to {bottom} of {self.name} came with shape {layers.shape}, not "

@@ -1,5 +1,6 @@
 """xarray DataArrays, and Datasets that hold one."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ def from_xarray(source: DataArray | Dataset, assumed_crs: Any) -> Bands:
         _Layers(variable),
         name,
         is_picture=False,
+        names=_band_names(array, stacked[0]) if stacked else (),
         transposed=array.dims.index(x_dim) < array.dims.index(y_dim),
         **georeference(array, name, assumed_crs)._asdict(),
     )
@@ -47,6 +49,19 @@ def from_xarray(source: DataArray | Dataset, assumed_crs: Any) -> Bands:
         bands = _with_meanings(bands, array)
     may_resample = origin.endswith(".vrt") or origin.startswith("WarpedVRT(")
     return in_fixed_strips(bands) if may_resample and not array.chunks else bands
+
+
+def _band_names(array: DataArray, dim: Hashable) -> tuple[str, ...]:
+    """Its coordinates along a dim; but rioxarray numbers bands, and keeps descriptions apart."""
+    if dim not in array.indexes:
+        return ()
+    index, described = array.indexes[dim], array.attrs.get("long_name")
+    if dim == "band" and index.dtype.kind in "iu":
+        is_whole = isinstance(described, tuple | list) and list(index) == list(
+            range(1, len(described) + 1)
+        )
+        return tuple(described) if is_whole else tuple(f"band{number}" for number in index)  # type: ignore[arg-type]
+    return tuple(index.astype(str)) if index.nlevels == 1 else ()
 
 
 def _only_raster(dataset: Dataset) -> DataArray:
@@ -119,7 +134,7 @@ class _Layers:
         self.shape = (1, *variable.shape)[-3:]
         self.chunks = variable.chunks and ((1,), *variable.chunks)[-3:]
 
-    def __getitem__(self, window: tuple[slice, slice]) -> Any:
+    def __getitem__(self, window: tuple[slice, ...]) -> Any:
         variable = self.variable
-        layers = variable[window].data if variable.ndim == 3 else variable[window[1]].data[None]
+        layers = variable[window].data if variable.ndim == 3 else variable[window[1:]].data[None]
         return layers.astype(self.dtype) if _is_unsigned(variable) else layers

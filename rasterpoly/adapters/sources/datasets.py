@@ -133,6 +133,8 @@ def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
         palette_is_paint=dataset.driver in _PICTURE_DRIVERS,
         bits=int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) or None,
         block_rows=_block_rows(dataset),
+        block_columns=dataset.block_shapes[0][1] if _can_seek(dataset) else None,
+        names=dataset.descriptions,
         driver=dataset.driver,
     )
     return in_fixed_strips(bands) if _may_resample(dataset) else bands

@@ -56,21 +56,25 @@ class WindowReader:
         """Another process opens the file itself, with its own settings and credentials."""
         return vars(self) | {"dataset": None, "settings": {}, "context": None}
 
-    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
         if self.context is not None:
-            return self.context.copy().run(self._read, bands, top, bottom)
+            return self.context.copy().run(self._read, bands, top, bottom, columns)
         if not self.is_portable:
             raise ValueError(
                 f"{self.name} exists only in the process that opened it; "
                 "save it as a file that every worker can read, and pass the path"
             )
-        return self._read(bands, top, bottom)
+        return self._read(bands, top, bottom, columns)
 
-    def _read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
+    def _read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
         indexes = [band + 1 for band in bands]
         try:
             with using_gdal(self.settings), self._borrow() as dataset:
-                window = ((top, bottom), (0, dataset.width))
+                window = ((top, bottom), columns.indices(dataset.width)[:2])
                 pixels = dataset.read(indexes, window=window)
                 if not has_mask_band(dataset.mask_flag_enums[bands[0]]):
                     return pixels, None
@@ -100,8 +104,10 @@ class PagesReader:
 
     pages: tuple[Reader, ...]
 
-    def read(self, bands: tuple[int, ...], top: int, bottom: int) -> tuple[Array, Array | None]:
-        windows = [self.pages[band].read((0,), top, bottom) for band in bands]
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
+        windows = [self.pages[band].read((0,), top, bottom, columns) for band in bands]
         return np.concatenate([pixels for pixels, _ in windows]), windows[0][1]
 
 

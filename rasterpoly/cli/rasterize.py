@@ -1,0 +1,41 @@
+"""`rasterpoly rasterize`."""
+
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from rasterpoly.cli import shared
+
+
+def _column_or_number(text: str) -> str | float:
+    with suppress(ValueError):
+        return shared.number(text)
+    return text
+
+
+@click.command("rasterize")
+@click.argument("polygons")
+@click.argument("out")
+@click.option("--like", metavar="RASTER", help="Use this raster's grid and CRS.")
+@click.option("--resolution", type=shared.NUMBER, help="Or a pixel's size, in the polygons' units.")
+@click.option(
+    "--value",
+    type=shared.parsed("column|number", _column_or_number),
+    help="What to burn; by default each row's position plus 1.",
+)
+@click.option("--fill", type=shared.NUMBER, help="For pixels in no polygon; 0 by default.")
+@click.option("--dtype", help="Such as uint8 or float32; by default that of the values.")
+@click.option("--layer", help="Where POLYGONS has several layers.")
+@shared.threads_flag
+@shared.overwrite_flag
+def command(polygons: str, out: str, **flags: Any) -> None:
+    """Burn polygons into a tiled, compressed GeoTIFF of any size.
+
+    Each pixel gets the value of the last polygon that holds its centre.
+    """
+    from rasterpoly.zonal.rasterize import rasterize
+
+    shared.get_ready(flags["threads"])
+    rasterize(polygons, path=out, **shared.given(flags))
+    shared.report(f"the polygons of {polygons} are burnt into {out}")

@@ -1,0 +1,48 @@
+"""`rasterpoly stats`."""
+
+import sys
+from typing import Any
+
+import click
+
+from rasterpoly.cli import shared
+
+
+def _bands(text: str) -> Any:
+    if text.lower() in ("all", "alpha", "rgb"):
+        return text.lower()
+    return [int(each) for each in text.split(",")] if "," in text else int(text)
+
+
+@click.command("stats")
+@click.argument("polygons")
+@click.argument("raster")
+@click.argument("out")
+@click.option(
+    "--stats",
+    type=shared.parsed("name,...", lambda text: [name.strip() for name in text.lower().split(",")]),
+    help="Of count, sum, mean, std, min, max, median, majority, fractions; by default count,mean.",
+)
+@click.option("--band", type=shared.parsed("n,...|all", _bands), help="All bands by default.")
+@click.option(
+    "--weights",
+    type=click.Choice(["coverage", "center"]),
+    help="By the share of each pixel that is covered, or by whether its centre is.",
+)
+@shared.nodata_flag
+@shared.placing_flags
+@click.option("--layer", help="Where POLYGONS has several layers.")
+@shared.threads_flag
+@shared.overwrite_flag
+def command(polygons: str, raster: str, out: str, **flags: Any) -> None:
+    """Give each polygon statistics of the pixels under it.
+
+    POLYGONS is a vector file or GeoParquet, in any CRS. OUT is a file in any format that
+    `vectorize` writes.
+    """
+    from rasterpoly.zonal.stats import zonal_stats
+
+    shared.get_ready(flags["threads"])
+    options = shared.given(flags)
+    frame = zonal_stats(polygons, raster, path=out, progress=sys.stderr.isatty(), **options)
+    shared.report(f"{len(frame):,} polygons with statistics to {out}")

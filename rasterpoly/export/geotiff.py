@@ -1,0 +1,56 @@
+"""A tiled, compressed GeoTIFF, written block by block."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from affine import Affine
+
+from rasterpoly.export.staging import PathLike, check_room, staged
+from rasterpoly.jit import Array
+
+if TYPE_CHECKING:
+    from pyproj import CRS
+
+SUFFIXES = (".tif", ".tiff")
+BLOCK = 512
+
+
+def write_geotiff(
+    blocks: Iterable[tuple[int, int, Array]],
+    path: PathLike,
+    overwrite: bool,
+    shape: tuple[int, int],
+    dtype: np.dtype[Any],
+    transform: Affine,
+    crs: "CRS | None",
+    threads: int,
+) -> None:
+    """`blocks` are (top, left, pixels), each a whole number of the file's own blocks."""
+    import rasterio
+    from rasterio.errors import RasterioError
+
+    from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
+
+    stored = np.dtype({"b1": "u1", "f2": "f4"}.get(dtype.str[1:], dtype))
+    profile = {
+        "driver": "GTiff",
+        "height": shape[0],
+        "width": shape[1],
+        "count": 1,
+        "dtype": stored,
+    }
+    layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "bigtiff": "if_safer"}
+    layout |= {"compress": "deflate", "zlevel": 1, "num_threads": threads}  # type: ignore[dict-item]
+    place = {"transform": transform, "crs": crs.to_wkt() if crs else None}
+    with staged(path, overwrite) as draft, using_gdal(callers_settings()):
+        try:
+            with rasterio.open(draft, "w", **profile, **layout, **place) as dataset:
+                for top, left, pixels in blocks:
+                    window = (top, top + pixels.shape[0]), (left, left + pixels.shape[1])
+                    dataset.write(pixels.astype(stored, copy=False), 1, window=window)
+            with open_dataset(str(draft), pixels_only=True) as written:  # closing reports no errors
+                written.read(1, window=((shape[0] - 1, shape[0]), (shape[1] - 1, shape[1])))
+        except (RasterioError, OSError) as error:
+            check_room(draft.parent)  # the system's reason is the better one, if it has one
+            raise OSError(f"cannot write {path}: {error.__cause__ or error}") from error

@@ -1,0 +1,207 @@
+"""Burning polygons into pixels."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from affine import Affine
+from geopandas import GeoDataFrame
+from numpy.typing import ArrayLike, DTypeLike
+
+from rasterpoly.adapters.placement import checked_transform, place
+from rasterpoly.adapters.sources import open_bands
+from rasterpoly.crossing.scanline import Window, Zones, burn, scan
+from rasterpoly.export import geotiff
+from rasterpoly.export.collisions import check_apart
+from rasterpoly.export.staging import PathLike, check_target
+from rasterpoly.jit import Array, frozen
+from rasterpoly.limits import check_raster_size, require_memory
+from rasterpoly.options import check_amount, check_count
+from rasterpoly.threads import ordered_map, thread_count
+from rasterpoly.zonal.placing import Grid, PolygonSource, as_frame, place_on
+from rasterpoly.zonal.windows import window_shape, windows_with_zones
+
+
+def rasterize(
+    polygons: PolygonSource,
+    *,
+    like: Any = None,
+    shape: tuple[int, int] | None = None,
+    transform: Affine | None = None,
+    resolution: float | None = None,
+    value: str | ArrayLike | None = None,
+    fill: float = 0,
+    dtype: DTypeLike | None = None,
+    layer: str | None = None,
+    path: PathLike | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+) -> Array | None:
+    """Give each pixel the value of the last polygon that holds its centre.
+
+    A centre on a border between two polygons goes to just one of them.
+
+    Parameters
+    ----------
+    polygons
+        A GeoDataFrame, a GeoSeries, Shapely polygons, or a vector file.
+    like
+        Any source of `vectorize`, whose grid to use. The polygons are reprojected to its CRS.
+    shape, transform
+        Or the grid's rows and columns, and its place. Without a transform, x is the column and y
+        the row. With `like`, a transform replaces its own.
+    resolution
+        Or a pixel's size in the polygons' units, for a north-up grid that just holds them.
+    value
+        A column's name, one number, or a number for each row. By default, its position plus 1.
+    fill
+        The value of the pixels in no polygon.
+    dtype
+        By default that of the values, or a wider one if `fill` needs it. A value that it cannot
+        hold is an error.
+    layer
+        The layer to read, where the polygons' file has several.
+    path, overwrite
+        A GeoTIFF to write in place of returning an array, and whether it may replace one. It is
+        made window by window, so it may be of any size.
+    threads
+        One per core by default.
+
+    Examples
+    --------
+    >>> import shapely
+    >>> rasterize([shapely.box(0, 0, 2, 2), shapely.box(1, 1, 3, 2)], shape=(2, 4))
+    array([[1, 1, 0, 0],
+           [1, 2, 2, 0]], dtype=uint8)
+    """
+    if path is not None:
+        check_apart(
+            [path], [each for each in (polygons, like) if not hasattr(type(each), "to_crs")]
+        )
+        check_target(path, geotiff.SUFFIXES, overwrite)
+    frame, threads = as_frame(polygons, layer), thread_count(threads)
+    grid, is_transposed = _grid_for(frame, like, shape, transform, resolution)
+    check_raster_size(grid.name, grid.height, grid.width, streamed=True)
+    values, background = _values_to_burn(frame, value, fill, dtype)
+    zones, shape = place_on(grid, frame), (grid.height, grid.width)
+    if path is not None:
+        size = window_shape(shape, (geotiff.BLOCK, geotiff.BLOCK), threads)
+
+        def painted(each: tuple[Window, Window, Array]) -> tuple[int, int, Array]:
+            window, _, chosen = each
+            out = np.full((window.bottom - window.top, window.right - window.left), background)
+            _paint(out, zones, chosen, window, values)
+            return window.top, window.left, out
+
+        work = windows_with_zones(zones, shape, size, every=True)
+        blocks = ordered_map(painted, work, threads, ahead=threads)
+        geotiff.write_geotiff(
+            blocks, path, overwrite, shape, values.dtype, grid.transform, grid.crs, threads
+        )
+        return None
+
+    require_memory(math.prod(shape) * values.itemsize, "the array", "pass path= to write a GeoTIFF")
+    whole = np.zeros(shape, values.dtype)  # costs nothing until it is written to
+    has_fill = any(background.tobytes())
+
+    def paint(each: tuple[Window, Window, Array]) -> None:
+        window, _, chosen = each
+        if has_fill:
+            whole[window.top : window.bottom] = background
+        _paint(whole[window.top : window.bottom], zones, chosen, window, values)
+
+    size = window_shape(shape, (1, max(grid.width, 1)), threads)
+    list(ordered_map(paint, list(windows_with_zones(zones, shape, size, has_fill)), threads))
+    return whole.T if is_transposed else whole
+
+
+def _paint(out: Array, zones: Zones, chosen: Array, window: Window, values: Array) -> None:
+    bits = f"u{values.itemsize}"  # so that all dtypes of a size share one kernel
+    for found in scan(zones, chosen, window, by_coverage=False):
+        burn(found, values.view(bits), out.view(bits))
+
+
+def _grid_for(
+    frame: GeoDataFrame, like: Any, shape: Any, transform: Affine | None, resolution: float | None
+) -> tuple[Grid, bool]:
+    """And whether the source's own axes are (x, y)."""
+    if sum(each is not None for each in (like, shape, resolution)) != 1:
+        raise ValueError(
+            "give the grid by one of like (--like), shape and resolution (--resolution)"
+        )
+    if like is not None:
+        source = open_bands(like, role="like")
+        return Grid(source.name, *source.shape, *place(source, transform, None)), source.transposed
+    if resolution is not None:
+        if transform is not None:
+            raise ValueError("resolution makes a transform of its own; pass shape with transform")
+        shape, transform = _round(frame, resolution)
+    if np.shape(shape) != (2,):
+        raise ValueError(f"shape must be (rows, columns); got {shape!r}")
+    for side in shape:
+        check_count("each side of shape", side, least=1)
+    height, width = map(int, shape)
+    return Grid("the grid", height, width, checked_transform(transform), frame.crs), False
+
+
+def _round(frame: GeoDataFrame, resolution: float) -> tuple[tuple[int, int], Affine]:
+    """Its lines lie on multiples of the resolution, so that grids made apart line up."""
+    check_amount("resolution", resolution, most=1e100)
+    if resolution == 0 or not np.isfinite(bounds := frame.total_bounds / resolution).all():
+        raise ValueError(
+            "resolution must be above 0, and there must be a polygon to draw a grid round"
+        )
+    west, south, east, north = *map(math.floor, bounds[:2]), *map(math.ceil, bounds[2:])
+    transform = Affine(resolution, 0, west * resolution, 0, -resolution, north * resolution)
+    return (max(north - south, 1), max(east - west, 1)), transform
+
+
+def _values_to_burn(frame: GeoDataFrame, value: Any, fill: Any, dtype: Any) -> tuple[Array, Array]:
+    """A value for each row, and the fill, in one dtype."""
+    name = f"column {value!r}" if isinstance(value, str) else "value"
+    if value is None:
+        value = np.arange(1, len(frame) + 1, dtype=np.min_scalar_type(len(frame)))
+    elif isinstance(value, str):
+        if value not in frame.columns:
+            raise ValueError(
+                f"the polygons have no {name}; they have {', '.join(map(str, frame.columns))}"
+            )
+        value = frame[value]
+    if isinstance(value, pd.Series) and value.dtype.kind in "biu" and value.hasnans:
+        raise ValueError(f"{name} has missing values; fill them, or drop those rows")
+    values, background = np.asarray(value), np.asarray(fill)
+    for label, given in (name, values), ("fill", background):
+        if given.dtype.kind not in "biuf":
+            raise TypeError(
+                f"{label} holds {given.dtype}, not numbers; pandas.factorize numbers text"
+            )
+    if values.shape not in ((), (len(frame),)) or background.ndim:
+        raise ValueError(
+            f"value must be one number or {len(frame):,}, one for each row, and fill one number; "
+            f"got shapes {values.shape} and {background.shape}"
+        )
+    if dtype is None:
+        dtype = np.min_scalar_type(value) if type(value) is int else values.dtype
+        if not _fits(background, dtype).all():
+            dtype = np.result_type(
+                dtype, np.min_scalar_type(fill) if background.dtype.kind != "f" else float
+            )
+    dtype = np.dtype(dtype).newbyteorder("=")
+    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        raise TypeError(f"dtype must be one of booleans, integers or floats; got {dtype}")
+    for label, given in (name, values), ("fill", background):
+        if not (fits := _fits(given, dtype)).all():
+            raise ValueError(
+                f"{dtype} cannot hold {given[~fits].flat[0]}, of {label}; pass a wider dtype"
+            )
+    return frozen(np.broadcast_to(values, len(frame)), dtype), background.astype(dtype)
+
+
+def _fits(numbers: Array, dtype: np.dtype[Any]) -> Array:
+    """A float may be rounded to a narrower one, but not to infinity. All else must be exact."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        cast = numbers.astype(dtype)
+        if numbers.dtype.kind == dtype.kind == "f":
+            return np.asarray(np.isfinite(cast) == np.isfinite(numbers))
+        return np.asarray((cast == numbers) & (cast.astype(numbers.dtype) == numbers))

@@ -1,0 +1,179 @@
+"""Statistics of the pixels under each polygon."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from affine import Affine
+from geopandas import GeoDataFrame
+
+from rasterpoly.adapters.layer import Layer, choose_layer
+from rasterpoly.adapters.placement import checked_crs, place
+from rasterpoly.adapters.sources import open_bands
+from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.crossing.scanline import Window, Zones, scan
+from rasterpoly.export.files import Output
+from rasterpoly.export.staging import PathLike
+from rasterpoly.export.targets import check_files
+from rasterpoly.jit import Array
+from rasterpoly.limits import check_raster_size
+from rasterpoly.options import FROM_SOURCE, Default, Options, check_choice
+from rasterpoly.run.progress import with_progress
+from rasterpoly.threads import ordered_map, thread_count
+from rasterpoly.zonal import moments, tallies
+from rasterpoly.zonal.ledger import Entry, Ledger
+from rasterpoly.zonal.placing import Grid, PolygonSource, as_frame, place_on
+from rasterpoly.zonal.windows import window_shape, windows_with_zones
+
+STATISTICS = (*moments.NAMES, *tallies.NAMES)
+
+
+def zonal_stats(
+    polygons: PolygonSource,
+    raster: Any,
+    stats: str | Iterable[str] = ("count", "mean"),
+    *,
+    band: int | Iterable[int] | Literal["all", "alpha", "rgb"] | None = None,
+    weights: Literal["coverage", "center"] = "coverage",
+    nodata: float | Default | None = FROM_SOURCE,
+    transform: Affine | None = None,
+    crs: Any = None,
+    layer: str | None = None,
+    path: PathLike | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+) -> GeoDataFrame:
+    """The polygons' rows, with statistics of the pixels under each.
+
+    The raster is read window by window, and only where there are polygons.
+
+    Parameters
+    ----------
+    polygons
+        A GeoDataFrame, a GeoSeries, Shapely polygons, or a vector file. They may overlap, and are
+        reprojected to the raster's CRS.
+    raster
+        Any source of `vectorize`. Its scale and offset are applied.
+    stats
+        Any of "count", "sum", "mean", "std", "min", "max", "median", "majority" and "fractions",
+        which gives a column for each class.
+    band
+        A number from 1, or a list of them. By default, all the bands but an alpha band. With
+        several, each column's name starts with its band's.
+    weights
+        "coverage" weighs a pixel by the share of it that the polygon covers. "center" counts the
+        pixels whose centres are inside.
+    nodata, transform, crs
+        In place of the raster's, as in `vectorize`.
+    layer
+        The layer to read, where the polygons' file has several.
+    path, overwrite
+        A file to write the result to as well, and whether it may replace one, as in `write`.
+    threads
+        One per core by default.
+    progress
+        Show a progress bar.
+
+    Returns
+    -------
+    GeoDataFrame
+        Where a polygon has no pixels, `count` is 0 and the rest are missing.
+
+    Examples
+    --------
+    >>> import shapely
+    >>> zonal_stats(shapely.box(0, 0, 1.5, 1), [[2, 8]])[["count", "mean"]]
+       count  mean
+    0    1.5   4.0
+    """
+    names = tuple(dict.fromkeys([stats] if isinstance(stats, str) else stats))
+    for name in names or [None]:
+        check_choice("each of stats", name, STATISTICS)
+    check_choice("weights", weights, ("coverage", "center"))
+    Options(nodata=nodata)
+    check_files([polygons, raster], path, None, overwrite)
+    output = None if path is None else Output(path, overwrite, threads=threads)
+    frame, given_crs = as_frame(polygons, layer), None if crs is None else checked_crs(crs)
+    source = open_bands(raster, role="raster", assumed_crs=given_crs)
+    check_raster_size(source.name, *source.shape, streamed=True)
+    layers = {prefix: each.with_nodata(nodata) for prefix, each in _layers_of(source, band).items()}
+    for each in layers.values():
+        each.require_known_packing()
+    _check_unused([prefix + name for prefix in layers for name in names], frame)
+
+    zones = place_on(Grid(source.name, *source.shape, *place(source, transform, given_crs)), frame)
+    ledgers = _fill_ledgers(
+        zones, source, layers, names, weights == "coverage", thread_count(threads), progress
+    )
+    columns = {
+        prefix + name: column
+        for prefix, ledger in ledgers.items()
+        for name, column in ledger.columns()
+    }
+    _check_unused(columns, frame)
+    result = (
+        frame.assign(**columns)
+        if len(columns) < 16
+        else pd.concat([frame, pd.DataFrame(columns, frame.index)], axis=1)
+    )
+    if output is not None:
+        output.write_frame(result)
+    return result
+
+
+def _layers_of(source: Bands, band: Any) -> dict[str, Layer]:
+    """By the start of their columns' names."""
+    numbers = [each + 1 for each in range(len(source.dtypes)) if each != source.alpha]
+    if band is None and (source.chosen is not None or len(numbers) == 1):
+        return {"": choose_layer(source, None)}
+    if isinstance(band, Integral) or (isinstance(band, str) and band in ("alpha", "rgb")):
+        return {"": choose_layer(source, band)}  # type: ignore[arg-type]
+    if band is not None and not (isinstance(band, str) and band == "all"):
+        numbers = list(band) if isinstance(band, Iterable) else []
+        if not numbers or not all(isinstance(each, Integral) for each in numbers):
+            raise ValueError(f'band must be a number, a list of numbers or "all"; got {band!r}')
+    layers = {number: choose_layer(source, number) for number in numbers}
+    return {f"{source.name_of(number - 1)}_": each for number, each in layers.items()}
+
+
+def _check_unused(names: Iterable[str], frame: GeoDataFrame) -> None:
+    for name in names:
+        if name in frame.columns:
+            raise ValueError(
+                f"the polygons already have a column named {name!r}; rename or drop it"
+            )
+
+
+def _fill_ledgers(
+    zones: Zones,
+    source: Bands,
+    layers: dict[str, Layer],
+    names: tuple[str, ...],
+    by_coverage: bool,
+    threads: int,
+    progress: bool,
+) -> dict[str, Ledger]:
+    size = window_shape(
+        source.shape, (source.block_rows, source.block_columns or max(source.width, 1)), threads
+    )
+    work = list(windows_with_zones(zones, source.shape, size))
+    reached = np.concatenate([np.empty(0, int), *(chosen for _, _, chosen in work)])
+    windows_each = np.bincount(reached, minlength=len(zones.flat.kinds))
+    ledgers = {prefix: Ledger(layer, names, windows_each) for prefix, layer in layers.items()}
+
+    def measure(each: tuple[Window, Window, Array]) -> list[list[Entry]]:
+        whole, window, chosen = each
+        if 2 * (window.right - window.left) > whole.right - whole.left:
+            window = window._replace(left=whole.left, right=whole.right)  # an array needs no copy
+        scanned: Iterable[Any] = scan(zones, chosen, window, by_coverage)
+        scanned = list(scanned) if len(ledgers) > 1 else scanned
+        return [list(ledger.entries(window, scanned)) for ledger in ledgers.values()]
+
+    measured = ordered_map(measure, work, threads, ahead=2 * threads)
+    for entries in with_progress(measured, len(work), "statistics", progress):
+        for ledger, own in zip(ledgers.values(), entries, strict=True):
+            ledger.add(own)
+    return ledgers
