@@ -78,12 +78,12 @@ def _bits_for(most_keys: int) -> int:
 
 
 @inlined
-def _slots_for(most_keys: Array) -> Array:
+def _slots_for(most_keys: Array) -> int:
     """Enough for any of the zones, which take turns."""
     largest = int64(0)
     for each in most_keys:
         largest = max(largest, each)
-    return np.full(1 << _bits_for(largest), -1, np.int64)
+    return 1 << _bits_for(largest)
 
 
 @kernel
@@ -94,7 +94,7 @@ def _tally(
     for place in range(len(most)):
         for span in found.spans[found.offsets[place] : found.offsets[place + 1]]:
             most[place] = min(most[place] + span.stop - span.start, 1 << key_bits)
-    slots = _slots_for(most)
+    slots = np.full(_slots_for(most), -1, np.int64)
     table = _Table(slots, np.empty(most.sum(), keys.dtype), np.empty(most.sum()))
     offsets = np.zeros(len(most) + 1, np.int64)
     for place in range(len(most)):
@@ -130,7 +130,7 @@ def _tally_zone(
 @kernel
 def _unite(starts: Array, keys: Array, weights: Array) -> tuple[Array, Array, Array]:
     most = np.diff(starts)
-    slots = _slots_for(most)
+    slots = np.full(_slots_for(most), -1, np.int64)
     table = _Table(slots, np.empty_like(keys), np.empty_like(weights))
     offsets = np.zeros(len(starts), np.int64)
     for place in range(len(most)):
