@@ -1,17 +1,10 @@
 """`rasterpoly rasterize`."""
 
-from contextlib import suppress
 from typing import Any
 
 import click
 
 from rasterpoly.cli import shared
-
-
-def _column_or_number(text: str) -> str | float:
-    with suppress(ValueError):
-        return shared.number(text)
-    return text
 
 
 @click.command("rasterize")
@@ -21,7 +14,7 @@ def _column_or_number(text: str) -> str | float:
 @click.option("--resolution", type=shared.NUMBER, help="Or a pixel's size, in the polygons' units.")
 @click.option(
     "--value",
-    type=shared.parsed("column|number", _column_or_number),
+    metavar="COLUMN|NUMBER",
     help="What to burn; by default each row's position plus 1.",
 )
 @click.option("--fill", type=shared.NUMBER, help="For pixels in no polygon; 0 by default.")

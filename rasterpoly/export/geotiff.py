@@ -33,19 +33,13 @@ def write_geotiff(
     from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
 
     stored = np.dtype({"b1": "u1", "f2": "f4"}.get(dtype.str[1:], dtype))
-    profile = {
-        "driver": "GTiff",
-        "height": shape[0],
-        "width": shape[1],
-        "count": 1,
-        "dtype": stored,
-    }
+    profile = {"height": shape[0], "width": shape[1], "count": 1, "dtype": stored}
     layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "bigtiff": "if_safer"}
-    layout |= {"compress": "deflate", "zlevel": 1, "num_threads": threads}  # type: ignore[dict-item]
+    layout |= {"compress": "deflate", "zlevel": 1, "num_threads": threads}
     place = {"transform": transform, "crs": crs.to_wkt() if crs else None}
     with staged(path, overwrite) as draft, using_gdal(callers_settings()):
         try:
-            with rasterio.open(draft, "w", **profile, **layout, **place) as dataset:
+            with rasterio.open(draft, "w", "GTiff", **profile, **layout, **place) as dataset:
                 for top, left, pixels in blocks:
                     window = (top, top + pixels.shape[0]), (left, left + pixels.shape[1])
                     dataset.write(pixels.astype(stored, copy=False), 1, window=window)

@@ -48,7 +48,7 @@ def _measure(
 
 
 @inlined
-def counts(pixels: Array, counted: Array, row: np.uint64, column: np.uint64) -> bool:
+def counts(pixels: Array, counted: Array, row: np.uint64, column: int | np.uint64) -> bool:
     is_number = pixels[row, column] == pixels[row, column]  # NaN differs from itself
     return is_number & (counted.size == 0 or counted[row, column] != 0)
 

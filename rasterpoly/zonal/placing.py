@@ -88,7 +88,8 @@ def _parts_meeting(shapes: Flat, box: Box, shifts: tuple[int, ...], once: bool =
     filled = np.flatnonzero(np.diff(shapes.part_offsets))
     shells = zones_of(shapes).boxes[shapes.part_offsets[filled]]
     meets = np.column_stack([_meet(shells + np.array([dx, 0, dx, 0]), box) for dx in shifts])
-    meets = meets.any(axis=1, keepdims=True) if once else meets
+    if once:
+        meets = np.reshape(meets.any(axis=1), (-1, 1))
     if meets[:, 0].all() and not meets[:, 1:].any():
         return shapes
     part, shift = np.nonzero(meets)

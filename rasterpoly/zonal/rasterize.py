@@ -1,6 +1,7 @@
 """Burning polygons into pixels."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -159,15 +160,11 @@ def _round(frame: GeoDataFrame, resolution: float) -> tuple[tuple[int, int], Aff
 
 def _values_to_burn(frame: GeoDataFrame, value: Any, fill: Any, dtype: Any) -> tuple[Array, Array]:
     """A value for each row, and the fill, in one dtype."""
-    name = f"column {value!r}" if isinstance(value, str) else "value"
+    name = f"column {value!r}" if isinstance(value, str) and value in frame.columns else "value"
     if value is None:
         value = np.arange(1, len(frame) + 1, dtype=np.min_scalar_type(len(frame)))
     elif isinstance(value, str):
-        if value not in frame.columns:
-            raise ValueError(
-                f"the polygons have no {name}; they have {', '.join(map(str, frame.columns))}"
-            )
-        value = frame[value]
+        value = frame[value] if value in frame.columns else _as_number(value, frame)
     if isinstance(value, pd.Series) and value.dtype.kind in "biu" and value.hasnans:
         raise ValueError(f"{name} has missing values; fill them, or drop those rows")
     values, background = np.asarray(value), np.asarray(fill)
@@ -196,6 +193,15 @@ def _values_to_burn(frame: GeoDataFrame, value: Any, fill: Any, dtype: Any) -> t
                 f"{dtype} cannot hold {given[~fits].flat[0]}, of {label}; pass a wider dtype"
             )
     return frozen(np.broadcast_to(values, len(frame)), dtype), background.astype(dtype)
+
+
+def _as_number(text: str, frame: GeoDataFrame) -> float:
+    """The command cannot tell a number from a column's name, such as 2020. The column wins."""
+    for kind in int, float:
+        with suppress(ValueError):
+            return kind(text)
+    columns = ", ".join(map(str, frame.columns))
+    raise ValueError(f"the polygons have no column {text!r}; they have {columns}")
 
 
 def _fits(numbers: Array, dtype: np.dtype[Any]) -> Array:

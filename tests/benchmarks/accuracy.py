@@ -57,7 +57,7 @@ def with_regulariser(outlines, tolerance, parallel):
     parts, case = shapely.get_parts(outlines, return_index=True)
     frame = geopandas.GeoDataFrame({"case": case}, geometry=parts, crs=3857)
     squared = regularize_geodataframe(
-        frame, parallel, simplify_tolerance=tolerance, allow_45_degree=False, num_cores=1
+        frame, parallel, simplify_tolerance=tolerance, allow_circles=False, num_cores=1
     )
     united = squared.set_geometry(squared.make_valid(method="structure")).dissolve("case").geometry
     return united.reindex(range(len(outlines))).fillna(shapely.Polygon()).to_numpy()
@@ -91,7 +91,7 @@ def _right_angles(sets):
         squared, traced = ours(cases, square=3), ours(cases)
         # Its best setting is chosen on a sample, since one takes seconds.
         best = min(
-            product((0.7, 1, 1.5, 2), (0.5, 1, 2)),
+            product((0.7, 1, 1.25, 1.5, 2), (0.5, 1, 2)),
             key=lambda each: truths.error_of(with_regulariser(traced[:40], *each), cases[:40]),
         )
         theirs = with_regulariser(traced, *best)

@@ -20,6 +20,8 @@ from rasterpoly import rasterize, vectorize, zonal_stats
 from tests.benchmarks.harness import RASTERPOLY, Table, best_time, duration, ours_time, process
 from tests.benchmarks.inputs import rasters_in
 
+_STRATEGIES = "feature-sequential", "raster-sequential"
+
 
 class Job(NamedTuple):
     name: str
@@ -71,7 +73,8 @@ def _statistics(title, jobs, field, ours, theirs):
         source = NumPyRasterSource(pixels, *extent, srs_wkt=zones.crs.to_wkt())
         call = partial(zonal_stats, zones, pixels, ours, transform=job.transform)
         peer = partial(exact_extract, source, zones, theirs, output="pandas")
-        table.compare([job.name], ours_time(call, budget=0.4), best_time(peer, budget=0))
+        fastest = min(best_time(partial(peer, strategy=each), budget=0) for each in _STRATEGIES)
+        table.compare([job.name], ours_time(call, budget=0.4), fastest)
     table.mean()
 
 

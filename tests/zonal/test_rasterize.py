@@ -131,6 +131,15 @@ def test_the_command_writes_a_tiled_compressed_geotiff(tmp_path):
     assert run(["rasterize", str(zones), str(out), "--like", str(out), "--overwrite"]) == 1
 
 
+@pytest.mark.parametrize(("value", "expected"), [("2020", 7), ("2021", 2021), ("0.5", 0.5)])
+def test_the_command_takes_a_column_before_a_number(tmp_path, value, expected):
+    zones, out = tmp_path / "a.parquet", tmp_path / "b.tif"
+    geopandas.GeoDataFrame({"2020": [7]}, geometry=[shapely.box(5, 5, 6, 6)]).to_parquet(zones)
+    assert run(["rasterize", str(zones), str(out), "--resolution", "1", "--value", value]) == 0
+    with rasterio.open(out) as dataset:
+        assert dataset.read(1).tolist() == [[expected]]
+
+
 def test_a_file_of_many_windows_replaces_the_old_one_and_its_sidecars(tmp_path):
     disc, path = shapely.Point(1000, 0).buffer(700), tmp_path / "a.tif"
     stale = tmp_path / "a.tif.aux.xml"
