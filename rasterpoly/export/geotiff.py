@@ -27,23 +27,24 @@ def write_geotiff(
     threads: int,
 ) -> None:
     """`blocks` are (top, left, pixels), each a whole number of the file's own blocks."""
-    import rasterio
     from rasterio.errors import RasterioError
 
-    from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
+    from rasterpoly.adapters.sources import gdal
 
     stored = np.dtype({"b1": "u1", "f2": "f4"}.get(dtype.str[1:], dtype))
     profile = {"height": shape[0], "width": shape[1], "count": 1, "dtype": stored}
     layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "bigtiff": "if_safer"}
     layout |= {"compress": "deflate", "zlevel": 1, "num_threads": threads}
-    place = {"transform": transform, "crs": crs.to_wkt() if crs else None}
-    with staged(path, overwrite) as draft, using_gdal(callers_settings()):
+    is_placed = transform != Affine.identity()
+    place = {"transform": transform if is_placed else None, "crs": crs.to_wkt() if crs else None}
+    with staged(path, overwrite) as draft, gdal.using_gdal(gdal.callers_settings()):
         try:
-            with rasterio.open(draft, "w", "GTiff", **profile, **layout, **place) as dataset:
+            with gdal.NewDataset(str(draft), "w", "GTiff", **profile, **layout, **place) as dataset:
                 for top, left, pixels in blocks:
                     window = (top, top + pixels.shape[0]), (left, left + pixels.shape[1])
                     dataset.write(pixels.astype(stored, copy=False), 1, window=window)
-            with open_dataset(str(draft), pixels_only=True) as written:  # closing reports no errors
+            # Closing reports no errors, so read the last pixel back.
+            with gdal.open_dataset(str(draft), pixels_only=True) as written:
                 written.read(1, window=((shape[0] - 1, shape[0]), (shape[1] - 1, shape[1])))
         except (RasterioError, OSError) as error:
             check_room(draft.parent)  # the system's reason is the better one, if it has one

@@ -140,6 +140,12 @@ def test_the_command_takes_a_column_before_a_number(tmp_path, value, expected):
         assert dataset.read(1).tolist() == [[expected]]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_file_in_pixel_coordinates_raises_no_warning(tmp_path):
+    rasterize([shapely.box(0, 0, 1, 1)], shape=(2, 2), path=tmp_path / "a.tif")
+    assert vectorize(tmp_path / "a.tif", values=[1]).total_bounds.tolist() == [0, 0, 1, 1]
+
+
 def test_a_file_of_many_windows_replaces_the_old_one_and_its_sidecars(tmp_path):
     disc, path = shapely.Point(1000, 0).buffer(700), tmp_path / "a.tif"
     stale = tmp_path / "a.tif.aux.xml"

@@ -9,7 +9,7 @@ from typing import Any
 import rasterio
 from rasterio.env import ensure_env_with_credentials, getenv, hasenv, setenv
 from rasterio.errors import RasterioError
-from rasterio.io import DatasetReader
+from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.session import DummySession
 
 # Without these, GDAL fills what is missing from a truncated PNG or JPEG, and only warns.
@@ -31,7 +31,7 @@ def using_gdal(settings: Mapping[str, Any]) -> Iterator[None]:
         yield
 
 
-class _Dataset(DatasetReader):
+class _Unplaced:
     def _has_gcps_or_rpcs(self) -> bool:
         """rasterio asks this only before it warns that a file is in pixel coordinates.
 
@@ -39,6 +39,14 @@ class _Dataset(DatasetReader):
         rasterio renames the method, the warning comes back and nothing else changes.
         """
         return True
+
+
+class _Dataset(_Unplaced, DatasetReader):
+    pass
+
+
+class NewDataset(_Unplaced, DatasetWriter):
+    pass
 
 
 class _PixelsOnly(_Dataset):
