@@ -30,6 +30,7 @@ def misses(frame, heights, bins):
     """How far from their level the vertices are that only two neighbouring classes share."""
     coords, row = shapely.get_coordinates(frame.geometry, return_index=True)
     coords, vertex = np.unique(coords, axis=0, return_inverse=True)
+    vertex = vertex.ravel()  # NumPy 2.0.0 gives a column
     low, high = np.full(len(coords), len(bins)), np.zeros(len(coords), int)
     np.minimum.at(low, vertex, frame["value"].to_numpy()[row])
     np.maximum.at(high, vertex, frame["value"].to_numpy()[row])
