@@ -17,7 +17,7 @@ RASTERPOLY = str(Path(sys.executable).with_name("rasterpoly"))
 
 
 def best_time(call, budget=1.0, most=200):
-    """The fastest of the runs that fit in `budget` seconds: at least two, unless one takes 5 s.
+    """The fastest of the runs that fit in `budget` seconds: at least two, unless one takes 10 s.
 
     Freeing the result is not timed, for anyone. The collector's first look at it is.
     """
@@ -29,7 +29,7 @@ def best_time(call, budget=1.0, most=200):
         gc.collect(0)
         times.append(time.perf_counter() - start)
         del result
-        if times[0] > 5:
+        if times[0] > 10:  # longer than any peer takes to compile
             break
     return min(times)
 
