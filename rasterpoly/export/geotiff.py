@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from affine import Affine
 
+from rasterpoly.adapters.dtypes import numeric_dtype
 from rasterpoly.export.staging import PathLike, check_room, staged
 from rasterpoly.jit import Array
 
@@ -31,7 +32,7 @@ def write_geotiff(
 
     from rasterpoly.adapters.sources import gdal
 
-    stored = np.dtype({"b1": "u1", "f2": "f4"}.get(dtype.str[1:], dtype))
+    stored = numeric_dtype(dtype)
     profile = {"height": shape[0], "width": shape[1], "count": 1, "dtype": stored}
     layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "bigtiff": "if_safer"}
     layout |= {"compress": "deflate", "zlevel": 1, "num_threads": threads}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rasterpoly.adapters.dtypes import numeric_dtype
 from rasterpoly.adapters.layer import Layer
 from rasterpoly.crossing.scanline import Spans, Window
 from rasterpoly.jit import Array, frozen
@@ -32,7 +33,7 @@ class Ledger:
         """`windows_left` is the number of windows that each zone is in."""
         self.layer, self.names, self.windows_left = layer, names, windows_left.copy()
         self.is_shared, zones = windows_left > 1, len(windows_left)
-        self.dtype = np.dtype({"b1": "u1", "f2": "f4"}.get(layer.dtype.str[1:], layer.dtype))
+        self.dtype = numeric_dtype(layer.dtype)
         self.moments = moments.no_moments(zones)
         self.medians, self.majorities = np.full(zones, np.nan), np.zeros(zones, self.dtype)
         self.classes: list[Tallies] = []
