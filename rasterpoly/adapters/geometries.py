@@ -103,10 +103,9 @@ def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:
             areas = flatten(geometries)
         require_polygons(geometries, areas.kinds)
     if not np.isfinite(areas.coords).all():
-        row_starts = areas.ring_offsets[areas.part_offsets[areas.row_offsets]]
         broken = np.flatnonzero(~np.isfinite(areas.coords).all(axis=1))
         geometries = geometries.copy()
-        geometries[np.searchsorted(row_starts, broken, "right") - 1] = None
+        geometries[areas.rows_of(broken)] = None
         areas = flatten(geometries)
     return areas, strays
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.bits import trailing_zeros
+from rasterpoly.crossing.edges import ends_of, rings_of
 from rasterpoly.crossing.rule import meet_ray
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
@@ -113,12 +114,6 @@ def _scan(zones: Zones, chosen: Array, window: Window, by_coverage: bool) -> tup
 
 
 @inlined
-def _rings_of(zones: Zones, zone: int) -> tuple[int, int]:
-    parts = zones.flat.part_offsets
-    return parts[zones.flat.row_offsets[zone]], parts[zones.flat.row_offsets[zone + 1]]
-
-
-@inlined
 def _meets(zones: Zones, ring: int, window: Window) -> bool:
     """A ring that misses the window adds as much there as it takes away."""
     across = (zones.boxes[ring, 0] < window.right) & (zones.boxes[ring, 2] > window.left)
@@ -134,7 +129,7 @@ def _within(value: float, low: float, high: float) -> float:
 def _most_changes(zones: Zones, zone: int, window: Window, by_coverage: bool) -> int:
     """An edge notes one for each row that it is in, and by coverage one for each column too."""
     coords, most = zones.flat.coords, 0.0
-    for ring in range(*_rings_of(zones, zone)):
+    for ring in range(*rings_of(zones.flat, zone)):
         if _meets(zones, ring, window):
             for point in range(
                 zones.flat.ring_offsets[ring] + 1, zones.flat.ring_offsets[ring + 1]
@@ -163,14 +158,13 @@ def _scan_zone(
     coords, noted = zones.flat.coords, int64(0)
     west = north = np.inf
     east = south = -np.inf
-    for ring in range(*_rings_of(zones, zone)):
+    for ring in range(*rings_of(zones.flat, zone)):
         if not _meets(zones, ring, window):
             continue
         west, north = min(west, zones.boxes[ring, 0]), min(north, zones.boxes[ring, 1])
         east, south = max(east, zones.boxes[ring, 2]), max(south, zones.boxes[ring, 3])
         for point in range(zones.flat.ring_offsets[ring] + 1, zones.flat.ring_offsets[ring + 1]):
-            x1, y1 = coords[point - 1, 0], coords[point - 1, 1]
-            x2, y2 = coords[point, 0], coords[point, 1]
+            x1, y1, x2, y2 = ends_of(coords, point - 1)
             sense = zones.senses[ring] if y1 < y2 else -zones.senses[ring]
             if y1 > y2:  # both sides of a border then do the same arithmetic
                 x1, y1, x2, y2 = x2, y2, x1, y1

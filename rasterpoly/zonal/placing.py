@@ -133,8 +133,7 @@ def _reprojected(shapes: Flat, crs: pyproj.CRS, grid: Grid) -> Flat:
     coords = np.column_stack(transformer.transform(*shapes.coords.T))
     if not np.isfinite(coords).all():
         point = np.isfinite(coords).all(axis=1).argmin()
-        starts = shapes.ring_offsets[shapes.part_offsets[shapes.row_offsets]]
-        row = np.searchsorted(starts, point, "right") - 1
+        (row,) = shapes.rows_of(np.array([point]))
         raise ValueError(
             f"the polygon at position {row} reaches {tuple(shapes.coords[point].tolist())}, "
             f"which is beyond the CRS of {grid.name}; clip it to the raster's surroundings first"

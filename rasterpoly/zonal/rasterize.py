@@ -14,8 +14,8 @@ from rasterpoly.adapters.placement import checked_transform, place
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.crossing.scanline import Window, Zones, burn, scan
 from rasterpoly.export import geotiff
-from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.staging import PathLike, check_target
+from rasterpoly.export.targets import check_files
 from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import check_raster_size, require_memory
 from rasterpoly.options import check_amount, check_count
@@ -77,9 +77,7 @@ def rasterize(
            [1, 2, 2, 0]], dtype=uint8)
     """
     if path is not None:
-        check_apart(
-            [path], [each for each in (polygons, like) if not hasattr(type(each), "to_crs")]
-        )
+        check_files([polygons, like], path, None, overwrite)
         check_target(path, geotiff.SUFFIXES, overwrite)
     frame, threads = as_frame(polygons, layer), thread_count(threads)
     grid, is_transposed = _grid_for(frame, like, shape, transform, resolution)

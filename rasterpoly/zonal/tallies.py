@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.crossing.scanline import Spans
+from rasterpoly.flat import offsets_of
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.zonal.moments import counts
 
@@ -24,7 +25,7 @@ class Tallies(NamedTuple):
     def take(self, chosen: Array) -> "Tallies":
         """`chosen` is True for the zones to keep."""
         sizes = np.diff(self.offsets)
-        kept, offsets = np.repeat(chosen, sizes), np.concatenate([[0], np.cumsum(sizes[chosen])])
+        kept, offsets = np.repeat(chosen, sizes), offsets_of(sizes[chosen])
         return Tallies(self.zones[chosen], offsets, self.values[kept], self.weights[kept])
 
 
