@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.jit import Array, helper, inlined, kernel
 
 # Shapely's type numbers.
 MISSING, POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(-1, 8)
@@ -54,7 +54,7 @@ class Flat(NamedTuple):
         """With coordinates added inside rings, before these rising positions."""
         return self._replace(
             ring_offsets=self.ring_offsets + np.searchsorted(before, self.ring_offsets),
-            coords=np.insert(self.coords, before, more, axis=0),
+            coords=_insert(self.coords, before, more),
         )
 
 
@@ -100,6 +100,13 @@ def between(flat: Flat, start: int, stop: int) -> Flat:
     return Flat(flat.kinds[start:stop], rows - rows[0], parts - parts[0], rings - rings[0], coords)
 
 
+@inlined
+def rings_of(flat: Flat, row: int) -> tuple[int, int]:
+    """The number of a row's first ring, and of the one after its last."""
+    first_part, next_part = flat.row_offsets[row], flat.row_offsets[row + 1]
+    return flat.part_offsets[first_part], flat.part_offsets[next_part]
+
+
 @kernel
 def bounds(flat: Flat) -> Array:
     """West, south, east and north of each row's shells, lines or points; NaN if it has none."""
@@ -124,6 +131,19 @@ def unite_rows(flat: Flat, starts: Array) -> Flat:
     row_offsets = flat.row_offsets[starts]
     kinds = np.where(np.diff(row_offsets) > 1, np.int32(MULTIPOLYGON), np.int32(POLYGON))
     return flat._replace(kinds=kinds, row_offsets=row_offsets)
+
+
+@kernel
+def _insert(points: Array, before: Array, more: Array) -> Array:
+    """Like `numpy.insert` of rows, at rising positions, but several times faster."""
+    merged = np.empty((len(points) + len(more), points.shape[1]))
+    added = 0
+    for index in range(len(merged)):
+        is_new = added < len(before) and before[added] + added == index
+        for axis in range(points.shape[1]):
+            merged[index, axis] = more[added, axis] if is_new else points[index - added, axis]
+        added += is_new
+    return merged
 
 
 @kernel

@@ -21,13 +21,17 @@ class Default(Enum):
 
 FROM_SOURCE = Default.FROM_SOURCE
 Band = int | Literal["alpha", "rgb"] | None
+SomeBands = Band | Literal["all"] | Iterable[int]
+Units = Literal["pixel", "map", "metre"]
+EXTRA_COLUMNS = ("name", "color", "area", "range")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """See `rasterpoly.vectorize` for the meanings."""
 
-    band: Band = None
+    band: SomeBands = None
+    variable: str | None = None
     mask: Any = None
     nodata: float | Default | None = FROM_SOURCE
     transform: Affine | None = None
@@ -43,8 +47,10 @@ class Options:
     smooth: float = 0
     square: float = 0
     subpixel: bool = False
-    units: Literal["pixel", "map"] = "pixel"
+    units: Units = "pixel"
     dissolve: bool = False
+    columns: str | Iterable[str] | None = None
+    legend: Any = None
     threads: int | None = None
     progress: bool = False
     # Only `outline` sets these.
@@ -53,7 +59,7 @@ class Options:
 
     def __post_init__(self) -> None:
         check_choice("connectivity", self.connectivity, (4, 8))
-        check_choice("units", self.units, ("pixel", "map"))
+        check_choice("units", self.units, ("pixel", "map", "metre"))
         check_amount("min_area", self.min_area)
         check_amount("fill_holes", self.fill_holes)
         check_amount("min_turn", self.min_turn, most=180)
@@ -68,8 +74,7 @@ class Options:
             )
         if self.simplify != "lossless":
             check_amount("simplify", self.simplify, alternative=', or "lossless"')
-        if self.band not in (None, "alpha", "rgb") and not isinstance(self.band, Integral):
-            raise ValueError(f'band must be a number, "alpha" or "rgb"; got {self.band!r}')
+        object.__setattr__(self, "band", _checked_band(self.band))
         if self.nodata not in (None, FROM_SOURCE) and not _is_number(self.nodata):
             raise ValueError(f"nodata must be a number or None; got {self.nodata!r}")
         if self.threshold is not None:
@@ -82,6 +87,24 @@ class Options:
                 object.__setattr__(self, name, _numbers(name, getattr(self, name)))
         if self.bins is not None:
             _check_bins(tuple(self.bins))
+        if self.columns is not None:
+            names = [self.columns] if isinstance(self.columns, str) else list(self.columns)
+            for name in names:
+                check_choice("each of columns", name, EXTRA_COLUMNS)
+            if "range" in names and self.threshold is None and self.bins is None:
+                raise ValueError(
+                    'the column "range" gives the edges of bins; pass bins or threshold'
+                )
+            object.__setattr__(self, "columns", tuple(names))
+
+    @property
+    def may_have_parts(self) -> bool:
+        return bool(self.dissolve) or self.connectivity == 8
+
+    @property
+    def is_stack(self) -> bool:
+        """Whether the rows say which band they are from."""
+        return self.band == "all" or isinstance(self.band, tuple)
 
 
 class OutlineOptions(Options):
@@ -117,6 +140,19 @@ def _numbers(name: str, given: object) -> tuple[float, ...]:
     numbers = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(map(_is_number, numbers)):
         raise ValueError(f"{name} must be a list of numbers; got {given!r}")
+    return numbers
+
+
+def _checked_band(band: Any) -> SomeBands:
+    if band is None or isinstance(band, Integral):
+        return band  # type: ignore[return-value]
+    if isinstance(band, str) and band in ("all", "alpha", "rgb"):
+        return band  # type: ignore[return-value]
+    numbers = tuple(dict.fromkeys(band)) if isinstance(band, Iterable) else ()
+    if not numbers or not all(isinstance(each, Integral) for each in numbers):
+        raise ValueError(
+            f'band must be a number, a list of numbers, "all", "alpha" or "rgb"; got {band!r}'
+        )
     return numbers
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyproj
 
-from rasterpoly.flat import Flat
+from rasterpoly.adapters.columns import Coded
+from rasterpoly.flat import Flat, offsets_of
 from rasterpoly.jit import Array
 
 _MOST_OFFSET = 2**31 - 1
@@ -22,11 +23,26 @@ _POLYGON = pa.list_(pa.field("rings", _RING, nullable=False))
 _MULTIPOLYGON = pa.list_(pa.field("polygons", _POLYGON, nullable=False))
 
 
-def from_numbers(numbers: Array) -> pa.Array:
-    """Of a 1-D array of numbers or booleans. NaN stays NaN."""
+def from_numbers(numbers: Array, is_present: Array | None = None) -> pa.Array:
+    """Of a 1-D array of numbers, times or booleans. NaN stays NaN."""
     data = np.packbits(numbers, bitorder="little") if numbers.dtype == bool else numbers
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
+    validity = None if is_present is None else validity_buffer(is_present)
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(data).view(np.uint8))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def from_column(column: Array | Coded) -> pa.Array:
+    if not isinstance(column, Coded):
+        return from_numbers(column)
+    entries, codes = column
+    if entries.dtype == object:
+        texts = [each.encode() for each in entries]
+        ends = offsets_of(np.array([len(text) for text in texts], np.int64))
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(texts))]
+        distinct = pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
+    else:
+        distinct = from_numbers(entries, ~np.isnat(entries) if entries.dtype.kind in "Mm" else None)
+    return distinct.take(from_numbers(codes, codes >= 0))
 
 
 def validity_buffer(is_present: Array) -> pa.Buffer | None:

@@ -1,6 +1,8 @@
 """The pipeline's rows as a GeoDataFrame."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
 from rasterpoly.adapters.assembly import assemble
+from rasterpoly.adapters.columns import Coded
 from rasterpoly.adapters.geometries import polygons_of
 from rasterpoly.adapters.raster import Raster
 from rasterpoly.jit import Array
@@ -15,27 +18,49 @@ from rasterpoly.limits import while_they_fit
 from rasterpoly.pipeline.regions import Regions
 
 _BYTES_PER_VERTEX = 32  # what GEOS takes, with some to spare
-_COLUMNS = pd.Index(["value", "pixels", "geometry"])
 
 
 def collect(batches: Iterable[Regions], raster: Raster) -> GeoDataFrame:
-    """The batches as one frame, in scan order."""
-    geometries, keys, pixels = in_scan_order(batches)
-    columns = [raster.values_of(keys), pixels, GeometryArray(geometries, raster.crs)]
-    return assemble(columns, _COLUMNS, pd.RangeIndex(len(keys)), "geometry")
-
-
-def in_scan_order(batches: Iterable[Regions]) -> list[Array]:
-    """Shapely geometries, keys and pixel counts. Each batch is built as it comes."""
+    """The batches as one frame, in scan order. Each is built as it comes."""
     built = [
-        (each.firsts, polygons_of(each.geometry), each.keys, each.pixels)
+        (
+            each.firsts,
+            polygons_of(each.geometry),
+            each.keys,
+            each.pixels,
+            raster.areas_of(each.geometry),
+        )
         for each in while_they_fit(batches, _BYTES_PER_VERTEX)
     ]
-    if len(built) == 1:
-        return list(built[0][1:])
-    firsts, geometries, keys, pixels = zip(*built, strict=True)
-    order = np.argsort(np.concatenate(firsts), kind="stable")
-    return [_put_in_order(geometries, order), *(np.concatenate(c)[order] for c in (keys, pixels))]
+    _, geometries, keys, pixels, areas = built[0]
+    if len(built) > 1:
+        firsts, polygons, all_keys, all_pixels, all_areas = zip(*built, strict=True)
+        order = np.argsort(np.concatenate(firsts), kind="stable")
+        geometries = _put_in_order(polygons, order)
+        keys, pixels = np.concatenate(all_keys)[order], np.concatenate(all_pixels)[order]
+        areas = None if areas is None else np.concatenate(all_areas)[order]
+    columns = raster.table.of(raster.values_of(keys), pixels, areas)
+    arrays = [*map(_for_pandas, columns.values()), GeometryArray(geometries, raster.crs)]
+    return assemble(arrays, _names(*columns, "geometry"), pd.RangeIndex(len(keys)), "geometry")
+
+
+def stacked(frames: list[GeoDataFrame]) -> GeoDataFrame:
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+
+@lru_cache(maxsize=16)  # it takes a tenth of a small job's time
+def _names(*names: str) -> pd.Index:
+    return pd.Index(names)
+
+
+def _for_pandas(column: Array | Coded) -> Any:
+    if not isinstance(column, Coded):
+        return column
+    entries: Any = column.entries
+    if entries.dtype == object:
+        texts = pd.Series([*entries, ""])  # in the dtype that this pandas has for text
+        entries = texts.to_numpy() if texts.dtype == object else texts.array
+    return pd.api.extensions.take(entries, column.codes, allow_fill=True)
 
 
 def _put_in_order(batches: Sequence[Array], order: Array) -> Array:

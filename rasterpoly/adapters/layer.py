@@ -8,8 +8,9 @@ import numpy as np
 
 from rasterpoly.adapters.nodata import as_dtype, snap_to_nodata
 from rasterpoly.adapters.sources.bands import EVERY_COLUMN, Bands, Packing
+from rasterpoly.adapters.sources.mosaics import Mosaic
 from rasterpoly.jit import Array
-from rasterpoly.options import FROM_SOURCE, Band, Default
+from rasterpoly.options import FROM_SOURCE, Band, Default, SomeBands
 
 _RGB = (0, 1, 2)
 _SCAN_PIXELS = 2**22
@@ -44,6 +45,8 @@ class Layer:
     ) -> tuple[Array, Array | None]:
         """The values in these rows, and where all but `nodata` lets them count."""
         source, stored = self.source, self._stored_nodata()
+        if isinstance(source.reader, Mosaic):
+            return self._read_tiles(source.reader, top, bottom, columns)
         key = source.colour_key if self.honours_nodata else None
         if key is not None and stored is None:
             layers, counted = source.read(tuple(range(len(key))), top, bottom, columns)
@@ -87,6 +90,21 @@ class Layer:
                 "drop_attrs(deep=False); if they are packed, open the file with mask_and_scale=True"
             )
 
+    def _read_tiles(
+        self, mosaic: Mosaic, top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
+        """Each tile has its own say in which of its pixels count. Gaps get `nodata`, if any."""
+
+        def read_tile(tile: Bands, *window: Any) -> tuple[Array, Array | None]:
+            pixels, counted = replace(self, source=tile).read_masked(*window)
+            return pixels, both(counted, ~np.isnan(pixels)) if self.dtype.kind == "f" else counted
+
+        shape, nodata = (bottom - top, len(range(mosaic.width)[columns])), self.nodata
+        pixels = np.full(shape, 0 if nodata is None else nodata, self.dtype)
+        covered = np.zeros(shape, bool) if nodata is None else None
+        mosaic.paste(read_tile, pixels, covered, top, columns)
+        return pixels, None if covered is None or covered.all() else covered
+
     def _stored_nodata(self) -> list[Any] | None:
         """For each of the bands, if that is all it takes to tell the pixels that are missing."""
         source, key = self.source, self.source.colour_key
@@ -102,6 +120,13 @@ def both(one: Array | None, other: Array) -> Array:
     return other if one is None else one & other
 
 
+def choose_layers(source: Bands, band: SomeBands) -> list[Layer]:
+    """`band` has been through `Options`. All the bands are those other than alpha."""
+    if band == "all":
+        band = tuple(each + 1 for each in range(len(source.dtypes)) if each != source.alpha)
+    return [choose_layer(source, each) for each in (band if isinstance(band, tuple) else [band])]  # type: ignore[arg-type]
+
+
 def choose_layer(source: Bands, band: Band) -> Layer:
     count = len(source.dtypes)
     if band == "rgb":
@@ -114,7 +139,10 @@ def choose_layer(source: Bands, band: Band) -> Layer:
         raise ValueError(f"{source.name} has no alpha band")
     if band is not None:
         if not 1 <= band <= count:
-            raise ValueError(f"{source.name} has {count} band(s), numbered from 1; got band={band}")
+            word = source.stack_word.removesuffix("s")
+            raise ValueError(
+                f"{source.name} has {count} {word}(s), numbered from 1; got band={band}"
+            )
         return _single(source, band - 1)
     if source.chosen is not None:
         return _single(source, source.chosen)
@@ -126,16 +154,20 @@ def choose_layer(source: Bands, band: Band) -> Layer:
         ):
             return Layer(source, (0,), np.dtype(np.uint8), source.palette[:, 0])
         return _single(source, 0)
-    may_be_colours = not source.are_pages and (count == 3 or (count == 4 and source.alpha == 3))
+    are_bands = source.stack_word == "bands"
+    may_be_colours = are_bands and (count == 3 or (count == 4 and source.alpha == 3))
     if may_be_colours and _is_grey_picture(source):
         return _single(source, 0)
     choices = [
         f"band=1..{count}",
         *['"alpha"'] * (source.alpha is not None),
-        *['"rgb"'] * (count >= 3),
+        *['"rgb"'] * (count >= 3 and are_bands),
     ]
     listed = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
-    raise ValueError(f"{source.name} has {count} bands; choose one with {listed}")
+    raise ValueError(
+        f"{source.name} has {count} {source.stack_word}; choose one with {listed}, or take each in "
+        'turn with band="all"'
+    )
 
 
 def _single(source: Bands, band: int) -> Layer:

@@ -1,5 +1,8 @@
-"""The `mask=` option: a second source, on the grid of the first."""
+"""The `mask=` option: polygons, or a second source on the grid of the first."""
 
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,31 @@ from rasterpoly.adapters.layer import Layer, choose_layer
 from rasterpoly.adapters.sources import is_a, open_bands
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.adapters.sources.coordinates import compose
+from rasterpoly.adapters.sources.tile_paths import tiles_in
 
 _SLACK = 0.1  # of a pixel
+
+
+def holds_polygons(mask: Any) -> bool:
+    """Whether it is geometries in any form, or the path of a file that is no raster."""
+    if isinstance(mask, str | os.PathLike):
+        if tiles_in(mask):
+            return False
+        try:
+            open_bands(mask)
+        except OSError:
+            if not os.path.lexists(mask) or Path(mask).suffix.lower() in (".tif", ".tiff", ".png"):
+                raise  # the raster's own error is the better one
+            return True
+        return False
+    is_sequence = isinstance(mask, list | tuple) or getattr(mask, "dtype", None) == "O"
+    first = next(iter(mask), None) if is_sequence else mask
+    is_array = hasattr(type(mask), "to_crs")
+    return (
+        is_array
+        or hasattr(type(first), "__geo_interface__")
+        or (isinstance(first, Mapping) and "type" in first)
+    )
 
 
 def open_mask(mask: Any, source: Any, bands: Bands, transform: Affine, crs: Any) -> Layer:

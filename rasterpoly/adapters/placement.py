@@ -76,10 +76,10 @@ def checked_transform(transform: Any) -> Affine:
     return transform
 
 
-def checked_crs(given: Any) -> Any:
+def checked_crs(given: Any, name: str = "crs") -> Any:
     import pyproj
 
     try:
         return pyproj.CRS.from_user_input(given)
     except pyproj.exceptions.CRSError as error:
-        raise ValueError(f"crs={given!r} is not a CRS: {error}") from error
+        raise ValueError(f"{name}={given!r} is not a CRS: {error}") from error

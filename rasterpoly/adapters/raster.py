@@ -1,22 +1,32 @@
 """A source with the reading and region options applied: windows of pixels ready to trace."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from affine import Affine
 
-from rasterpoly.adapters.layer import Layer, both, choose_layer
-from rasterpoly.adapters.mask import open_mask
+from rasterpoly.adapters.columns import Coded, Columns, columns_for
+from rasterpoly.adapters.layer import Layer, both, choose_layers
+from rasterpoly.adapters.mask import holds_polygons, open_mask
 from rasterpoly.adapters.nodata import as_dtype
 from rasterpoly.adapters.placement import checked_crs, place
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.sources.coordinates import compose
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import check_raster_size
 from rasterpoly.options import Options
+from rasterpoly.pipeline.ground import polygon_areas
+from rasterpoly.pipeline.regions import Regions
 from rasterpoly.pipeline.sheet import Surface
 from rasterpoly.pipeline.trace import Pixels
+
+if TYPE_CHECKING:
+    from rasterpoly.adapters.area import Area
+    from rasterpoly.adapters.ground import Measures
 
 
 @dataclass(frozen=True)
@@ -31,10 +41,28 @@ class Raster:
     transform: Affine
     crs: Any
     subpixel: bool
+    area: "Area | None"
+    rows: range  # of the source, as are the columns: all, or those that the area covers
+    columns: range
+    measures: "Measures | None"  # of those, if anything is to be in metres
+    table: Columns
 
     @property
     def source(self) -> Bands:
         return self.layer.source
+
+    @property
+    def height(self) -> int:
+        return len(self.rows)
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @property
+    def own_transform(self) -> Affine:
+        """For the rows and columns that are traced."""
+        return _shifted(self.transform, self.rows, self.columns)
 
     def first_row(self, top: int) -> int:
         """The first row that reading from `top` takes: interpolating needs the one above."""
@@ -43,9 +71,7 @@ class Raster:
     def read(self, top: int, bottom: int) -> tuple[Pixels, Surface | None]:
         """The rows' pixels and, for `subpixel`, the surface that they were classed from."""
         first = self.first_row(top)
-        pixels, counted = self.layer.read(first, bottom)
-        if self.mask is not None:
-            counted = both(counted, _true_pixels(*self.mask.read_masked(first, bottom)))
+        pixels, counted = self._read_masked(self.rows.start + first, self.rows.start + bottom)
         pixels, nodata = pixels.astype(self.layer.dtype, copy=False), self.nodata
         if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
             counted = both(counted, ~np.isnan(pixels))
@@ -66,6 +92,24 @@ class Raster:
                     None if counted is None else counted[top - first :],
                 )
         return self._keyed(pixels, counted, nodata), surface
+
+    def _read_masked(self, top: int, bottom: int) -> tuple[Array, Array | None]:
+        """Rows of the source, of which only the columns that an area reaches are read."""
+        if self.area is None:
+            pixels, counted = self.layer.read(top, bottom)
+            if self.mask is not None:
+                counted = both(counted, _true_pixels(*self.mask.read_masked(top, bottom)))
+            return pixels, counted
+        inside, left = self.area.inside(top, bottom), self.columns.start
+        if inside.all():
+            return self.layer.read(top, bottom, slice(left, self.columns.stop))
+        pixels, reached = np.zeros(inside.shape, self.layer.dtype), np.asarray(inside.any(axis=0))
+        if reached.any():
+            start, stop = int(reached.argmax()), self.width - int(reached[::-1].argmax())
+            values, counted = self.layer.read(top, bottom, slice(left + start, left + stop))
+            pixels[:, start:stop] = values
+            inside[:, start:stop] &= True if counted is None else counted
+        return pixels, inside
 
     def _surface(
         self, heights: Array, classes: Array, counted: Array | None, first: int
@@ -94,34 +138,86 @@ class Raster:
         """The inverse of `_keys`, from the pipeline's 64-bit form."""
         return keys.astype(f"u{self.dtype.itemsize}").view(self.dtype)
 
+    def areas_of(self, polygons: Flat) -> Array | None:
+        """In square metres, if the rows are to have them."""
+        if self.measures is None or "area" not in self.table.extras:
+            return None
+        return polygon_areas(polygons, self.measures.ground, tuple((~self.own_transform)[:6]))
 
-def open_raster(source: Any, options: Options, streamed: bool = False) -> Raster:
+    def columns_of(self, rows: Regions) -> dict[str, Array | Coded]:
+        return self.table.of(self.values_of(rows.keys), rows.pixels, self.areas_of(rows.geometry))
+
+
+def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[Raster]:
+    """One for each band that is asked for."""
     given_crs = None if options.crs is None else checked_crs(options.crs)
-    bands = open_bands(source, assumed_crs=given_crs, in_colour=options.band not in (None, 1))
-    check_raster_size(bands.name, bands.height, bands.width, streamed)
-    transform, crs = place(bands, options.transform, given_crs)
-    layer = choose_layer(bands, options.band).with_nodata(options.nodata)
-    dtype = layer.dtype
-    if options.threshold is not None or options.bins is not None:
-        dtype = np.dtype(bool if options.bins is None else np.int64)
-        layer.require_known_packing()
-    mask = None if options.mask is None else open_mask(options.mask, source, bands, transform, crs)
-    wanted = None
-    if options.values is not None:
-        exact = (as_dtype(value, dtype) for value in options.values)
-        wanted = np.array([value for value in exact if value is not None], dtype)
-    return Raster(
-        layer=layer,
-        mask=mask,
-        nodata=layer.nodata,
-        threshold=options.threshold,
-        bins=None if options.bins is None else np.array(options.bins),
-        values=wanted,
-        dtype=dtype,
-        transform=transform,
-        crs=crs,
-        subpixel=options.subpixel,
+    bands = open_bands(
+        source,
+        assumed_crs=given_crs,
+        in_colour=options.band not in (None, 1, (1,), "all"),
+        variable=options.variable,
     )
+    check_raster_size(bands.name, bands.height, bands.width, streamed=True)
+    transform, crs = place(bands, options.transform, given_crs)
+    rows, columns, area, mask = range(bands.height), range(bands.width), None, None
+    if options.mask is not None and holds_polygons(options.mask):
+        from rasterpoly.adapters.area import open_area
+        from rasterpoly.adapters.zones import Grid
+
+        area = open_area(options.mask, Grid(bands.name, *bands.shape, transform, crs))
+        rows, columns = range(*area.window[:2]), range(*area.window[2:])
+    elif options.mask is not None:
+        mask = open_mask(options.mask, source, bands, transform, crs)
+    check_raster_size(bands.name, len(rows), len(columns), streamed)
+    measures = None
+    if options.units == "metre" or "area" in (options.columns or ()):
+        from rasterpoly.adapters.ground import measure_ground
+
+        if crs is None:
+            raise ValueError(f"{bands.name} has no CRS to tell metres by; pass crs= (--crs)")
+        measures = measure_ground(_shifted(transform, rows, columns), len(rows), len(columns), crs)
+    layers = [each.with_nodata(options.nodata) for each in choose_layers(bands, options.band)]
+    dtypes = [_value_dtype(layer, options) for layer in layers]
+    return [
+        Raster(
+            layer=layer,
+            mask=mask,
+            nodata=layer.nodata,
+            threshold=options.threshold,
+            bins=None if options.bins is None else np.array(options.bins),
+            values=None if options.values is None else _in_dtype(options.values, dtype),
+            dtype=dtype,
+            transform=transform,
+            crs=crs,
+            subpixel=options.subpixel,
+            area=area,
+            rows=rows,
+            columns=columns,
+            measures=measures,
+            table=table,
+        )
+        for layer, dtype, table in zip(
+            layers, dtypes, columns_for(layers, dtypes, options), strict=True
+        )
+    ]
+
+
+def _shifted(transform: Affine, rows: range, columns: range) -> Affine:
+    if rows.start == columns.start == 0:
+        return transform
+    return compose(transform, Affine.translation(columns.start, rows.start))
+
+
+def _value_dtype(layer: Layer, options: Options) -> np.dtype[Any]:
+    if options.threshold is None and options.bins is None:
+        return layer.dtype
+    layer.require_known_packing()
+    return np.dtype(bool if options.bins is None else np.int64)
+
+
+def _in_dtype(values: Iterable[float], dtype: np.dtype[Any]) -> Array:
+    exact = (as_dtype(value, dtype) for value in values)
+    return np.array([value for value in exact if value is not None], dtype)
 
 
 def _keys(pixels: Array) -> Array:

@@ -20,12 +20,15 @@ _NULLABLE = {
     for kind in map(pd.api.types.pandas_dtype, ["Int16", "Int32", "Int64", "boolean"])
 }
 _TO_PANDAS = {"types_mapper": _NULLABLE.get, "use_threads": False}
+LAYER_ADVICE = "choose one with layer= (--layer)"
 _GEOJSON = (".geojson", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
 _NEVER_RASTERS = (*_GEOJSON, ".shp", ".fgb")
 _RECORD_SEPARATOR = b"\x1e"  # starts each feature of an RFC 8142 sequence
 
 
-def read_vector(path: str, layer: str | None = None) -> GeoDataFrame | None:
+def read_vector(
+    path: str, layer: str | None = None, advice: str = LAYER_ADVICE
+) -> GeoDataFrame | None:
     """The file's features, or None if it is no vector file. One that is cut short is an error."""
     suffix = Path(path).suffix.lower()
     if suffix in (".parquet", ".geoparquet"):
@@ -42,10 +45,7 @@ def read_vector(path: str, layer: str | None = None) -> GeoDataFrame | None:
     if not layers:
         return None
     if layer not in layers and (layer is not None or len(layers) > 1):
-        raise ValueError(
-            f"{path} has the layers {', '.join(layers)}; choose one with layer= (--layer), "
-            "or for the points of a join with points_layer= (--points-layer)"
-        )
+        raise ValueError(f"{path} has the layers {', '.join(layers)}; {advice}")
     layer = layer or layers[0]
     try:
         frame = _read_layer(path, layer)

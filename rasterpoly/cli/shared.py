@@ -73,6 +73,16 @@ def _affine(text: str) -> Any:
     return Affine(a, b, c, d, e, f)
 
 
+def _bands(text: str) -> Any:
+    if text.lower() in ("all", "alpha", "rgb"):
+        return text.lower()
+    return [int(each) for each in text.split(",")] if "," in text else int(text)
+
+
+BANDS = parsed("n,...|all|alpha|rgb", _bands)
+NAMES = parsed("name,...", lambda text: [name.strip() for name in text.lower().split(",")])
+
+variable_flag = click.option("--variable", help="Where a netCDF file has several.")
 placing_flags = flags(
     click.option(
         "--transform",
@@ -96,8 +106,13 @@ boundary_flags = flags(
     click.option("--min-turn", type=NUMBER, help="Then drop vertices that turn by fewer degrees."),
 )
 raster_flags = flags(
-    click.option("--band", type=number_or(alpha="alpha", rgb="rgb"), help="Which band to read."),
-    click.option("--mask", metavar="RASTER", help="A raster that is not 0 where pixels count."),
+    click.option("--band", type=BANDS, help="Which band, page or time step to read, or several."),
+    variable_flag,
+    click.option(
+        "--mask",
+        metavar="FILE",
+        help="Polygons in any CRS, or a raster that is not 0 where pixels count.",
+    ),
     nodata_flag,
     click.option("--values", type=NUMBERS, help="Keep only these values."),
     click.option("--threshold", type=NUMBER, help="Vectorize the pixels above this."),
@@ -124,10 +139,12 @@ raster_flags = flags(
     ),
     click.option(
         "--units",
-        type=click.Choice(["pixel", "map"]),
+        type=click.Choice(["pixel", "map", "metre"]),
         help="Of --simplify, --square, --min-area and --fill-holes.",
     ),
     click.option("--dissolve", is_flag=True, help="One row per value."),
+    click.option("--columns", type=NAMES, help="Add any of name, color, area and range."),
+    click.option("--legend", metavar="CSV", help="Values, names and colours, in place of its own."),
     threads_flag,
 )
 overwrite_flag = click.option("--overwrite", is_flag=True, help="Replace files that exist.")

@@ -8,22 +8,17 @@ import click
 from rasterpoly.cli import shared
 
 
-def _bands(text: str) -> Any:
-    if text.lower() in ("all", "alpha", "rgb"):
-        return text.lower()
-    return [int(each) for each in text.split(",")] if "," in text else int(text)
-
-
 @click.command("stats")
 @click.argument("polygons")
 @click.argument("raster")
 @click.argument("out")
 @click.option(
     "--stats",
-    type=shared.parsed("name,...", lambda text: [name.strip() for name in text.lower().split(",")]),
+    type=shared.NAMES,
     help="Of count, sum, mean, std, min, max, median, majority, fractions; by default count,mean.",
 )
-@click.option("--band", type=shared.parsed("n,...|all", _bands), help="All bands by default.")
+@click.option("--band", type=shared.BANDS, help="All bands by default.")
+@shared.variable_flag
 @click.option(
     "--weights",
     type=click.Choice(["coverage", "center"]),

@@ -1,5 +1,6 @@
 """`rasterpoly vectorize`."""
 
+import math
 import sys
 import time
 from typing import Any
@@ -9,58 +10,41 @@ import click
 from rasterpoly.cli import shared
 
 
+def _box(text: str) -> Any:
+    import shapely
+
+    west, south, east, north = map(float, text.split(","))
+    if not (-math.inf < west < east < math.inf and -math.inf < south < north < math.inf):
+        raise ValueError
+    return shapely.box(west, south, east, north)
+
+
 @click.command("vectorize")
-@click.argument("raster")
+@click.argument("rasters", metavar="RASTER...", nargs=-1, required=True)
 @click.argument("out")
 @shared.raster_flags
+@click.option(
+    "--bounds",
+    type=shared.parsed("west,south,east,north", _box),
+    help="Read only this box, given in the raster's CRS.",
+)
 @shared.placing_flags
 @click.option("--window", type=int, help="Rows to read at a time.")
+@click.option("--to-crs", help="Reproject the polygons, such as to EPSG:32632.")
+@click.option("--layer", help="The name of the layer in OUT.")
 @shared.output_flags
-def command(
-    raster: str,
-    out: str,
-    window: int | None,
-    precision: int | None,
-    keep_crs: bool,
-    overwrite: bool,
-    preview: str | None,
-    **flags: Any,
-) -> None:
+def command(rasters: tuple[str, ...], out: str, bounds: Any, keep_crs: bool, **flags: Any) -> None:
     """Turn a raster of any size into polygons.
 
-    OUT is a .geojson, .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard
-    output.
+    RASTER may also be several tiles on one grid, or a folder of them. OUT is a .geojson,
+    .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard output.
     """
-    started = time.perf_counter()
-    from rasterpoly.export.files import Output
-    from rasterpoly.export.targets import check_files
-    from rasterpoly.options import Options
-    from rasterpoly.run.convert import geometry_kinds, write_job
-    from rasterpoly.run.job import prepare
-    from rasterpoly.run.streaming import stream_rows
+    started, options = time.perf_counter(), shared.given(flags)
+    if bounds is not None and options.setdefault("mask", bounds) is not bounds:
+        raise click.UsageError("--bounds and --mask each give an area; pass one of them")
+    from rasterpoly.run.convert import convert
 
-    check_files([raster, flags["mask"]], out, preview, overwrite)
-    output = Output(out, overwrite, precision, not keep_crs, flags["threads"])
     shared.get_ready()
-    options = Options(**shared.given(flags), progress=sys.stderr.isatty())
-    job = prepare(raster, options, window, streamed=True)
-    if preview is None:
-        rows = write_job(job, options, output)
-    else:
-        from rasterpoly.adapters.frames import collect
-        from rasterpoly.export import picture
-
-        frame = collect(stream_rows(job, options.progress), job.raster)
-        rows = len(frame)
-        output.write_frame(frame, kinds=geometry_kinds(options))
-        picture.preview(
-            frame,
-            preview,
-            source=None if flags["transform"] or flags["crs"] else raster,
-            overwrite=overwrite,
-        )
-    seconds = time.perf_counter() - started
-    shared.report(
-        f"{rows:,} polygons from {job.plan.width:,} × {job.plan.height:,} pixels to {out} in "
-        f"{seconds:.1f} s"
-    )
+    source = rasters[0] if len(rasters) == 1 else list(rasters)
+    rows = convert(source, out, rfc7946=not keep_crs, progress=sys.stderr.isatty(), **options)
+    shared.report(f"{rows:,} polygons to {out} in {time.perf_counter() - started:.1f} s")

@@ -4,15 +4,7 @@ Edge number e runs from point e to point e + 1, so a ring's last point starts no
 a row: the even-odd rule takes all its rings together, whichever parts they belong to.
 """
 
-from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, inlined
-
-
-@inlined
-def rings_of(polygons: Flat, row: int) -> tuple[int, int]:
-    """The number of a row's first ring, and of the one after its last."""
-    first_part, next_part = polygons.row_offsets[row], polygons.row_offsets[row + 1]
-    return polygons.part_offsets[first_part], polygons.part_offsets[next_part]
 
 
 @inlined

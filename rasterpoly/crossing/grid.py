@@ -30,9 +30,9 @@ from rasterpoly.crossing.cells import (
     word_for_list,
     write_group_header,
 )
-from rasterpoly.crossing.edges import height_at, rings_of
+from rasterpoly.crossing.edges import height_at
 from rasterpoly.crossing.layout import Layout, lay_out
-from rasterpoly.flat import Flat
+from rasterpoly.flat import Flat, rings_of
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 _ENTRY = np.dtype([("edge", "i4"), ("owner", "i4")])  # see pack_edge and pack_owner

@@ -15,10 +15,10 @@ from rasterpoly.crossing.cells import (
     unpack_edge,
     work_of,
 )
-from rasterpoly.crossing.edges import ends_of, rings_of
+from rasterpoly.crossing.edges import ends_of
 from rasterpoly.crossing.grid import Grid
 from rasterpoly.crossing.rule import INSIDE, OUTSIDE, location_from, meet_ray
-from rasterpoly.flat import Flat
+from rasterpoly.flat import Flat, rings_of
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 _BLOCK = 512  # cells are fetched for this many points first, so that the cache misses overlap

@@ -18,10 +18,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.bits import trailing_zeros
-from rasterpoly.crossing.edges import ends_of, rings_of
+from rasterpoly.crossing.edges import ends_of
 from rasterpoly.crossing.rule import meet_ray
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
+from rasterpoly.flat import Flat, rings_of
+from rasterpoly.jit import Array, frozen, helper, inlined, int64, kernel, record
 
 # Rows and columns count from the window's corner.
 SPAN = record(row="i4", start="i4", stop="i4", weight="f8")
@@ -79,6 +79,15 @@ def scan(zones: Zones, chosen: Array, window: Window, by_coverage: bool) -> Iter
         offsets, spans = _scan(zones, chosen, window, by_coverage)
         yield Spans(chosen[: len(offsets) - 1], offsets, spans)
         chosen = chosen[len(offsets) - 1 :]
+
+
+def centres_inside(zones: Zones, window: Window) -> Array:
+    """For each pixel, whether any zone holds its centre."""
+    out = np.zeros((window.bottom - window.top, window.right - window.left), np.uint8)
+    every = np.arange(len(zones.flat.kinds))
+    for found in scan(zones, every, window, by_coverage=False):
+        burn(found, frozen(np.ones(len(every), np.uint8)), out)
+    return out.view(bool)
 
 
 class _Notes(NamedTuple):

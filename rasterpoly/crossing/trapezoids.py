@@ -19,9 +19,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.crossing.edges import ends_of, rings_of
+from rasterpoly.crossing.edges import ends_of
 from rasterpoly.crossing.sorting import sort_by_keys
-from rasterpoly.flat import Flat
+from rasterpoly.flat import Flat, rings_of
 from rasterpoly.jit import Array, helper, inlined, kernel
 
 # An upright edge is a trapezoid of no width, with itself as both sides. Points can only touch it.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from rasterpoly.adapters.sources.tile_paths import tiles_in
 from rasterpoly.export.staging import PathLike, existing_files
 
 
@@ -25,8 +26,8 @@ def check_apart(outputs: Iterable[PathLike | None], inputs: Iterable[Any]) -> No
     }
     if not replaced:
         return
-    for name in {name for source in inputs for name in _names_of(source)}:
-        for file in _files_behind(name, set()):
+    for source in inputs:
+        for file in _files_of(source):
             if (identity := _identity(file)) in replaced:
                 raise ValueError(
                     f"writing {replaced[identity]} would replace the input {file}; "
@@ -41,6 +42,15 @@ def _identity(file: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def _files_of(source: Any) -> list[Path]:
+    tiles = tiles_in(source)
+    files = []
+    for name in {name for each in tiles or [source] for name in _names_of(each)}:
+        is_plain_tile = tiles and not name.lower().endswith(".vrt")  # there may be thousands
+        files += [Path(name)] if is_plain_tile else _files_behind(name, set())
+    return files
 
 
 def _names_of(source: Any) -> list[str]:

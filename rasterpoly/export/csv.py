@@ -5,13 +5,11 @@ from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import shapely
 from pyarrow import csv
 
 from rasterpoly.export.batches import Batch, Features, exact_wkt
 from rasterpoly.export.tables import converted, to_arrow
-from rasterpoly.export.wkb import to_wkb
-from rasterpoly.flat import Flat
+from rasterpoly.export.wkb import to_shapely
 
 # What a spreadsheet would run. Signed numbers and telephone numbers are not among them.
 _FORMULA = r"^\s*(?:[=@]|[+-].*[A-Za-z].*[(|!])"
@@ -52,7 +50,4 @@ def _defused(texts: str | pa.Array) -> pa.Scalar | pa.Array:
 
 
 def _as_wkt(batch: Batch) -> pa.Array:
-    geometries = batch.geometry
-    if isinstance(geometries, Flat):  # GEOS writes the text
-        geometries = shapely.from_wkb(to_wkb(geometries).to_numpy(zero_copy_only=False))
-    return pa.array(exact_wkt(geometries), pa.large_string())
+    return pa.array(exact_wkt(to_shapely(batch.geometry)), pa.large_string())

@@ -4,8 +4,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from rasterpoly.adapters.placement import checked_crs
 from rasterpoly.export.batches import Features
 from rasterpoly.export.staging import PathLike, check_target, staged
 from rasterpoly.threads import thread_count
@@ -27,6 +28,8 @@ def write(
     overwrite: bool = False,
     precision: int | None = None,
     rfc7946: bool = True,
+    to_crs: Any = None,
+    layer: str | None = None,
     threads: int | None = None,
 ) -> None:
     """Write a frame, whole or not at all, in the format of the path's suffix.
@@ -47,10 +50,14 @@ def write(
     rfc7946
         For GeoJSON: False keeps the frame's CRS in place of longitude and latitude. The other
         formats always keep it.
+    to_crs
+        A CRS to reproject to. Long edges get extra vertices, and neighbours keep their borders.
+    layer
+        The layer's name in a GeoPackage or FlatGeobuf file; by default, the file's.
     threads
         One per core by default.
     """
-    output = Output(path, overwrite, precision, rfc7946, threads)
+    output = Output(path, overwrite, precision, rfc7946, threads, to_crs, layer)
     output.write_frame(frame)
 
 
@@ -63,6 +70,8 @@ class Output:
     precision: int | None = None
     rfc7946: bool = True
     threads: int | None = None
+    to_crs: Any = None
+    layer: str | None = None
 
     def __post_init__(self) -> None:
         if self.path != STANDARD_OUTPUT:
@@ -72,10 +81,22 @@ class Output:
         thread_count(self.threads)
         if self.precision is not None and self.suffix not in _GEOJSON:
             raise ValueError(f"precision is for GeoJSON; {self.path} keeps coordinates in full")
+        if self.to_crs is not None:
+            object.__setattr__(self, "to_crs", checked_crs(self.to_crs, "to_crs"))
+        if self.layer is not None:
+            from rasterpoly.export.layers import check_layer_name
+
+            check_layer_name(self.layer, Path(self.path))
 
     @property
     def suffix(self) -> str:
         return ".geojson" if self.path == STANDARD_OUTPUT else Path(self.path).suffix.lower()
+
+    @property
+    def _is_rfc7946(self) -> bool:
+        """GeoJSON in any other CRS that is asked for has to name it."""
+        in_wgs84 = self.to_crs is None or self.to_crs.equals("OGC:CRS84", ignore_axis_order=True)
+        return self.suffix in _GEOJSON and self.rfc7946 and in_wgs84
 
     def write_frame(
         self,
@@ -91,6 +112,14 @@ class Output:
 
     def write(self, features: Features, from_csv: Iterable[str] | None = None) -> None:
         """Each format's libraries are imported only when it is asked for."""
+        if self.to_crs is not None and features.crs is None:
+            raise ValueError(
+                "to_crs (--to-crs) needs a CRS to start from; pass crs=, or use set_crs"
+            )
+        if self.to_crs is not None and not self._is_rfc7946:
+            from rasterpoly.export.reprojection.features import reprojected
+
+            features = reprojected(features, self.to_crs, self.threads)
         if self.path == STANDARD_OUTPUT:
             _print(self._geojson(features))
             return
@@ -110,17 +139,17 @@ class Output:
             elif self.suffix == ".gpkg":
                 from rasterpoly.export.geopackage import write_geopackage
 
-                write_geopackage(features, draft, Path(self.path), self.threads)
+                write_geopackage(features, draft, Path(self.path), self.layer, self.threads)
             else:
                 from rasterpoly.export.ogr import write_ogr
 
-                write_ogr(features, draft, Path(self.path), self.threads)
+                write_ogr(features, draft, Path(self.path), self.layer, self.threads)
 
     def _geojson(self, features: Features) -> Iterable[bytes]:
         from rasterpoly.export.geojson import geojson_chunks
 
         chunks = geojson_chunks(
-            features, self.precision, self.rfc7946, self.suffix in _LINES, self.threads
+            features, self.precision, self._is_rfc7946, self.suffix in _LINES, self.threads
         )
         return _as_records(chunks) if self.suffix == ".geojsons" else chunks
 

@@ -1,7 +1,9 @@
 """What a GeoPackage, FlatGeobuf or Shapefile layer can hold, and batches in that form."""
 
 import re
+import sqlite3
 import struct
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,7 +51,7 @@ class Layer:
         return [*columns, _as_multi(wkb, self.kind) if self.is_promoted else wkb]
 
 
-def layer_of(features: Features, target: Path, driver: str) -> Layer:
+def layer_of(features: Features, layer_name: str, driver: str) -> Layer:
     names, kinds = list(features.model.columns), features.geometry_kinds()
     _check_names(names, driver)
     given = [pa.field(name, arrow_type(name, features.model.columns[name])) for name in names]
@@ -57,7 +59,7 @@ def layer_of(features: Features, target: Path, driver: str) -> Layer:
     kind = _layer_type(kinds, driver)
     return Layer(
         driver=driver,
-        name=_layer_name(target.stem),
+        name=layer_name,
         kind=kind,
         has_z=any(each.endswith(" Z") for each in kinds),
         is_promoted=len(kinds) > 1 and kind.startswith("Multi"),
@@ -74,11 +76,38 @@ def _has_empty_rows(batch: Batch) -> bool:
     return bool(shapely.is_empty(batch.geometry).any())
 
 
-def _layer_name(stem: str) -> str:
+def default_name(target: Path) -> str:
     """The file's name, with a prefix where GeoPackage or SQLite would not take it for a table."""
-    name = stem.encode(errors="replace").decode()
-    is_plain = name[:1].isalnum() and not re.match("(?i)gpkg|sqlite_|rtree_|ogr_empty", name)
-    return name if is_plain else f"layer_{name}"
+    name = target.stem.encode(errors="replace").decode()
+    return name if _is_plain(name) else f"layer_{name}"
+
+
+def _is_plain(name: str) -> bool:
+    is_reserved = re.match("(?i)gpkg|sqlite_|rtree_|ogr_empty|layer_styles$", name)
+    return name[:1].isalnum() and not is_reserved
+
+
+def check_layer_name(name: object, target: Path) -> None:
+    """Whoever names a layer may expect it to join the file's others, so none may be lost."""
+    if target.suffix.lower() not in (".gpkg", ".fgb"):
+        raise ValueError(f"layer (--layer) is for .gpkg and .fgb files; {target} names no layers")
+    if not isinstance(name, str) or not _is_plain(name) or not name.isprintable():
+        raise ValueError(
+            "layer must start with a letter or a digit, and not with gpkg, rtree_ or sqlite_; "
+            f"got {name!r}"
+        )
+    if target.suffix.lower() == ".gpkg" and target.exists():
+        address = f"{target.absolute().as_uri()}?mode=ro"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+            listed = database.execute("SELECT table_name FROM gpkg_contents").fetchall()
+            others = [
+                each for (each,) in listed if each.lower() not in (name.lower(), "layer_styles")
+            ]
+            if others:
+                raise FileExistsError(
+                    f"{target} holds the layers {', '.join(others)}, which replacing it would "
+                    "lose; write another file, or delete this one first"
+                )
 
 
 def _as_multi(wkb: pa.Array, kind: str) -> pa.Array:

@@ -12,7 +12,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from rasterpoly.adapters.shapefiles import short_part
 from rasterpoly.export.batches import Features
-from rasterpoly.export.layers import ELSEWHERE, SHAPEFILE, Layer, layer_of
+from rasterpoly.export.layers import ELSEWHERE, SHAPEFILE, Layer, default_name, layer_of
 from rasterpoly.export.staging import check_room
 from rasterpoly.export.tables import converted
 
@@ -22,9 +22,11 @@ _ROWS_TO_GDAL = 1024
 _WKB_FIELD = {"ARROW:extension:name": "ogc.wkb"}
 
 
-def write_ogr(features: Features, draft: Path, target: Path, threads: int | None) -> None:
+def write_ogr(
+    features: Features, draft: Path, target: Path, name: str | None, threads: int | None
+) -> None:
     """Write the draft of `target`, and check it: GDAL keeps quiet about errors on closing."""
-    layer = layer_of(features, target, _DRIVERS[draft.suffix])
+    layer = layer_of(features, name or default_name(target), _DRIVERS[draft.suffix])
     with _plainly_named(draft) as path:
         try:
             _write_layer(features, path, layer, threads)

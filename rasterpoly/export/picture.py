@@ -9,17 +9,16 @@ import shapely
 from geopandas import GeoDataFrame
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba
+from matplotlib.colors import Normalize, is_color_like, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
-from matplotlib.transforms import Affine2D
 
 from rasterpoly import flat as kinds
 from rasterpoly.adapters.geometries import as_geometries, flatten
-from rasterpoly.adapters.layer import choose_layer
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.export.backdrop import draw_raster
 from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.frames import checked_frame
 from rasterpoly.export.staging import PathLike, check_target, staged
@@ -27,7 +26,6 @@ from rasterpoly.jit import Array
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 _LEGEND_ROWS = 20
-_BACKDROP_SIDE = 1600
 _VERTICES_PER_PATH = 50_000  # Agg refuses a path that covers too many cells
 _NO_CLASS = to_rgba("0.55")
 
@@ -48,8 +46,8 @@ def preview(
     path
         Where to save the picture too: a .png, .jpg, .svg or .pdf file.
     source
-        What goes underneath: any raster that `vectorize` takes, whose colour table is then used,
-        or a GeoDataFrame of polygons.
+        What goes underneath: a GeoDataFrame of polygons, or any raster that `vectorize` takes. Its
+        names and colours are used, unless the frame has the columns `name` and `color`.
     overwrite
         Replace a file that exists.
 
@@ -72,14 +70,15 @@ def preview(
     elif source is not None:
         bands = open_bands(source, assumed_crs=frame.crs)
         frame = frame.to_crs(bands.crs) if frame.crs and bands.crs else frame
-        y_runs_down = _draw_raster(axes, bands)
+        draw_raster(axes, bands, frame.total_bounds if len(frame) else np.full(4, np.nan))
+        y_runs_down = bands.transform is None
 
     geometries = as_geometries(frame)
     vertices = shapely.get_num_coordinates(geometries).sum()
-    codes, colours = _classes(figure, axes, frame, None if bands is None else bands.palette)
+    codes, colours = _classes(figure, axes, frame, bands)
     for code, rows in pd.Series(codes).groupby(codes).indices.items():
         red, green, blue, _ = colours[code] if code >= 0 else _NO_CLASS
-        opacity = 0.85 if bands is None or bands.palette is not None else 0.45
+        opacity = 0.85 if bands is None or bands.palette is not None or "color" in frame else 0.45
         _draw(
             axes,
             geometries[rows],
@@ -96,7 +95,7 @@ def preview(
 
 
 def _classes(
-    figure: Figure, axes: Any, frame: GeoDataFrame, palette: Array | None
+    figure: Figure, axes: Any, frame: GeoDataFrame, bands: Bands | None
 ) -> tuple[Array, Array]:
     """Each row's class (−1 for none) and each class's colour; adds the legend."""
     name = next(
@@ -109,13 +108,9 @@ def _classes(
     )
     numeric = pd.api.types.is_numeric_dtype(values) and len(values) > 0
     numbers = np.asarray(values, float) if numeric else np.empty(0)
-    if (
-        name == "value"
-        and numeric
-        and palette is not None
-        and np.isin(numbers, np.arange(len(palette))).all()
-    ):
-        colours = palette[numbers.astype(int)] / 255
+    names, known = _legend(frame, codes, values, bands) if name == "value" else ({}, {})
+    if known:
+        colours = np.array([to_rgba(known.get(code, _NO_CLASS)) for code in range(len(values))])
     elif numeric and (name == "points" or (name == "value" and len(values) > 2 * _LEGEND_ROWS)):
         finite = numbers[np.isfinite(numbers)]
         scale = ScalarMappable(Normalize(finite.min(), finite.max()), "viridis")
@@ -132,11 +127,14 @@ def _classes(
     )
     handles = [
         Patch(
-            facecolor=colours[code][:3], edgecolor="0.3", label=str(values[code]).removesuffix(".0")
+            facecolor=colours[code][:3],
+            edgecolor="0.3",
+            label=names.get(code, str(values[code]).removesuffix(".0")),
         )
         for code in commonest
     ]
     handles += [Patch(facecolor=_NO_CLASS, label="none")] * bool((codes < 0).any())
+    name = "class" if names else name
     title = name if len(values) <= _LEGEND_ROWS else f"{name}\n({_LEGEND_ROWS} of {len(values):,})"
     legend = axes.legend(
         handles,
@@ -149,6 +147,32 @@ def _classes(
     for text in legend.get_texts():
         text.set_parse_math(False)  # a $ in a name is a dollar sign
     return codes, colours
+
+
+def _legend(
+    frame: GeoDataFrame, codes: Array, values: pd.Index, bands: Bands | None
+) -> tuple[dict[int, str], dict[int, str]]:
+    """The classes' names and colours by their codes: the frame's own, or else the raster's."""
+    is_stored = bands is not None and values.dtype == bands.dtypes[bands.chosen or 0]
+    is_stored |= bands is not None and bands.palette is not None and values.dtype.kind in "iu"
+    stored = bands.legend_of(bands.chosen or 0) if bands and is_stored else None
+    names, colours = (
+        {code: entries[value] for code, value in enumerate(values.tolist()) if value in entries}
+        for entries in stored or ({}, {})
+    )
+    own = {
+        column: frame[column].groupby(codes).first().dropna().drop(-1, errors="ignore").to_dict()
+        for column in ("name", "color", "lower", "upper")
+        if column in frame and (frame[column].groupby(codes).nunique() <= 1).all()
+    }
+    if "lower" in own and "upper" in own and frame["lower"].dtype == frame["upper"].dtype == float:
+        names = {code: f"under {edge:g}" for code, edge in own["upper"].items()}
+        for code, edge in own["lower"].items():
+            upper = own["upper"].get(code)
+            names[code] = f"from {edge:g}" if upper is None else f"{edge:g} to {upper:g}"
+    if own.get("color") and all(map(is_color_like, own["color"].values())):
+        colours = own["color"]
+    return {code: str(name) for code, name in (own.get("name") or names).items()}, colours
 
 
 def _draw(axes: Any, geometries: Array, colour: Any, line_width: float, rows: int = 1) -> None:
@@ -180,59 +204,3 @@ def _draw(axes: Any, geometries: Array, colour: Any, line_width: float, rows: in
                     PathPatch(Path(points, moves), snap=False, in_layout=False, **style)
                 )
                 axes.update_datalim([points.min(axis=0), points.max(axis=0)])
-
-
-def _thinned(bands: Bands, top: int, bottom: int, step: int) -> Array:
-    """Colours, a palette's positions, or real values with NaN where they do not count."""
-    if bands.is_picture or bands.palette is not None:
-        chosen = tuple(range(min(len(bands.dtypes), 4) if bands.is_picture else 1))
-        return bands.read(chosen, top, bottom)[0][:, ::step, ::step].copy()
-    layer = choose_layer(bands, (bands.chosen or 0) + 1)
-    pixels, counted = layer.read_masked(top, bottom)
-    real = layer.packing.unpack(pixels[::step, ::step]).astype(float)
-    if counted is not None:
-        real[~counted[::step, ::step]] = np.nan
-    return real[None]
-
-
-def _draw_raster(axes: Any, bands: Bands) -> bool:
-    """Draw a thinned copy; return whether it is in pixel coordinates, with y running down."""
-    step = math.ceil(max(bands.height, bands.width, 1) / _BACKDROP_SIDE)
-    rows = step * math.ceil(max(bands.block_rows, 2**22 // max(bands.width, 1)) / step)
-    windows = [
-        _thinned(bands, top, min(top + rows, bands.height), step)
-        for top in range(0, bands.height, rows)
-    ]
-    if not windows:
-        return True
-    layers = np.concatenate(windows, axis=1)
-    image: Array
-    if bands.palette is not None:
-        image = bands.palette.take(layers[0], axis=0, mode="clip")
-    elif bands.is_picture:
-        image = np.clip(
-            layers.transpose(1, 2, 0)
-            / (np.iinfo(layers.dtype).max if layers.dtype.kind == "u" else 1),
-            0,
-            1,
-        )
-    else:
-        image = np.ma.masked_invalid(layers[0])
-    a, b, c, d, e, f = (bands.transform or (1, 0, 0, 0, 1, 0))[:6]
-    placement = Affine2D.from_values(a, d, b, e, c, f)
-    extent = 0, step * image.shape[1], step * image.shape[0], 0
-    shown = axes.imshow(
-        image,
-        cmap="gray",
-        extent=extent,
-        interpolation="nearest",
-        transform=placement + axes.transData,
-    )
-    shown.sticky_edges.x[:], shown.sticky_edges.y[:] = [], []
-    axes.ignore_existing_data_limits = True
-    axes.update_datalim(
-        placement.transform([(x, y) for x in (0, bands.width) for y in (0, bands.height)])
-    )
-    axes.set_autoscale_on(True)
-    axes.margins(0.01)
-    return bands.transform is None

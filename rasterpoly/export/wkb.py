@@ -26,6 +26,13 @@ def to_wkb(geometries: Geometries) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(is_present), buffers)
 
 
+def to_shapely(geometries: Geometries) -> Array:
+    """Of any kinds. For polygons alone, `polygons_of` is quicker."""
+    if not isinstance(geometries, Flat):
+        return geometries
+    return np.asarray(shapely.from_wkb(to_wkb(geometries).to_numpy(zero_copy_only=False)))
+
+
 @kernel
 def _encode(flat: Flat, coords: Array, nan: Array) -> tuple[Array, Array]:
     """The bytes, and where each row's start. `coords` are the bytes of the flat's coordinates."""

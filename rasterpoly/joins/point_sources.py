@@ -86,7 +86,7 @@ class PointReader:
         return GeoDataFrame(table.columns.assign(**{name: column}), geometry=name), xs, ys
 
     def _read_file(self, path: str) -> GeoDataFrame:
-        frame = read_vector(path, self.layer)
+        frame = read_vector(path, self.layer, "choose one with points_layer= (--points-layer)")
         if frame is None:
             exists = Path(path).exists()
             cause = "it is not a vector file, GeoParquet or CSV" if exists else "no such file"

@@ -10,6 +10,7 @@ from geopandas import GeoDataFrame, GeoSeries
 
 from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.adapters.sources import open_bands
+from rasterpoly.adapters.sources.tile_paths import tiles_in
 from rasterpoly.adapters.vector_files import read_vector
 from rasterpoly.flat import COLLECTION
 from rasterpoly.joins.matching import are_polygons
@@ -35,7 +36,7 @@ def read_polygons(
         frame = GeoDataFrame(geometry=source)
     elif isinstance(source, str | os.PathLike):
         name = os.fspath(source)
-        frame = _read_file(name, layer)
+        frame = _read_file(name, layer, options.get("variable"))
     elif isinstance(source, pd.DataFrame | pd.Series | shapely.Geometry):
         raise TypeError(
             "polygons must be a GeoDataFrame, a GeoSeries, a vector file or a raster; "
@@ -57,8 +58,10 @@ def read_polygons(
     return Polygons(frame, name, False)
 
 
-def _read_file(path: str, layer: str | None) -> GeoDataFrame | None:
+def _read_file(path: str, layer: str | None, variable: str | None) -> GeoDataFrame | None:
     """None for a raster."""
+    if variable is not None or tiles_in(path):
+        return None
     frame = read_vector(path, layer)
     if frame is not None:
         return frame.reset_index(drop=frame.index.names == [None])

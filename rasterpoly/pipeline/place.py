@@ -6,7 +6,8 @@ from rasterpoly.jit import Array, fusable, helper, int64, kernel
 from rasterpoly.pipeline.sheet import ShapedArcs, port_of
 from rasterpoly.pipeline.sort.rings import Rings, slot_of
 
-Transform = tuple[float, float, float, float, float, float]  # a to f, as in Affine
+# a to f, as in Affine; then the column and row of the source at which the traced pixels start
+Transform = tuple[float, float, float, float, float, float, float, float]
 
 
 @fusable
@@ -90,15 +91,15 @@ def _put_arcs(
 
 @helper
 def _put(coords: Array, slot: int, x: float, y: float, transform: Transform) -> None:
-    a, b, c, d, e, f = transform
-    coords[slot, 0] = a * x + b * y + c
-    coords[slot, 1] = d * x + e * y + f
+    a, b, c, d, e, f, left, top = transform
+    coords[slot, 0] = a * (x + left) + b * (y + top) + c
+    coords[slot, 1] = d * (x + left) + e * (y + top) + f
 
 
 @kernel
 def _close_rings(coords: Array, offsets: Array, transform: Transform) -> None:
     """Repeat each first point. Under a transform that mirrors, reversing keeps the winding."""
-    a, b, _, d, e, _ = transform
+    a, b, _, d, e, _, _, _ = transform
     mirrors = a * e < b * d
     for ring in range(len(offsets) - 1):
         start, end = offsets[ring], offsets[ring + 1] - 1

@@ -1,16 +1,17 @@
 """Vectorizing to GeoArrow."""
 
+from itertools import starmap
 from typing import Any
 
 import pyarrow as pa
 
-from rasterpoly.adapters.arrow import from_numbers, geoarrow_field, to_geoarrow
+from rasterpoly.adapters.arrow import from_column, geoarrow_field, to_geoarrow
+from rasterpoly.adapters.raster import Raster
 from rasterpoly.options import Options
 from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.run.in_memory import run_in_memory
-from rasterpoly.run.job import prepare
-from rasterpoly.run.rows import columns_of, may_have_parts
-from rasterpoly.run.streaming import stream_rows
+from rasterpoly.run.job import prepare_each
+from rasterpoly.run.streaming import stream_each, stream_rows
 
 _SMALL_PIXELS = 2**26
 
@@ -26,7 +27,7 @@ def vectorize_arrow(
     Parameters
     ----------
     source
-        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image.
+        Any source of `vectorize`.
     window
         The number of rows of pixels to read at a time. By default it suits the source's blocks.
     **options
@@ -45,18 +46,20 @@ def vectorize_arrow(
     (7, [{'x': 0.0, 'y': 0.0}, {'x': 1.0, 'y': 0.0}])
     """
     checked = Options(**options)
-    job = prepare(source, checked, window, streamed=True)
-    has_parts = may_have_parts(checked)
-    model = columns_of(no_regions(), job)
-    fields = [pa.field(name, pa.from_numpy_dtype(each.dtype)) for name, each in model.items()]
-    schema = pa.schema([*fields, geoarrow_field(job.raster.crs, has_parts)])
+    jobs = prepare_each(source, checked, window, streamed=True)
+    first, has_parts = jobs[0].raster, checked.may_have_parts
+    fields = [
+        pa.field(name, from_column(column).type)
+        for name, column in first.columns_of(no_regions()).items()
+    ]
+    schema = pa.schema([*fields, geoarrow_field(first.crs, has_parts)])
 
-    def to_batch(rows: Regions) -> pa.RecordBatch:
-        columns = map(from_numbers, columns_of(rows, job).values())
+    def to_batch(rows: Regions, raster: Raster) -> pa.RecordBatch:
+        columns = map(from_column, raster.columns_of(rows).values())
         geometry = to_geoarrow(rows.geometry, has_parts)
         return pa.RecordBatch.from_arrays([*columns, geometry], schema=schema)
 
     # Joining once, at the end, is quicker, and on so small a raster it holds little.
-    is_small = window is None and job.plan.height * job.plan.width <= _SMALL_PIXELS
-    batches = (run_in_memory if is_small else stream_rows)(job, checked.progress)
-    return pa.RecordBatchReader.from_batches(schema, map(to_batch, batches))
+    is_small = window is None and first.height * first.width <= _SMALL_PIXELS
+    batches = stream_each(jobs, checked.progress, run_in_memory if is_small else stream_rows)
+    return pa.RecordBatchReader.from_batches(schema, starmap(to_batch, batches))

@@ -13,7 +13,7 @@ from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.run.job import Job, Window, prepare
+from rasterpoly.run.job import Job, Window, prepare_each
 from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
 
 if TYPE_CHECKING:
@@ -60,20 +60,27 @@ def vectorize_dask(
         raise ImportError(
             "vectorize_dask needs the dask extra: pip install '.[dask]'"
         ) from _MISSING
-    job = prepare(source, Options(**{"threads": 1, **options}), window, streamed=True)
+    jobs = prepare_each(source, Options(**{"threads": 1, **options}), window, streamed=True)
+    parts = [part for job in jobs for part in _partitions(job)]
+    meta = _frame(no_regions(), jobs[0])
+    return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)
+
+
+def _partitions(job: Job) -> list[Any]:
     scheduler = _Graph(job)
     batches = list(follow_recipe(job, scheduler)) if job.windows else [delayed(no_regions)()]
     if job.dissolve:
         batches = [delayed(dissolved)(batches)]
-    parts = [delayed(_frame)(batch, scheduler.shipped) for batch in batches]
-    return dask.dataframe.from_delayed(parts, meta=_frame(no_regions(), job), verify_meta=False)
+    return [delayed(_frame)(batch, scheduler.shipped) for batch in batches]
 
 
 class _Graph:
     def __init__(self, job: Job) -> None:
         self.job, self.layers = job, (job.raster.layer, job.raster.mask)
         # One copy of the job goes to the cluster. Dask arrays stay out, and become dependencies.
-        readers = [None if _lazy_array(layer) is None else _Block(None, 0) for layer in self.layers]
+        readers = [
+            None if _lazy_array(layer) is None else _Block(None, 0, 0, 0) for layer in self.layers
+        ]
         self.shipped = delayed(replace(_with_readers(job, *readers), windows=[]), traverse=False)
 
     def strips(self) -> list[Strip]:
@@ -109,12 +116,23 @@ class _Block:
     """A reader for the one window of a Dask array that a task was given."""
 
     layers: Array | None
+    band: int  # the source's numbers for the first band, row and column
     top: int
+    left: int
 
     def read(
         self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
     ) -> tuple[Array, Array | None]:
-        return ArrayReader(self.layers).read(bands, top - self.top, bottom - self.top, columns)
+        if columns.start is not None:
+            columns = slice(columns.start - self.left, columns.stop - self.left)
+        own = tuple(band - self.band for band in bands)
+        return ArrayReader(self.layers).read(own, top - self.top, bottom - self.top, columns)
+
+
+def _bands_read(layer: Layer) -> slice:
+    if layer.source.alpha is not None or layer.source.colour_key is not None:
+        return slice(0, None)
+    return slice(layer.bands[0], layer.bands[-1] + 1)
 
 
 def _lazy_array(layer: Layer | None) -> "dask.array.Array | None":
@@ -125,9 +143,11 @@ def _lazy_array(layer: Layer | None) -> "dask.array.Array | None":
 def _blocks(layer: Layer | None, job: Job) -> list[Array | None]:
     """The rows that each window reads from a Dask array. Other sources are read by the task."""
     array = _lazy_array(layer)
-    if array is None:
+    if layer is None or array is None:
         return [None] * len(job.windows)
-    array = array[:, :].rechunk((-1, tuple(bottom - top for top, bottom in job.windows), -1))
+    rows, columns = job.raster.rows, job.raster.columns
+    array = array[_bands_read(layer), rows.start : rows.stop, columns.start : columns.stop]
+    array = array.rechunk((-1, tuple(bottom - top for top, bottom in job.windows), -1))
     if rows_above := max(top - job.raster.first_row(top) for top, _ in job.windows):
         array = dask.array.overlap.overlap(array, {1: (rows_above, 0)}, boundary="none")
     return list(array.to_delayed().ravel())
@@ -146,8 +166,12 @@ def _with_readers(job: Job, pixels: _Block | None, mask: _Block | None) -> Job:
 
 
 def _strip(job: Job, window: Window, pixels: Array | None, mask: Array | None) -> Strip:
-    first = job.raster.first_row(window[0])
-    readers = [None if block is None else _Block(block, first) for block in (pixels, mask)]
+    raster = job.raster
+    corner = raster.rows.start + raster.first_row(window[0]), raster.columns.start
+    readers = [
+        None if block is None or layer is None else _Block(block, _bands_read(layer).start, *corner)
+        for block, layer in ((pixels, raster.layer), (mask, raster.mask))
+    ]
     return Strip(_with_readers(job, *readers), window)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rasterpoly.adapters.raster import Raster
 from rasterpoly.jit import Array
 from rasterpoly.limits import require_memory
 from rasterpoly.options import Options
@@ -16,8 +17,8 @@ from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.run.job import Job, prepare
-from rasterpoly.run.progress import with_progress
+from rasterpoly.run.job import Job, prepare_each
+from rasterpoly.run.progress import with_progress, with_progress_by_band
 from rasterpoly.run.recipe import Result, Rulings, Strip, Task, follow_recipe
 from rasterpoly.threads import drain, ordered_map
 
@@ -41,7 +42,7 @@ def iter_vectorize(
     Parameters
     ----------
     source
-        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image.
+        Any source of `vectorize`.
     window
         The number of full-width rows to read at a time. By default it is a whole number of the
         source's blocks, of about 4 megapixels or more in a large raster.
@@ -59,29 +60,34 @@ def iter_vectorize(
     3
     """
     checked = Options(**options)
-    job = prepare(source, checked, window, streamed=True)
-    return (frame_from(batch, job) for batch in stream_rows(job, checked.progress))
-
-
-def frame_from(polygons: Regions, job: Job) -> "GeoDataFrame":
+    jobs = prepare_each(source, checked, window, streamed=True)
     from rasterpoly.adapters.frames import collect  # streaming flat rows does without GeoPandas
 
-    return collect([polygons], job.raster)
+    batches = stream_each(jobs, checked.progress, stream_rows)
+    return (collect([rows], raster) for rows, raster in batches)
 
 
-def stream_rows(job: Job, progress: bool, abandoned: Event | None = None) -> Iterator[Regions]:
-    """The job's rows: batches that are not empty, or one that is. Setting `abandoned` stops it."""
-    batches = (
-        follow_recipe(job, _Stream(job, progress, abandoned or Event())) if job.windows else []
-    )
+def stream_each(
+    jobs: list[Job], progress: bool, run: Callable[[Job, bool], Iterable[Regions]]
+) -> Iterator[tuple[Regions, Raster]]:
+    """One job after another: batches that are not empty, or one that is."""
     found = False
-    for batch in [dissolved(batches)] if job.dissolve and job.windows else batches:
-        if len(batch.keys):
-            found = True
-            yield batch
-        del batch  # it may be large, and the next may be too
+    for job, shows_windows in with_progress_by_band(jobs, progress):
+        for batch in run(job, shows_windows):
+            if len(batch.keys):
+                found = True
+                yield batch, job.raster
+            del batch  # it may be large, and the next may be too
     if not found:
-        yield no_regions()
+        yield no_regions(), jobs[0].raster
+
+
+def stream_rows(job: Job, progress: bool, abandoned: Event | None = None) -> Iterable[Regions]:
+    """The job's rows, in one batch or more. Setting `abandoned` stops it."""
+    if not job.windows:
+        return [no_regions()]
+    batches = follow_recipe(job, _Stream(job, progress, abandoned or Event()))
+    return [dissolved(batches)] if job.dissolve else batches
 
 
 @dataclass

@@ -9,12 +9,12 @@ from affine import Affine
 
 from rasterpoly.adapters.mappings import to_pairs
 from rasterpoly.adapters.placement import IDENTITY
-from rasterpoly.adapters.raster import open_raster
 from rasterpoly.adapters.sources import is_a, is_band, open_bands
 from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.options import FROM_SOURCE, Band, Default, Options
+from rasterpoly.options import FROM_SOURCE, Default, Options, SomeBands, Units
 from rasterpoly.run.in_memory import run_in_memory
-from rasterpoly.run.job import plan_job, prepare
+from rasterpoly.run.job import prepare, prepare_each
+from rasterpoly.run.progress import with_progress_by_band
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 def vectorize(
     source: Any,
     *,
-    band: Band = None,
+    band: SomeBands = None,
+    variable: str | None = None,
     mask: Any = None,
     nodata: float | Default | None = FROM_SOURCE,
     transform: Affine | None = None,
@@ -39,8 +40,10 @@ def vectorize(
     smooth: float = 0,
     square: float = 0,
     subpixel: bool = False,
-    units: Literal["pixel", "map"] = "pixel",
+    units: Units = "pixel",
     dissolve: bool = False,
+    columns: str | Iterable[str] | None = None,
+    legend: Any = None,
     threads: int | None = None,
     progress: bool = False,
 ) -> "GeoDataFrame":
@@ -51,12 +54,17 @@ def vectorize(
     Parameters
     ----------
     source
-        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image.
+        A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image; or a
+        list, folder or glob pattern of tiles on one grid.
     band
-        A 1-based number, ``"alpha"``, or ``"rgb"`` for one region per colour.
+        A 1-based number, ``"alpha"``, or ``"rgb"`` for one region per colour. With ``"all"`` or a
+        list of numbers, the rows have a column `band`, or a DataArray's own, such as `time`.
+    variable
+        The one to read, in a netCDF file or a Dataset that has several.
     mask
-        True where pixels count. NaN and what the source's own mask hides are left out too. A mask
-        that has coordinates must be on the source's grid.
+        A raster on the source's grid that is True where pixels count. Or polygons in any CRS, as a
+        geometry, a frame or a vector file: pixels count where their centres are inside, and only
+        that window is read. NaN and what the source's own mask hides are left out too.
     nodata
         The stored value to leave out. ``None`` ignores the source's.
     transform, crs
@@ -87,9 +95,16 @@ def vectorize(
     subpixel
         With `threshold` or `bins`: put borders where the interpolated surface crosses the level.
     units
-        ``"pixel"`` or ``"map"``, for `simplify`, `square`, `min_area` and `fill_holes`.
+        For `simplify`, `square`, `min_area` and `fill_holes`: ``"pixel"``, ``"map"`` for those of
+        the CRS, or ``"metre"`` for metres and square metres on the ground.
     dissolve
         One row per value.
+    columns
+        Further columns: ``"name"`` and ``"color"`` from the legend, ``"area"`` in square metres on
+        the ellipsoid, and ``"range"`` for a bin's `lower` and `upper`.
+    legend
+        In place of the source's: a mapping from each value to a name, or to a name and a colour,
+        or the path of a CSV file of those. Unless `columns` is given, the rows get what it has.
     threads
         One per core by default. The result does not depend on it.
     progress
@@ -109,12 +124,14 @@ def vectorize(
     """
     arguments = dict(locals())
     options = Options(**{name: arguments[name] for name in arguments if name != "source"})
-    from rasterpoly.adapters.frames import collect  # `shapes` does without GeoPandas
+    from rasterpoly.adapters.frames import collect, stacked  # `shapes` does without GeoPandas
 
-    raster = open_raster(source, options)  # which pixels count, and where they lie
-    job = plan_job(raster, options)  # the options in pixels, and the windows
-    batches = run_in_memory(job, progress)  # trace, clean, simplify and sort, to flat polygons
-    return collect(batches, raster)  # Shapely objects, in scan order
+    frames = []
+    jobs = prepare_each(source, options)  # which pixels count, the options in pixels, the windows
+    for job, shows_progress in with_progress_by_band(jobs, progress):
+        batches = run_in_memory(job, shows_progress)  # trace, clean, simplify and sort
+        frames.append(collect(batches, job.raster))  # Shapely objects, in scan order
+    return stacked(frames)
 
 
 def shapes(

@@ -20,7 +20,7 @@ _LEAST_SHARED_EDGES = 36_000  # less does not repay starting threads and joining
 
 def window_rows(source: Bands, threads: int, plan: Plan) -> int:
     """Whole blocks: enough windows to keep the threads busy, but few regions crossing seams."""
-    height, width, block_rows = source.height, max(source.width, 1), source.block_rows
+    height, width, block_rows = plan.height, max(plan.width, 1), source.block_rows
     if block_rows * width > _MOST_WINDOW_PIXELS:
         return math.ceil(block_rows / math.ceil(block_rows * width / _MOST_WINDOW_PIXELS))
     rows = height
@@ -37,10 +37,10 @@ def window_rows(source: Bands, threads: int, plan: Plan) -> int:
 
 def _windows_worth_having(source: Bands, threads: int, plan: Plan) -> int:
     """A few rows of an array show how much work it holds. Other sources go by their size."""
-    size, layers = source.height * source.width, getattr(source.reader, "layers", None)
+    size, layers = plan.height * plan.width, getattr(source.reader, "layers", None)
     if size < _LEAST_SAMPLED_PIXELS:
         return 1
-    if type(layers) is not np.ndarray or len(layers) > 1 or plan.cleaning:
+    if type(layers) is not np.ndarray or layers.size != size or plan.cleaning:
         return _WINDOWS_PER_THREAD * threads if size >= _LEAST_SHARED_PIXELS else 1
     step = max(1, source.height // _SAMPLED_ROWS)
     rows = layers[0, step // 2 :: step]

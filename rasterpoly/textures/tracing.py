@@ -5,7 +5,7 @@ import numpy as np
 from rasterpoly import flat
 from rasterpoly.crossing import scanline
 from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, frozen
+from rasterpoly.jit import Array
 from rasterpoly.limits import while_they_fit
 from rasterpoly.options import EnclosingOptions, Options, OutlineOptions
 from rasterpoly.run.in_memory import run_in_memory
@@ -27,9 +27,5 @@ def trace(levels: Array, options: Options, enclose: bool) -> tuple[Flat, Array]:
 
 def burn(traced: Flat, shape: tuple[int, ...]) -> Array:
     """The pixels whose centres are inside."""
-    out, rows = np.zeros(shape, np.uint8), np.arange(len(traced.kinds))
-    for found in scanline.scan(
-        scanline.zones_of(traced), rows, scanline.Window(0, shape[0], 0, shape[1]), False
-    ):
-        scanline.burn(found, frozen(np.ones(len(rows), np.uint8)), out)
-    return out.view(bool)
+    window = scanline.Window(0, shape[0], 0, shape[1])
+    return scanline.centres_inside(scanline.zones_of(traced), window)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from rasterpoly.adapters.placement import checked_transform, place
 from rasterpoly.adapters.sources import open_bands
+from rasterpoly.adapters.zones import Grid, PolygonSource, as_frame, place_on
 from rasterpoly.crossing.scanline import Window, Zones, burn, scan
 from rasterpoly.export import geotiff
 from rasterpoly.export.staging import PathLike, check_target
@@ -20,7 +21,6 @@ from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import check_raster_size, require_memory
 from rasterpoly.options import check_amount, check_count
 from rasterpoly.threads import ordered_map, thread_count
-from rasterpoly.zonal.placing import Grid, PolygonSource, as_frame, place_on
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
 
 

@@ -1,7 +1,7 @@
 """Statistics of the pixels under each polygon."""
 
 from collections.abc import Iterable
-from numbers import Integral
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,22 +9,22 @@ import pandas as pd
 from affine import Affine
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.layer import Layer, choose_layer
+from rasterpoly.adapters.layer import Layer, choose_layers
 from rasterpoly.adapters.placement import checked_crs, place
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.zones import Grid, PolygonSource, as_frame, place_on
 from rasterpoly.crossing.scanline import Window, Zones, scan
 from rasterpoly.export.files import Output
 from rasterpoly.export.staging import PathLike
 from rasterpoly.export.targets import check_files
 from rasterpoly.jit import Array
 from rasterpoly.limits import check_raster_size
-from rasterpoly.options import FROM_SOURCE, Default, Options, check_choice
+from rasterpoly.options import FROM_SOURCE, Default, Options, SomeBands, check_choice
 from rasterpoly.run.progress import with_progress
 from rasterpoly.threads import ordered_map, thread_count
 from rasterpoly.zonal import moments, tallies
 from rasterpoly.zonal.ledger import Entry, Ledger
-from rasterpoly.zonal.placing import Grid, PolygonSource, as_frame, place_on
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
 
 STATISTICS = (*moments.NAMES, *tallies.NAMES)
@@ -35,7 +35,8 @@ def zonal_stats(
     raster: Any,
     stats: str | Iterable[str] = ("count", "mean"),
     *,
-    band: int | Iterable[int] | Literal["all", "alpha", "rgb"] | None = None,
+    band: SomeBands = None,
+    variable: str | None = None,
     weights: Literal["coverage", "center"] = "coverage",
     nodata: float | Default | None = FROM_SOURCE,
     transform: Affine | None = None,
@@ -63,6 +64,8 @@ def zonal_stats(
     band
         A number from 1, or a list of them. By default, all the bands but an alpha band. With
         several, each column's name starts with its band's.
+    variable
+        The one to read, in a netCDF file or a Dataset that has several.
     weights
         "coverage" weighs a pixel by the share of it that the polygon covers. "center" counts the
         pixels whose centres are inside.
@@ -93,13 +96,13 @@ def zonal_stats(
     for name in names or [None]:
         check_choice("each of stats", name, STATISTICS)
     check_choice("weights", weights, ("coverage", "center"))
-    Options(nodata=nodata)
+    options = Options(band=band, nodata=nodata)
     check_files([polygons, raster], path, None, overwrite)
     output = None if path is None else Output(path, overwrite, threads=threads)
     frame, given_crs = as_frame(polygons, layer), None if crs is None else checked_crs(crs)
-    source = open_bands(raster, role="raster", assumed_crs=given_crs)
+    source = open_bands(raster, role="raster", assumed_crs=given_crs, variable=variable)
     check_raster_size(source.name, *source.shape, streamed=True)
-    layers = {prefix: each.with_nodata(nodata) for prefix, each in _layers_of(source, band).items()}
+    layers = _layers_of(source, options)
     for each in layers.values():
         each.require_known_packing()
     _check_unused([prefix + name for prefix in layers for name in names], frame)
@@ -124,19 +127,15 @@ def zonal_stats(
     return result
 
 
-def _layers_of(source: Bands, band: Any) -> dict[str, Layer]:
+def _layers_of(source: Bands, options: Options) -> dict[str, Layer]:
     """By the start of their columns' names."""
-    numbers = [each + 1 for each in range(len(source.dtypes)) if each != source.alpha]
-    if band is None and (source.chosen is not None or len(numbers) == 1):
-        return {"": choose_layer(source, None)}
-    if isinstance(band, Integral) or (isinstance(band, str) and band in ("alpha", "rgb")):
-        return {"": choose_layer(source, band)}  # type: ignore[arg-type]
-    if band is not None and not (isinstance(band, str) and band == "all"):
-        numbers = list(band) if isinstance(band, Iterable) else []
-        if not numbers or not all(isinstance(each, Integral) for each in numbers):
-            raise ValueError(f'band must be a number, a list of numbers or "all"; got {band!r}')
-    layers = {number: choose_layer(source, number) for number in numbers}
-    return {f"{source.name_of(number - 1)}_": each for number, each in layers.items()}
+    has_one = source.chosen is not None or len(source.dtypes) - (source.alpha is not None) == 1
+    if options.band is None and not has_one:
+        options = replace(options, band="all")
+    return {
+        f"{source.name_of(each.bands[0])}_" * options.is_stack: each.with_nodata(options.nodata)
+        for each in choose_layers(source, options.band)
+    }
 
 
 def _check_unused(names: Iterable[str], frame: GeoDataFrame) -> None:

@@ -15,6 +15,7 @@ SUITES = [
     "sweep",
     "points",
     "zonal",
+    "layers",
     "exporting",
     "textures",
     "streaming",

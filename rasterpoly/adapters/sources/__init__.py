@@ -7,31 +7,50 @@ from typing import Any
 from rasterpoly.adapters.sources.arrays import from_array
 from rasterpoly.adapters.sources.bands import Bands
 from rasterpoly.adapters.sources.crs import in_crs_units
+from rasterpoly.adapters.sources.tile_paths import tiles_in
 
 
 def open_bands(
-    source: Any, *, role: str = "source", assumed_crs: Any = None, in_colour: bool = False
+    source: Any,
+    *,
+    role: str = "source",
+    assumed_crs: Any = None,
+    in_colour: bool = False,
+    variable: str | None = None,
 ) -> Bands:
     """Describe a source without reading its pixels.
 
     `role` is the argument to blame in errors. `assumed_crs` serves a source whose own is absent
     or unreadable. `in_colour` says that an array of shape (1, n, 3 or 4) is a row of colours.
     """
-    return in_crs_units(_describe(source, role, assumed_crs, in_colour), assumed_crs)
+    if tiles := tiles_in(source):
+        from rasterpoly.adapters.sources.datasets import from_tiles
+
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the tiles"
+        bands = from_tiles(tiles, name, variable)
+    elif isinstance(source, str | os.PathLike):
+        from rasterpoly.adapters.sources.datasets import from_path
+
+        bands = from_path(source, variable)
+    elif is_a(source, "xarray", "Dataset"):
+        from rasterpoly.adapters.sources.dataarrays import from_xarray, raster_in
+
+        bands = from_xarray(raster_in(source, variable), assumed_crs)
+    elif variable is not None:
+        raise ValueError(f"variable is for paths and Datasets; got {type(source).__name__}")
+    else:
+        bands = _describe(source, role, assumed_crs, in_colour)
+    return in_crs_units(bands, assumed_crs)
 
 
 def _describe(source: Any, role: str, assumed_crs: Any, in_colour: bool) -> Bands:
     if isinstance(source, Bands):
         return source
-    if isinstance(source, str | os.PathLike):
-        from rasterpoly.adapters.sources.datasets import from_path
-
-        return from_path(source)
     if is_band(source) or hasattr(source, "read_masks"):
         from rasterpoly.adapters.sources.datasets import from_dataset
 
         return from_dataset(*source[:2]) if is_band(source) else from_dataset(source)
-    if is_a(source, "xarray", "DataArray") or is_a(source, "xarray", "Dataset"):
+    if is_a(source, "xarray", "DataArray"):
         from rasterpoly.adapters.sources.dataarrays import from_xarray
 
         return from_xarray(source, assumed_crs)

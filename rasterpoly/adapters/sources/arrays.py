@@ -29,8 +29,8 @@ def from_array(source: Any, role: str, in_colour: bool) -> Bands:
         array = np.asarray(array)
     if array.ndim == 0 or (array.dtype == object and not isinstance(source, np.ndarray | list)):
         raise TypeError(
-            f"the {role} must be a path, a rasterio dataset or band, an array, a DataArray or a "
-            f"Pillow image; got {type(source).__name__}"
+            f"the {role} must be a path, a rasterio dataset or band, an array, a DataArray, a "
+            f"Pillow image or a list of tiles; got {type(source).__name__}"
         )
     if array.ndim not in (2, 3):
         raise ValueError(

@@ -1,13 +1,17 @@
 """What all raster sources have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from affine import Affine
 
+from rasterpoly.adapters.sources.stacks import Axis
 from rasterpoly.jit import Array
+
+if TYPE_CHECKING:
+    from rasterpoly.adapters.legends import Legend
 
 EVERY_COLUMN = slice(None)
 
@@ -29,6 +33,9 @@ class Packing:
     offset: float = 0.0
     is_doubtful: bool = False  # the numbers may have been unpacked already
 
+    def __str__(self) -> str:
+        return f"× {self.scale} + {self.offset}"
+
     @property
     def is_plain(self) -> bool:
         return self.scale == 1 and self.offset == 0
@@ -49,6 +56,10 @@ def _were_float32(*numbers: float) -> bool:
     """Whether float32 holds them all, and some is a rounded decimal, such as 0.10000000149."""
     narrow = np.clip(numbers, -1e38, 1e38).astype(np.float32)
     return tuple(narrow.tolist()) == numbers and tuple(float(str(n)) for n in narrow) != numbers
+
+
+def _no_legend(band: int) -> None:
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +89,8 @@ class Bands:
     block_rows: int = 1
     block_columns: int | None = None  # None if it costs as much to read whole rows
     names: tuple[str | None, ...] = ()  # of the bands: descriptions, or a DataArray's coordinates
+    axes: tuple[Axis, ...] = ()  # along which the bands lie, such as time
+    legend_of: "Callable[[int], Legend | None]" = _no_legend  # reads a band's, when it is wanted
     transposed: bool = False  # the source's own axes are (x, y)
     driver: str | None = None  # GDAL's name for the file's format
     are_pages: bool = False  # each band is a page of a TIFF
@@ -86,6 +99,12 @@ class Bands:
     @property
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
+
+    @property
+    def stack_word(self) -> str:
+        """What the source calls its bands."""
+        names = " and ".join(axis.name for axis in self.axes if axis.name != "band")
+        return f"{names} steps" if names else "pages" if self.are_pages else "bands"
 
     def name_of(self, band: int) -> str:
         has_names = all(self.names) and len(set(self.names)) == len(self.dtypes)

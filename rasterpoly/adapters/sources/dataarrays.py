@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from xarray import DataArray, Dataset, Variable
 
+from rasterpoly.adapters.legends import Legend, flag_legend
 from rasterpoly.adapters.sources.arrays import from_layers
 from rasterpoly.adapters.sources.bands import Bands, Packing, parse_colour_key
 from rasterpoly.adapters.sources.georeference import (
@@ -17,12 +19,12 @@ from rasterpoly.adapters.sources.georeference import (
     mapping_name,
     spatial_dims,
 )
+from rasterpoly.adapters.sources.stacks import Axis
 from rasterpoly.adapters.sources.strips import in_fixed_strips
 from rasterpoly.adapters.sources.truncation import check_netcdf_is_whole
 
 
-def from_xarray(source: DataArray | Dataset, assumed_crs: Any) -> Bands:
-    array = _only_raster(source) if isinstance(source, Dataset) else source
+def from_xarray(array: DataArray, assumed_crs: Any) -> Bands:
     name = "the DataArray" if array.name is None else f"the DataArray {array.name!r}"
     if array.ndim < 2:
         raise ValueError(f"{name} has dims {array.dims}; a raster has at least two")
@@ -42,6 +44,8 @@ def from_xarray(source: DataArray | Dataset, assumed_crs: Any) -> Bands:
         name,
         is_picture=False,
         names=_band_names(array, stacked[0]) if stacked else (),
+        axes=_axes(array, stacked or others),
+        legend_of=partial(_flag_legend, array.attrs),
         transposed=array.dims.index(x_dim) < array.dims.index(y_dim),
         **georeference(array, name, assumed_crs)._asdict(),
     )
@@ -64,15 +68,31 @@ def _band_names(array: DataArray, dim: Hashable) -> tuple[str, ...]:
     return tuple(index.astype(str)) if index.nlevels == 1 else ()
 
 
-def _only_raster(dataset: Dataset) -> DataArray:
+def _axes(array: DataArray, dims: list[Hashable]) -> tuple[Axis, ...]:
+    """A dim with no coordinates is numbered from 1, as `band` numbers it."""
+    axes = []
+    for dim in dims:
+        coordinate = array[dim]
+        values = coordinate.values if dim in array.coords else coordinate.values + 1
+        units, calendar = coordinate.attrs.get("units", ""), coordinate.attrs.get("calendar")
+        is_number = values.dtype.kind in "iuf"
+        axes.append(Axis(str(dim), values, str(units) * is_number, calendar or "standard"))
+    return tuple(axes)
+
+
+def _flag_legend(attributes: dict[Any, Any], band: int) -> Legend:
+    return flag_legend(attributes)
+
+
+def raster_in(dataset: Dataset, variable: str | None) -> DataArray:
     bounds = {each.attrs.get("bounds") for each in dataset.coords.values()}
     names = [name for name, each in dataset.items() if each.ndim >= 2 and name not in bounds]
-    if len(names) != 1:
+    if variable not in names and (variable is not None or len(names) != 1):
         raise ValueError(
             f"the Dataset has {len(names)} variables with two or more dims, {names}; "
-            "pass one of them, as in dataset[name]"
+            "name one of them with variable=, or pass dataset[name]"
         )
-    array = dataset[names[0]]
+    array = dataset[variable or names[0]]
     if (mapping := mapping_name(array)) in dataset.variables:
         array = array.assign_coords({mapping: ((), 0, dataset[mapping].attrs)})
     inherited = {*CRS_ATTRIBUTES, *TRANSFORM_ATTRIBUTES} & set(dataset.attrs) - set(array.attrs)

@@ -3,12 +3,14 @@
 import os
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.io import DatasetReader, MemoryFile
+from rasterio.io import DatasetReader
 
+from rasterpoly.adapters.legends import Legend
 from rasterpoly.adapters.sources.bands import Bands, Packing, parse_colour_key
 from rasterpoly.adapters.sources.crs import (
     WGS84,
@@ -18,9 +20,17 @@ from rasterpoly.adapters.sources.crs import (
     tags_say_kilometres,
 )
 from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
+from rasterpoly.adapters.sources.mosaics import mosaic_of
+from rasterpoly.adapters.sources.stacks import axes_in_tags
 from rasterpoly.adapters.sources.strips import in_fixed_strips
 from rasterpoly.adapters.sources.truncation import check_dataset_is_whole
-from rasterpoly.adapters.sources.windows import PagesReader, WindowReader, has_mask_band, lock_of
+from rasterpoly.adapters.sources.windows import (
+    PagesReader,
+    WindowReader,
+    description_of,
+    has_mask_band,
+    lock_of,
+)
 from rasterpoly.jit import Array
 
 _PICTURE_DRIVERS = {"PNG", "GIF", "BMP"}
@@ -28,11 +38,26 @@ _PICTURE_DRIVERS = {"PNG", "GIF", "BMP"}
 _SEEKING_DRIVERS = {"GTiff", "VRT", "GTI", "HFA", "ENVI", "EHdr", "GPKG", "JP2OpenJPEG", "Zarr"}
 
 
-def from_path(path: str | os.PathLike[str]) -> Bands:
+def from_path(path: str | os.PathLike[str], variable: str | None = None) -> Bands:
     settings = callers_settings()
     with using_gdal(settings):
-        bands, pages = _describe_file(os.fspath(path), settings)
+        bands, pages = _describe_file(os.fspath(path), settings, variable)
         return _with_pages(bands, pages, settings)
+
+
+def from_tiles(tiles: list[Any], name: str, variable: str | None) -> Bands:
+    """Of paths or open datasets."""
+    # GDAL would list the whole folder for each tile, to find the files that go with it.
+    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} | callers_settings()
+
+    def describe(tile: Any) -> Bands:
+        if not isinstance(tile, str | os.PathLike):
+            return from_dataset(tile)
+        bands, pages = _describe_file(os.fspath(tile), settings, variable, may_stay_open=False)
+        return _with_pages(bands, pages, settings)
+
+    with using_gdal(settings):
+        return mosaic_of(list(map(describe, tiles)), name)
 
 
 def from_dataset(dataset: DatasetReader, indexes: Any = None) -> Bands:
@@ -50,16 +75,35 @@ def from_dataset(dataset: DatasetReader, indexes: Any = None) -> Bands:
     return replace(bands, chosen=int(chosen[0]) - 1 if len(chosen) == 1 else None)
 
 
-def _describe_file(path: str, settings: dict[str, Any]) -> tuple[Bands, list[str]]:
+def _describe_file(
+    path: str, settings: dict[str, Any], variable: str | None = None, may_stay_open: bool = True
+) -> tuple[Bands, list[str]]:
+    if variable is not None:
+        path = _path_of_variable(path, variable)
     dataset = open_dataset(path)
-    stays_open = not _can_seek(dataset)
+    stays_open = may_stay_open and not _can_seek(dataset)
     try:
-        return _describe(dataset, WindowReader(path, dataset, settings, stays_open)), _pages(
-            dataset
-        )
+        reader = WindowReader(path, dataset, settings, stays_open)
+        return _describe(dataset, reader), _pages(dataset)
     finally:
         if not stays_open:
             dataset.close()
+
+
+def _path_of_variable(path: str, variable: str) -> str:
+    with open_dataset(path, pixels_only=True) as dataset:
+        paths = _variables(dataset)
+        if not paths and dataset.count and (only := dataset.tags(1).get("NETCDF_VARNAME")):
+            paths = {only: path}
+    if variable not in paths:
+        known = f"it has {', '.join(paths)}" if paths else "it has only bands"
+        raise ValueError(f"{path} has no variable {variable!r}; {known}")
+    return paths[variable]
+
+
+def _variables(dataset: DatasetReader) -> dict[str, str]:
+    """GDAL's name for each, as in NETCDF:"a.nc":rain."""
+    return {name.rpartition(":")[2].lstrip("/"): name for name in _subdatasets(dataset)}
 
 
 def _can_seek(dataset: DatasetReader) -> bool:
@@ -73,6 +117,10 @@ def _pages(dataset: DatasetReader) -> list[str]:
     """GDAL's names for the pages of a TIFF that has several."""
     if dataset.driver != "GTiff" or dataset.mode != "r" or dataset.name.startswith("GTIFF_DIR:"):
         return []
+    return _subdatasets(dataset)
+
+
+def _subdatasets(dataset: DatasetReader) -> list[str]:
     return [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
 
 
@@ -93,13 +141,22 @@ def _with_pages(first: Bands, names: list[str], settings: dict[str, Any]) -> Ban
         packing=tuple(page.packing_of(0) for page in pages),
         colour_key=None,
         palette=None,
+        legend_of=partial(_legend_of_page, pages),
         are_pages=True,
     )
 
 
+def _legend_of_page(pages: list[Bands], page: int) -> Legend | None:
+    return pages[page].legend_of(0)
+
+
 def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
     if dataset.count == 0:
-        raise ValueError(f"{reader.name} has no bands; open one of {dataset.subdatasets}")
+        variables = _variables(dataset)
+        raise ValueError(
+            f"{reader.name} has no bands, but the variables {', '.join(variables)}; choose one "
+            f"with variable= (--variable), or by a name such as {next(iter(variables.values()), '')}"
+        )
     if reader.file is not None and dataset.mode == "r":
         check_dataset_is_whole(dataset, reader.file)
     roles, flags = dataset.colorinterp, dataset.mask_flag_enums
@@ -135,6 +192,8 @@ def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
         block_rows=_block_rows(dataset),
         block_columns=dataset.block_shapes[0][1] if _can_seek(dataset) else None,
         names=dataset.descriptions,
+        axes=axes_in_tags(dataset.tags(), dataset.count),
+        legend_of=reader.legend_of,
         driver=dataset.driver,
     )
     return in_fixed_strips(bands) if _may_resample(dataset) else bands
@@ -154,14 +213,7 @@ def _nodata(dataset: DatasetReader, band: int) -> Any:
         # GDAL's mask drops the fraction where the pixels are integers.
         return int(nodata) if nodata is not None and dtype.startswith(("int", "uint")) else nodata
     # rasterio rounds a 64-bit nodata to a float; GDAL's own description has every digit.
-    from xml.etree import ElementTree
-
-    from rasterio.shutil import copy
-
-    with MemoryFile(ext=".vrt") as description:
-        copy(dataset, description.name, driver="VRT")
-        bands = ElementTree.fromstring(description.read()).findall("VRTRasterBand")
-    return int(bands[band].findtext("NoDataValue", ""))
+    return int(description_of(dataset, band).findtext("NoDataValue", ""))
 
 
 def _may_resample(dataset: DatasetReader) -> bool:

@@ -59,6 +59,11 @@ def open_dataset(path: str, pixels_only: bool = False, **options: Any) -> Datase
     try:
         return (_PixelsOnly if pixels_only else _Dataset)(path, sharing=False, **options)
     except RasterioError as error:
+        if os.path.isdir(path):  # noqa: PTH112
+            raise OSError(
+                f"the folder {path} holds no tiles such as .tif files; for other formats, or for "
+                f"folders within it, give a pattern such as {path.rstrip('/')}/**/*.png"
+            ) from error
         kind = FileNotFoundError if "No such file" in str(error) else OSError
         raise kind(f"cannot open {path} as a raster: {error}") from error
 

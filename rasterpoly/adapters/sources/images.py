@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rasterpoly.adapters.legends import Legend, as_hex
 from rasterpoly.adapters.sources.arrays import ArrayReader, from_layers
 from rasterpoly.adapters.sources.bands import Bands, Packing, parse_colour_key
 from rasterpoly.jit import Array
@@ -49,6 +51,7 @@ def from_image(image: "Image") -> Bands:
         alpha=len(layers) - 1 if len(layers) in (2, 4) else None,
         palette=palette,
         palette_is_paint=image.format != "TIFF",
+        legend_of=partial(_palette_legend, palette),
         bits=1 if is_one_bit_file else None,
     )
     if image.format != "TIFF":
@@ -70,6 +73,11 @@ def _palette(image: "Image", key: int | bytes | None) -> Array | None:
     elif key is not None:
         palette[key : key + 1, 3] = 0
     return palette
+
+
+def _palette_legend(palette: Array | None, band: int) -> Legend:
+    entries = [] if palette is None else palette[:, :3].tolist()
+    return Legend({}, dict(enumerate(map(as_hex, entries))))
 
 
 def _key_in_pillows_levels(pixels: Array, key: Any, png: Path | None) -> Any:

@@ -3,21 +3,25 @@
 import contextvars
 import platform
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
+from xml.etree import ElementTree
 
 import numpy as np
 from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioError
-from rasterio.io import DatasetReader
+from rasterio.io import DatasetReader, MemoryFile
 
+from rasterpoly.adapters.legends import Legend, described_legend
 from rasterpoly.adapters.sources.bands import Reader
 from rasterpoly.adapters.sources.gdal import open_dataset, using_gdal
 from rasterpoly.jit import Array
+
+Result = TypeVar("Result")
 
 _LOCKS: WeakKeyDictionary[DatasetReader, threading.Lock] = WeakKeyDictionary()
 _IN_THIS_PROCESS = ("/vsimem/", "/vsiriopener", "/vsipythonfilelike", "WarpedVRT(")
@@ -30,6 +34,16 @@ def lock_of(dataset: DatasetReader) -> threading.Lock:
 
 def has_mask_band(flags: list[MaskFlags]) -> bool:
     return not {MaskFlags.all_valid, MaskFlags.alpha, MaskFlags.nodata} & set(flags)
+
+
+def description_of(dataset: DatasetReader, band: int) -> ElementTree.Element:
+    """A band as a VRT would have it, which shows some things that rasterio does not."""
+    from rasterio.shutil import copy
+
+    with MemoryFile(ext=".vrt") as description:
+        copy(dataset, description.name, driver="VRT")
+        text = description.read().decode(errors="replace")  # old tables are in any encoding
+    return ElementTree.fromstring(text).findall("VRTRasterBand")[band]
 
 
 class WindowReader:
@@ -45,6 +59,7 @@ class WindowReader:
         self.context = contextvars.copy_context()  # where rasterio keeps a dataset's `opener`
         self.options = getattr(dataset, "options", None) or {}
         self.layout = dataset.shape, dataset.dtypes
+        self.has_mask_band = [has_mask_band(flags) for flags in dataset.mask_flag_enums]
         self.is_portable = dataset.mode == "r" and not name.startswith(_IN_THIS_PROCESS)
         self.path, self.file = name, local_file(name, dataset)
         if self.file is not None and self.file == Path(name).absolute():
@@ -59,29 +74,37 @@ class WindowReader:
     def read(
         self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
     ) -> tuple[Array, Array | None]:
+        def read_window(dataset: DatasetReader) -> tuple[Array, Array | None]:
+            indexes = [band + 1 for band in bands]
+            window = ((top, bottom), columns.indices(dataset.width)[:2])
+            pixels = dataset.read(indexes, window=window)
+            if not self.has_mask_band[bands[0]]:
+                return pixels, None
+            return pixels, dataset.read_masks(indexes[0], window=window) != 0
+
+        return self._ask(read_window, f"rows {top} to {bottom}")
+
+    def legend_of(self, band: int) -> Legend:
+        described = self._ask(lambda dataset: description_of(dataset, band), "the legend")
+        return described_legend(described, self.name)
+
+    def _ask(self, question: Callable[[DatasetReader], Result], what: str) -> Result:
+        def answer() -> Result:
+            try:
+                with using_gdal(self.settings), self._borrow() as dataset:
+                    return question(dataset)
+            except RasterioError as error:
+                cause = error.__cause__ or error
+                raise OSError(f"cannot read {what} of {self.name}: {cause}") from error
+
         if self.context is not None:
-            return self.context.copy().run(self._read, bands, top, bottom, columns)
+            return self.context.copy().run(answer)
         if not self.is_portable:
             raise ValueError(
                 f"{self.name} exists only in the process that opened it; "
                 "save it as a file that every worker can read, and pass the path"
             )
-        return self._read(bands, top, bottom, columns)
-
-    def _read(
-        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
-    ) -> tuple[Array, Array | None]:
-        indexes = [band + 1 for band in bands]
-        try:
-            with using_gdal(self.settings), self._borrow() as dataset:
-                window = ((top, bottom), columns.indices(dataset.width)[:2])
-                pixels = dataset.read(indexes, window=window)
-                if not has_mask_band(dataset.mask_flag_enums[bands[0]]):
-                    return pixels, None
-                return pixels, dataset.read_masks(indexes[0], window=window) != 0
-        except RasterioError as error:
-            cause = error.__cause__ or error
-            raise OSError(f"cannot read rows {top} to {bottom} of {self.name}: {cause}") from error
+        return answer()
 
     @contextmanager
     def _borrow(self) -> Iterator[DatasetReader]:

@@ -11,12 +11,12 @@ import orjson
 import pyproj
 
 from rasterpoly.export.batches import Batch, Features, in_pieces
-from rasterpoly.export.geojson.ends import with_matched_ends
 from rasterpoly.export.geojson.geometry import Placed, geometry_texts, place
-from rasterpoly.export.geojson.lonlat import Projection, in_plain_degrees, projection_from
 from rasterpoly.export.geojson.properties import column_texts
 from rasterpoly.export.geojson.rounding import Grid, grid_of, vertices_of
 from rasterpoly.export.geojson.texts import Texts, interleave
+from rasterpoly.export.reprojection.ends import with_matched_ends
+from rasterpoly.export.reprojection.lonlat import Projection, in_plain_degrees, projection_from
 from rasterpoly.jit import Array
 from rasterpoly.options import check_count
 from rasterpoly.threads import ordered_map, thread_count

@@ -10,10 +10,10 @@ from rasterpoly import flat as kinds
 from rasterpoly.adapters.geometries import flatten
 from rasterpoly.export.batches import Geometries
 from rasterpoly.export.geojson.coordinates import encode_shapes
-from rasterpoly.export.geojson.lonlat import Projection
 from rasterpoly.export.geojson.rounding import Grid, rounded
 from rasterpoly.export.geojson.texts import Texts, from_list, replace_rows
-from rasterpoly.export.geojson.winding import wind_rings
+from rasterpoly.export.reprojection.lonlat import Projection
+from rasterpoly.export.reprojection.winding import wind_rings
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.export.geojson.overlay import with_valid_areas
+from rasterpoly.export.reprojection.overlay import with_valid_areas
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, kernel
 from rasterpoly.repeats import share_rows

@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.geopackage import catalog, rtree
-from rasterpoly.export.layers import Layer, layer_of
+from rasterpoly.export.geopackage.style import Classes
+from rasterpoly.export.layers import Layer, default_name, layer_of
 from rasterpoly.export.staging import check_room
 from rasterpoly.export.tables import converted
 from rasterpoly.jit import Array, copy_bytes, frozen, int64, kernel
@@ -35,8 +36,10 @@ class _Rows(NamedTuple):
     bounds: Array
 
 
-def write_geopackage(features: Features, draft: Path, target: Path, threads: int | None) -> None:
-    layer = layer_of(features, target, "GPKG")
+def write_geopackage(
+    features: Features, draft: Path, target: Path, name: str | None, threads: int | None
+) -> None:
+    layer = layer_of(features, name or default_name(target), "GPKG")
     try:
         with closing(sqlite3.connect(draft, isolation_level=None)) as database:
             # The draft is thrown away after any failure, so it needs no journal.
@@ -55,10 +58,11 @@ def _fill(
     database: sqlite3.Connection, features: Features, layer: Layer, threads: int | None
 ) -> None:
     srs_id = catalog.create_tables(database, layer, features.crs)
-    boxes, count = [], 0
+    boxes, count, classes = [], 0, Classes(layer)
     extent = np.full(4, np.nan)
     for rows in converted(features, lambda batch: _rows_of(batch, layer, srs_id), threads):
         _insert(database, layer, rows, count)
+        classes.note(rows.values)
         count += len(rows.bounds)
         boxes.append(rtree.boxes_round(rows.bounds))
         sides = rows.bounds.T
@@ -66,6 +70,7 @@ def _fill(
         extent[2:] = np.fmax(extent[2:], [np.fmax.reduce(s, initial=np.nan) for s in sides[2:]])
     rtree.pack(database, catalog.index_name(layer), np.concatenate(boxes))
     catalog.finish(database, layer, count, extent.tolist())
+    classes.write_style(database)
 
 
 def _rows_of(batch: Batch, layer: Layer, srs_id: int) -> _Rows:

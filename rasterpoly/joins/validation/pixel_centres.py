@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.raster import open_raster
+from rasterpoly.adapters.raster import open_rasters
 from rasterpoly.joins import points as ours
 from rasterpoly.options import Options
 
@@ -18,12 +18,12 @@ def misplaced_pixels(
 ) -> tuple[int, int, GeoDataFrame]:
     """Look up every pixel's centre. Returns how many there are, how many land in a polygon of
     another value (or in any, if left out), and the first of those."""
-    raster = open_raster(source, options)
-    height, width = raster.source.height, raster.source.width
+    (raster,) = open_rasters(source, options)
+    height, width = raster.height, raster.width
     index = ours.PolygonIndex(polygons, expected_points=height * width)
     values = polygons["value"].to_numpy()
     keys = np.append(values.view(f"u{values.itemsize}"), np.zeros(1, np.uint8))
-    a, b, c, d, e, f = raster.transform[:6]
+    a, b, c, d, e, f = raster.own_transform[:6]
     examples = [np.empty((0, 3))]
     misplaced, rows = 0, max(1, 2**22 // max(width, 1))
     for top in range(0, height, rows):

@@ -52,7 +52,7 @@ def validate(
     """Check the crossing test against Shapely, and a raster's polygons against its pixels.
 
     Every pixel's centre must fall in a polygon of its own value. That check is left out when an
-    option changes the regions or may move a boundary past a centre.
+    option changes the regions or may move a boundary past a centre, and for several bands.
 
     Parameters
     ----------
@@ -95,8 +95,9 @@ def validate(
     tested = cross_validate(frame, n=n, seed=seed, threads=threads)
     failures = wrong = tested[~tested["agree"]].reset_index(drop=True)
     pixels, misplaced = None, 0
-    if is_raster and all(options.get(name, 0) in (0, "lossless") for name in _MOVE_CENTRES):
-        reading = Options(**options, threads=threads)
+    reading = Options(**options, threads=threads)
+    keeps_centres = all(options.get(name, 0) in (0, "lossless") for name in _MOVE_CENTRES)
+    if is_raster and keeps_centres and not reading.is_stack:
         pixels, misplaced, examples = misplaced_pixels(frame, polygons, reading)
         if misplaced:
             failures = pd.concat([wrong.convert_dtypes(), examples], ignore_index=True)

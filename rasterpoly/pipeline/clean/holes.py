@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.jit import Array, kernel
+from rasterpoly.pipeline.ground import Ground
 from rasterpoly.pipeline.sheet import BEYOND, NE, SE, Sheet, is_junction
 
 
 class Holes(NamedTuple):
     max_area: float
     diagonal: bool
+    ground: Ground | None = None
 
     def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
         return _enclosers(sheet.nodes, sheet.faces, self._patches(sheet, sizes), firsts)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rasterpoly.jit import Array, inlined, kernel, record
+from rasterpoly.pipeline.ground import Ground, face_sizes
 from rasterpoly.pipeline.sheet import (
     BEYOND,
     CORNER,
@@ -37,10 +38,14 @@ _FRAME = 2  # neither counted nor left out, so that the frame stays even beside 
 
 
 class Step(Protocol):
-    """`sizes` and `firsts` give, for each face, its region's pixel count and first pixel."""
+    """`sizes` and `firsts` give, for each face, its region's size and first pixel."""
 
     @property
     def diagonal(self) -> bool: ...
+
+    @property
+    def ground(self) -> Ground | None:
+        """With one, sizes are in its quanta, and otherwise in pixels."""
 
     def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
         """For each face, the face whose value it takes."""
@@ -65,6 +70,7 @@ class Ruling(NamedTuple):
 
 
 def survey(step: Step, sheet: Sheet) -> Survey:
+    sheet = sheet._replace(faces=_sized(step, sheet))
     on_seam = regions_near_seams(sheet.nodes, sheet.faces, sheet.top, sheet.bottom)
     doubtful, evidence = step.doubts(sheet, _measure_regions(sheet.faces)[0], on_seam)
     summary, origin = excerpt(sheet, evidence)
@@ -88,7 +94,7 @@ def rule_on(step: Step, surveys: Sequence[Survey]) -> list[Ruling]:
 
 def clean(step: Step, sheet: Sheet, ruling: Ruling | None, width: int) -> Sheet:
     """The sheet as it would be traced from cleaned pixels. A whole raster needs no ruling."""
-    sizes, firsts = _measure_regions(sheet.faces)
+    sizes, firsts = _measure_regions(_sized(step, sheet))
     if ruling is not None:
         sizes[ruling.faces], firsts[ruling.faces] = ruling.sizes, ruling.firsts
     painted = sheet.faces.take(step.donors(sheet, sizes, firsts))
@@ -101,6 +107,15 @@ def clean(step: Step, sheet: Sheet, ruling: Ruling | None, width: int) -> Sheet:
     if step.diagonal:
         join_at_corners(nodes, faces)
     return sheet._replace(nodes=nodes, faces=faces)
+
+
+def _sized(step: Step, sheet: Sheet) -> Array:
+    """The faces, with the step's sizes in place of their pixels, so that joins add those up."""
+    if step.ground is None:
+        return sheet.faces
+    faces = sheet.faces.copy()
+    faces["pixels"] = face_sizes(sheet.nodes, len(faces), step.ground, step.ground.quantum)
+    return faces
 
 
 @kernel

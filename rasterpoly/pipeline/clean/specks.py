@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.jit import Array, helper, inlined, kernel, uint64
+from rasterpoly.pipeline.ground import Ground
 from rasterpoly.pipeline.sheet import (
     BEYOND,
     NE,
@@ -28,6 +29,7 @@ from rasterpoly.pipeline.sheet import (
 class Specks(NamedTuple):
     min_area: float
     diagonal: bool
+    ground: Ground | None = None
 
     def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
         small = sheet.faces["counted"] & (sizes < self.min_area)

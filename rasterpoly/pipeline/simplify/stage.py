@@ -1,6 +1,5 @@
 """The simplify stage on one sheet: find the arcs, map their territory, and run the shapers."""
 
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -44,9 +43,8 @@ def simplify(sheet: Sheet, width: int, style: Style, upper: int, lower: int, run
     interpolate = None
     if sheet.crossings is not None:
         interpolate = subpixel.interpolator(sheet.crossings, sheet.top, sheet.bottom, width)
-    batches = run(
-        partial(_shape, style=style, guard=guard, interpolate=interpolate), _batches(arcs)
-    )
+    work = [each for batch in _batches(arcs) for each in _with_styles(batch, style)]
+    batches = run(lambda each: _shape(each[0], each[1], guard, interpolate), work)
     earlier = [] if sheet.shaped is None else [sheet.shaped]
     return sheet._replace(shaped=join_shaped([*earlier, *batches]))
 
@@ -57,6 +55,15 @@ def _batches(arcs: Arcs) -> list[Arcs]:
         return [arcs]
     starts = np.unique(np.searchsorted(marks, np.arange(0, marks[-1], _BATCH_STEPS)))
     return [arcs.part(start, stop) for start, stop in pairwise([*starts, len(marks)])]
+
+
+def _with_styles(arcs: Arcs, style: Style) -> list[tuple[Arcs, Style]]:
+    if style.gauge is None:
+        return [(arcs, style)]
+    return [
+        (group, style._replace(tolerance=tolerance, metric=metric, ground=metric))
+        for group, tolerance, metric in style.gauge.sort(arcs)
+    ]
 
 
 def _shape(

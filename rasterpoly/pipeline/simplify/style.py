@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from rasterpoly.pipeline.simplify.gauge import Gauge
 
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Any], Iterable[Any]]  # `map`, or one on threads
 
@@ -34,6 +37,7 @@ class Style(NamedTuple):
     subpixel: bool = False
     metric: Metric = Metric()
     ground: Metric = Metric()  # in which `square` makes right angles
+    gauge: "Gauge | None" = None  # gives each arc its own tolerance and metrics, within these
 
     @property
     def active(self) -> bool:

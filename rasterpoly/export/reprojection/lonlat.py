@@ -7,14 +7,15 @@ from functools import lru_cache
 import numpy as np
 import pyproj
 
-from rasterpoly.export.geojson.antimeridian import onto_map
-from rasterpoly.export.geojson.course import METRES_PER_DEGREE, follow_edges
-from rasterpoly.export.geojson.overlay import with_valid_areas
-from rasterpoly.export.geojson.rim import Rim, no_place_for, rim_of
+from rasterpoly.export.reprojection.antimeridian import onto_map
+from rasterpoly.export.reprojection.course import METRES_PER_DEGREE, follow_edges
+from rasterpoly.export.reprojection.overlay import with_valid_areas
+from rasterpoly.export.reprojection.rim import Rim, no_place_for, rim_of
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, kernel
 from rasterpoly.repeats import share_rows
 
+WGS84 = "OGC:CRS84"
 _SNAP = 1e-9  # degrees: closer than this to the antimeridian or a pole is on it
 _WORLD_MAP_COARSENESS = 16.0  # such maps hold no detail of a metre or less
 _KEEP_IT = "keep it with rfc7946=False (--keep-crs)"
@@ -22,7 +23,7 @@ _KEEP_IT = "keep it with rfc7946=False (--keep-crs)"
 
 @dataclass(frozen=True)
 class Projection:
-    """From a frame's CRS to WGS 84. It depends on the CRS alone, so that all batches agree."""
+    """From a frame's CRS to degrees. It depends on the CRSs alone, so all batches agree."""
 
     transformer: pyproj.Transformer | None  # None if there is nothing to do
     metres_per_unit: float = 0.0  # 0 for longitude and latitude, whose edges are straight already
@@ -43,7 +44,7 @@ class Projection:
             shapes, at_rim = self.rim.cut(shapes)
             coarseness = _WORLD_MAP_COARSENESS
         course = follow_edges(shapes, self._to_degrees, self.metres_per_unit, coarseness)
-        shapes = course.source._replace(coords=course.degrees)
+        shapes = course.source._replace(coords=course.placed)
         if self.rim is not None and len(at_rim):
             shapes = self.rim.thin(shapes)
         shapes = onto_map(shapes, course.source, self.wraps)
@@ -53,9 +54,7 @@ class Projection:
         if self.transformer is None:
             degrees = points.copy()
         else:
-            distinct, number = share_rows(points[:, :2])
-            xs, ys = distinct.T.copy()
-            placed = np.column_stack(self.transformer.transform(xs, ys, inplace=True))
+            distinct, placed, number = transform_once(self.transformer, points)
             if self.rim is not None:
                 self.rim.correct(distinct, placed)
             if not np.isfinite(placed).all():
@@ -69,8 +68,8 @@ class Projection:
         return degrees
 
 
-def projection_from(crs: pyproj.CRS) -> Projection:
-    if crs.equals("OGC:CRS84", ignore_axis_order=True):
+def projection_from(crs: pyproj.CRS, target: pyproj.CRS | str = WGS84) -> Projection:
+    if crs.equals(target, ignore_axis_order=True):
         return Projection(None)
     if crs.is_geocentric:
         raise ValueError(
@@ -78,7 +77,7 @@ def projection_from(crs: pyproj.CRS) -> Projection:
             f"convert the frame with to_crs(4979), or {_KEEP_IT}"
         )
     try:
-        transformer = _transformer_from(crs)
+        transformer = transformer_between(crs, target)
     except pyproj.exceptions.ProjError as error:
         raise ValueError(
             f"the CRS {crs.name!r} cannot be turned into longitude and latitude; {_KEEP_IT}"
@@ -93,8 +92,15 @@ def projection_from(crs: pyproj.CRS) -> Projection:
 
 
 @lru_cache(maxsize=16)  # making one takes as long as writing a thousand polygons
-def _transformer_from(crs: pyproj.CRS) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(crs, "OGC:CRS84", always_xy=True)
+def transformer_between(crs: pyproj.CRS, target: pyproj.CRS | str) -> pyproj.Transformer:
+    return pyproj.Transformer.from_crs(crs, target, always_xy=True)
+
+
+def transform_once(transformer: pyproj.Transformer, points: Array) -> tuple[Array, Array, Array]:
+    """The distinct x and y of the points, where those go, and each point's number among them."""
+    distinct, number = share_rows(points[:, :2])
+    xs, ys = distinct.T.copy()
+    return distinct, np.column_stack(transformer.transform(xs, ys, inplace=True)), number
 
 
 def in_plain_degrees(crs: pyproj.CRS) -> bool:

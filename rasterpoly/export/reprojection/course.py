@@ -14,42 +14,56 @@ from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, helper, inlined, kernel
 
 METRES_PER_DEGREE = 111_320.0
+IN_DEGREES = 0.0  # in place of a unit, for a target in longitude and latitude
+_TEAR = 1e5  # metres between the ends of a piece that can be halved no more
 _LOOSE_TOLERANCE = 0.5  # metres, as is the next
 _LONG_EDGE = 25_000.0  # it could swing to both sides, or round the globe, and fool a midpoint test
 _WIDEST_STEP = 45.0  # degrees of longitude, in half of a long edge
 _MAX_HALVINGS = 48
+_SHARPEST_BEND = 12 / 6.4e6  # radians in a metre, between two maps: that of the parallel at 85°
 
 
 class Course(NamedTuple):
     source: Flat  # with the extra vertices
-    degrees: Array  # of its points
+    placed: Array  # its points, in the target
     loose_rows: Array  # those with an edge that may stray far enough to cross another
+    torn_rows: Array  # those with an edge that leaps from one side of the target's map to another
 
 
 def follow_edges(
-    shapes: Flat, to_degrees: Callable[[Array], Array], unit: float, coarseness: float
+    shapes: Flat,
+    to_target: Callable[[Array], Array],
+    unit: float,
+    coarseness: float,
+    target_unit: float = IN_DEGREES,
 ) -> Course:
-    """`unit` is the source's unit in metres. `coarseness` widens the tolerance for fine detail."""
-    points, degrees = shapes.coords, to_degrees(shapes.coords)
-    starts, tolerances = _suspect_edges(points, degrees, shapes.starts_edge(), unit, coarseness)
+    """The units are in metres. `coarseness` widens the tolerance for fine detail."""
+    points, placed = shapes.coords, to_target(shapes.coords)
+    starts, tolerances = _suspect_edges(
+        points, placed, shapes.starts_edge(), unit, coarseness, target_unit
+    )
     loose_rows = shapes.rows_of(starts[tolerances > _LOOSE_TOLERANCE * coarseness])
 
-    # A piece of an edge has two ends, each of which is x, y, longitude and latitude.
-    ends = [np.hstack([points[at, :2], degrees[at, :2]]) for at in (starts, starts + 1)]
+    # A piece of an edge has two ends, each of which is x and y in the source and in the target.
+    ends = [np.hstack([points[at, :2], placed[at, :2]]) for at in (starts, starts + 1)]
     pieces = np.stack(ends, axis=1)
     edges, shares = np.arange(len(starts)), np.full(len(starts), 0.5)
-    added = []
+    added, torn = [], [starts[:0]]
     for halving in range(_MAX_HALVINGS):
-        middles = _middles(pieces[:, 0], pieces[:, 1], to_degrees)
+        middles = _middles(pieces[:, 0], pieces[:, 1], to_target)
         allowed = tolerances[edges]
         lengths = np.hypot(*(pieces[:, 1, :2] - pieces[:, 0, :2]).T) * unit
-        halved = _strays(pieces, middles, allowed) & (lengths > allowed)
+        halved = _strays(pieces, middles, allowed, target_unit)
+        leaps = np.hypot(*(pieces[:, 1, 2:] - pieces[:, 0, 2:]).T) * target_unit
+        halved |= (leaps > _TEAR) & (leaps > 100 * lengths)
+        halved &= lengths > allowed
+        torn.append(starts[edges[(lengths <= allowed) & (leaps > _TEAR)]])
         long = np.flatnonzero((lengths > _LONG_EDGE) & ~halved)
         for side in (0, 1) if len(long) else ():
-            quarters = _middles(pieces[long, side], middles[long], to_degrees)
+            quarters = _middles(pieces[long, side], middles[long], to_target)
             steps = (pieces[long, side, 2] - middles[long, 2] + 180) % 360 - 180
-            halved[long] |= _strays(pieces[long], quarters, allowed[long])
-            halved[long] |= np.abs(steps).round(6) > _WIDEST_STEP
+            halved[long] |= _strays(pieces[long], quarters, allowed[long], target_unit)
+            halved[long] |= (np.abs(steps).round(6) > _WIDEST_STEP) & (target_unit == IN_DEGREES)
         if not halved.any():
             break
         edges, shares, middles = edges[halved], shares[halved], middles[halved]
@@ -58,23 +72,24 @@ def follow_edges(
         pieces[: len(edges), 1] = pieces[len(edges) :, 0] = middles
         step = 0.25 / 2**halving
         edges, shares = np.tile(edges, 2), np.concatenate([shares - step, shares + step])
+    torn_rows = shapes.rows_of(np.concatenate(torn))
     if not added:
-        return Course(shapes, degrees, loose_rows)
+        return Course(shapes, placed, loose_rows, torn_rows)
 
     edges, shares, middles = map(np.concatenate, zip(*added, strict=True))
     order = np.lexsort((shares, edges))
     after, shares, middles = starts[edges[order]], shares[order, None], middles[order]
     heights = points[after, 2:] * (1 - shares) + points[after + 1, 2:] * shares
-    source = shapes._replace(
-        ring_offsets=shapes.ring_offsets + np.searchsorted(after, shapes.ring_offsets),
-        coords=_insert(points, after, np.hstack([middles[:, :2], heights])),
+    source = shapes.with_coords(after + 1, np.hstack([middles[:, :2], heights]))
+    target = shapes._replace(coords=placed).with_coords(
+        after + 1, np.hstack([middles[:, 2:], heights])
     )
-    return Course(source, _insert(degrees, after, np.hstack([middles[:, 2:], heights])), loose_rows)
+    return Course(source, target.coords, loose_rows, torn_rows)
 
 
-def _middles(first: Array, second: Array, to_degrees: Callable[[Array], Array]) -> Array:
+def _middles(first: Array, second: Array, to_target: Callable[[Array], Array]) -> Array:
     points = (first[:, :2] + second[:, :2]) / 2
-    return np.hstack([points, to_degrees(points)])
+    return np.hstack([points, to_target(points)])
 
 
 @helper
@@ -97,7 +112,7 @@ def _tolerance(length: float, is_slanted: bool, coarseness: float) -> float:
 
 @kernel
 def _suspect_edges(
-    points: Array, degrees: Array, edges: Array, unit: float, coarseness: float
+    points: Array, placed: Array, edges: Array, unit: float, coarseness: float, target_unit: float
 ) -> tuple[Array, Array]:
     """The starts of the edges that could stray, and how far each may.
 
@@ -109,28 +124,29 @@ def _suspect_edges(
         dx, dy = points[start + 1, 0] - points[start, 0], points[start + 1, 1] - points[start, 1]
         length = math.sqrt(dx * dx + dy * dy) * unit
         tolerance = _tolerance(length, (dx != 0) & (dy != 0), coarseness)
-        angle = abs(_eastward(degrees[start, 0], degrees[start + 1, 0]))
-        angle += abs(degrees[start + 1, 1] - degrees[start, 1])
-        could_stray = (length * math.radians(angle) > 2 * tolerance) | (length > _LONG_EDGE)
+        angle = length * _SHARPEST_BEND
+        if target_unit == IN_DEGREES:
+            across = abs(_eastward(placed[start, 0], placed[start + 1, 0]))
+            angle = math.radians(across + abs(placed[start + 1, 1] - placed[start, 1]))
+        could_stray = (length * angle > 2 * tolerance) | (length > _LONG_EDGE)
         starts[count], tolerances[count] = start, tolerance
         count += edges[start] & could_stray
     return starts[:count], tolerances[:count]
 
 
 @kernel
-def _strays(pieces: Array, probes: Array, tolerances: Array) -> Array:
-    """Whether a point of each piece is too far from the line that joins its ends in degrees."""
+def _strays(pieces: Array, probes: Array, tolerances: Array, target_unit: float) -> Array:
+    """Whether a point of each piece is too far from the line that joins its ends in the target."""
     strays = np.empty(len(pieces), np.bool_)
     for index in range(len(pieces)):
-        lon, lat = probes[index, 2], probes[index, 3]
-        narrowing = math.cos(math.radians(lat))
-        distance = _distance_from_origin(
-            _eastward(lon, pieces[index, 0, 2]) * narrowing,
-            pieces[index, 0, 3] - lat,
-            _eastward(lon, pieces[index, 1, 2]) * narrowing,
-            pieces[index, 1, 3] - lat,
-        )
-        strays[index] = distance * METRES_PER_DEGREE > tolerances[index]
+        x, y, unit = probes[index, 2], probes[index, 3], target_unit
+        ax, bx = pieces[index, 0, 2] - x, pieces[index, 1, 2] - x
+        if target_unit == IN_DEGREES:
+            narrowing, unit = math.cos(math.radians(y)), METRES_PER_DEGREE
+            ax = _eastward(x, pieces[index, 0, 2]) * narrowing
+            bx = _eastward(x, pieces[index, 1, 2]) * narrowing
+        distance = _distance_from_origin(ax, pieces[index, 0, 3] - y, bx, pieces[index, 1, 3] - y)
+        strays[index] = distance * unit > tolerances[index]
     return strays
 
 
@@ -140,18 +156,3 @@ def _distance_from_origin(ax: float, ay: float, bx: float, by: float) -> float:
     if ax * bx + ay * by >= 0:  # both ends lie to one side
         return math.sqrt(min(ax * ax + ay * ay, bx * bx + by * by))
     return abs(ax * by - bx * ay) / math.sqrt((bx - ax) ** 2 + (by - ay) ** 2)
-
-
-@kernel
-def _insert(points: Array, after: Array, more: Array) -> Array:
-    """Like `numpy.insert` of rows, but after rising positions, and several times faster."""
-    merged = np.empty((len(points) + len(more), points.shape[1]))
-    added = 0
-    for index in range(len(points)):
-        for axis in range(points.shape[1]):
-            merged[index + added, axis] = points[index, axis]
-        while added < len(after) and after[added] == index:
-            for axis in range(points.shape[1]):
-                merged[index + added + 1, axis] = more[added, axis]
-            added += 1
-    return merged

@@ -12,13 +12,12 @@ from geopandas import GeoDataFrame, GeoSeries
 from rasterpoly import flat
 from rasterpoly.adapters.geometries import Geometries, as_geometries, flatten_areas
 from rasterpoly.adapters.placement import is_in_degrees
-from rasterpoly.adapters.vector_files import read_vector
+from rasterpoly.adapters.vector_files import LAYER_ADVICE, read_vector
 from rasterpoly.crossing.scanline import Zones, zones_of
-from rasterpoly.export.staging import PathLike
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, kernel
 
-PolygonSource: TypeAlias = "Geometries | PathLike"
+PolygonSource: TypeAlias = "Geometries | str | os.PathLike[str]"
 Box = tuple[float, float, float, float]  # west, south, east, north
 _REGIONAL_METRES = 8e6
 
@@ -38,11 +37,13 @@ class Grid(NamedTuple):
         return min(xs), min(ys), max(xs), max(ys)
 
 
-def as_frame(polygons: PolygonSource, layer: str | None) -> GeoDataFrame:
+def as_frame(
+    polygons: PolygonSource, layer: str | None, advice: str = LAYER_ADVICE
+) -> GeoDataFrame:
     if isinstance(polygons, GeoDataFrame):
         return polygons
     if isinstance(polygons, str | os.PathLike):
-        frame = read_vector(os.fspath(polygons), layer)
+        frame = read_vector(os.fspath(polygons), layer, advice)
         if frame is None:
             cause = "it is no vector file" if os.path.lexists(polygons) else "no such file"
             raise OSError(f"cannot read polygons from {os.fspath(polygons)}: {cause}")
@@ -62,12 +63,16 @@ def place_on(grid: Grid, frame: GeoDataFrame) -> Zones:
     coords = _in_pixels(shapes.coords, tuple(map(float, grid.transform[:6])))
     zones = zones_of(shapes._replace(coords=coords))
     if len(given.coords) and not _meet(zones.boxes, (0, 0, grid.width, grid.height)).any():
-        extent = *given.coords.min(axis=0), *given.coords.max(axis=0)
-        raise ValueError(
-            f"the polygons, within {_described(extent, crs)}, do not meet {grid.name}, within "
-            f"{_described(grid.bounds, grid.crs)}; check the CRS and the transform of each"
-        )
+        raise missed(frame, grid)
     return zones
+
+
+def missed(frame: GeoDataFrame, grid: Grid) -> ValueError:
+    return ValueError(
+        f"the polygons, within {_described(tuple(frame.total_bounds), frame.crs)}, do not meet "
+        f"{grid.name}, within {_described(grid.bounds, grid.crs)}; check the CRS and the "
+        "transform of each"
+    )
 
 
 def _described(box: tuple[float, ...], crs: pyproj.CRS | None) -> str:

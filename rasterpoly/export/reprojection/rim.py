@@ -13,7 +13,7 @@ import pyproj
 import shapely
 
 from rasterpoly import flat as kinds
-from rasterpoly.export.geojson.overlay import areas_at, lines_at, repaired, with_rows
+from rasterpoly.export.reprojection.overlay import areas_at, lines_at, repaired, with_rows
 from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 

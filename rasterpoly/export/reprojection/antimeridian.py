@@ -12,9 +12,9 @@ import numpy as np
 import shapely
 
 from rasterpoly import flat as kinds
-from rasterpoly.export.geojson.overlay import repaired, with_rows
-from rasterpoly.export.geojson.winding import is_anticlockwise
-from rasterpoly.flat import Flat
+from rasterpoly.export.reprojection.overlay import repaired, with_rows
+from rasterpoly.export.reprojection.winding import is_anticlockwise
+from rasterpoly.flat import Flat, rings_of
 from rasterpoly.jit import Array, kernel
 
 _WORLD = shapely.box(-180, -90, 180, 90)
@@ -39,8 +39,7 @@ def _shift_or_mark(shapes: Flat, wraps: bool) -> Array:
     degrees, ring_offsets = shapes.coords, shapes.ring_offsets
     awkward = np.zeros(len(shapes.kinds), np.bool_)
     for row in range(len(awkward)):
-        first_path = shapes.part_offsets[shapes.row_offsets[row]]
-        stop_path = shapes.part_offsets[shapes.row_offsets[row + 1]]
+        first_path, stop_path = rings_of(shapes, row)
         start, stop = ring_offsets[first_path], ring_offsets[stop_path]
         west, east, furthest = np.inf, -np.inf, 0.0
         for point in range(start, stop):

@@ -11,7 +11,7 @@ import shapely
 from rasterpoly import flat as kinds
 from rasterpoly.adapters.geometries import flatten
 from rasterpoly.export.batches import Batch
-from rasterpoly.export.geojson.overlay import areas_at
+from rasterpoly.export.reprojection.overlay import areas_at
 from rasterpoly.flat import Flat, replace_rows, take
 from rasterpoly.jit import Array
 

@@ -1,0 +1,210 @@
+"""The names and colours of classes: from a mapping, a CSV file, or GDAL's description of a band."""
+
+import csv
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+# What headers call each column, likeliest first, without spaces or punctuation.
+_HEADERS = {
+    "value": "value pixelvalue classvalue code classcode gridcode dn classid id class",
+    "name": "name classname classnames label category class landcover description",
+    "color": "color colour hex hexcode hexcolor hexcolour colorcode colourcode rgb",
+    "red": "red r",
+    "green": "green g",
+    "blue": "blue b",
+}
+_GDAL_USAGES = {"2": "name", "5": "value", "6": "red", "7": "green", "8": "blue"}
+_GDAL_RANGE_START, _GDAL_TEXT = "3", "2"
+_NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?"
+
+
+class Legend(NamedTuple):
+    names: dict[float, str]
+    colours: dict[float, str]  # as #rrggbb
+
+
+def given_legend(given: Any) -> Legend:
+    """From the option `legend`."""
+    if isinstance(given, str | os.PathLike):
+        return _read_csv(Path(given))
+    if not hasattr(given, "items"):
+        raise TypeError(
+            f"legend must map values to names, or be a CSV file's path; got {type(given).__name__}"
+        )
+    legend = Legend({}, {})
+    for value, entry in given.items():
+        name, colour = entry if isinstance(entry, tuple | list) else (entry, None)
+        _add(legend, value, name, colour, "the legend")
+    return legend
+
+
+def described_legend(band: "Element", source: str) -> Legend:
+    """From a VRT's band. Its attribute table comes before its category names and colour table."""
+    names: dict[float, str] = {
+        at: each.text for at, each in enumerate(band.iterfind("CategoryNames/*")) if each.text
+    }
+    colours: dict[float, str] = {
+        value: as_hex(int(entry.get(f"c{channel}", 0)) for channel in (1, 2, 3))
+        for value, entry in enumerate(band.iterfind("ColorTable/*"))
+    }
+    tags = {item.get("key"): item.text for item in band.iterfind("Metadata/MDI")}
+    table = band.find("GDALRasterAttributeTable")
+    listed = Legend({}, {}) if table is None else _attribute_table(table, source)
+    return Legend(
+        {**flag_legend(tags).names, **names, **listed.names}, {**colours, **listed.colours}
+    )
+
+
+def flag_legend(attributes: Mapping[Any, Any]) -> Legend:
+    """From CF's `flag_values` and `flag_meanings`."""
+    given = attributes.get("flag_values", "")
+    values = re.findall(r"[^\s{},]+", given) if isinstance(given, str) else np.ravel(given).tolist()
+    names, legend = str(attributes.get("flag_meanings", "")).split(), Legend({}, {})
+    if len(names) == len(values) and "flag_masks" not in attributes:
+        for value, name in zip(values, names, strict=True):
+            _add(legend, value, name, None, "flag_values")
+    return legend
+
+
+def merged(legends: Iterable[Legend]) -> Legend:
+    """A tile may list only its own classes, and pad its colour table with black."""
+    whole = Legend({}, {})
+    for names, colours in legends:
+        whole.names.update(names)
+        whole.colours.update(
+            each for each in colours.items() if each[1] != "#000000" or each[0] not in whole.colours
+        )
+    return whole
+
+
+def _attribute_table(table: "Element", source: str) -> Legend:
+    fields, legend = table.findall("FieldDefn"), Legend({}, {})
+    usages = [field.findtext("Usage") for field in fields]
+    if _GDAL_RANGE_START in usages:  # its rows are ranges of a surface, and no classes
+        return legend
+    places = _places([field.findtext("Name", "") for field in fields])
+    places |= {_GDAL_USAGES[usage]: at for at, usage in enumerate(usages) if usage in _GDAL_USAGES}
+    texts = [at for at, field in enumerate(fields) if field.findtext("Type") == _GDAL_TEXT]
+    if places.get("value") in texts:
+        del places["value"]
+    if spare := [at for at in texts if at not in places.values()]:
+        places.setdefault("name", spare[0])
+    rows = [[cell.text or "" for cell in row] for row in table.iterfind("Row")]
+    channels = [places[name] for name in ("red", "green", "blue") if name in places]
+    levels = [float(row[at] or 0) for row in rows for at in channels]
+    scale = 255 if all(level <= 1 for level in levels) else 1  # ArcGIS keeps them as shares
+    first, step = float(table.get("Row0Min", 0)), float(table.get("BinSize", 1))
+    for number, row in enumerate(rows):
+        for at in channels:
+            row[at] = str(max(round(float(row[at] or 0) * scale), 0))
+        value = row[places["value"]] if "value" in places else first + step * number
+        _add(legend, value, *_name_and_colour(row, places), f"the attribute table of {source}")
+    return legend
+
+
+def _read_csv(path: Path) -> Legend:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = file.readlines()
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
+    separator = max(",;\t|"[::-1], key=lambda each: sum(each in line for line in lines))
+    reader, legend = csv.reader(lines, delimiter=separator, skipinitialspace=True), Legend({}, {})
+    places: dict[str, int] = {}
+    width = 0
+    try:
+        rows = [(reader.line_num, row) for row in reader]
+    except csv.Error as error:
+        raise ValueError(f"{path} is not a table: {error}") from error
+    for line, row in rows:
+        where = f"{path}, line {line}"
+        if any(re.search(rf"[\r\n].*[{separator}]", cell) for cell in row):
+            raise ValueError(f'{where}: a " opens a cell that runs on into other rows; close it')
+        row = [cell.strip() for cell in row]
+        if not any(row) or (row[0].startswith("#") and not any(row[1:])):
+            continue
+        if not places:
+            width, (places, is_header) = len(row), _layout(row)
+            if is_header or not places:  # lines above the table are titles
+                continue
+        if any(row[width:]):
+            raise ValueError(f"{where} has a cell too many; put quotes round one with {separator}")
+        row += [""] * (width - len(row))
+        _add(legend, row[places["value"]], *_name_and_colour(row, places), where)
+    if not legend.names and not legend.colours:
+        raise ValueError(f"{path} has no classes; expected columns of value, name and color")
+    return legend
+
+
+def _layout(row: list[str]) -> tuple[dict[str, int], bool]:
+    """The columns of a table that starts with this row, if one can; and whether it is a header."""
+    if re.fullmatch(_NUMBER, row[0].replace("−", "-")) and any(row[1:]):
+        return dict(zip(("value", "name", "color"), range(len(row)), strict=False)), False
+    places = _places(row)
+    return places if "value" in places and len(places) > 1 else {}, True
+
+
+def _places(header: Sequence[str]) -> dict[str, int]:
+    bare = [re.sub(r"\(.*|[\W_]", "", name.lower()) for name in header]
+    places: dict[str, int] = {}
+    for role, words in _HEADERS.items():
+        found = [bare.index(word) for word in words.split() if word in bare]
+        if free := [place for place in found if place not in places.values()]:
+            places[role] = free[0]
+    return places
+
+
+def _name_and_colour(row: list[str], places: Mapping[str, int]) -> tuple[str | None, str | None]:
+    cells = {role: row[place] for role, place in places.items()}
+    levels = ",".join(filter(None, map(cells.get, ("red", "green", "blue"))))
+    return cells.get("name"), cells.get("color") or levels
+
+
+def _add(legend: Legend, value: Any, name: Any, colour: Any, where: str) -> None:
+    number = _as_number(value, where)
+    entries = str(name) if name not in (None, "") else None, _as_colour(colour, where)
+    for known, entry in zip(legend, entries, strict=True):
+        if entry is not None and known.setdefault(number, entry) != entry:
+            raise ValueError(f"{where}: value {value} is both {known[number]!r} and {entry!r}")
+
+
+def _as_number(value: Any, where: str) -> float:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, Real) and not math.isnan(value):
+        return int(value) if isinstance(value, Integral) else float(value)
+    text = str(value).strip().lower().replace("−", "-")
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{where}: the comma in {value!r} may mark decimals or thousands")
+    if not re.fullmatch(_NUMBER, text):
+        raise ValueError(f"{where}: the value {value!r} is not a number")
+    return int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", "."))
+
+
+def _as_colour(given: Any, where: str) -> str | None:
+    from PIL import ImageColor
+
+    text = ",".join(map(str, given)) if isinstance(given, tuple | list) else str(given or "")
+    levels = re.findall(r"\d+", text) if re.fullmatch(r"[(\d\s,;)]+", text) else []
+    if len(levels) in (3, 4) and max(map(int, levels)) <= 255:
+        return as_hex(map(int, levels[:3]))
+    try:
+        named = "#" + text if re.fullmatch("[0-9a-fA-F]{6}", text) else text
+        return as_hex(ImageColor.getrgb(named)[:3]) if text else None
+    except ValueError as error:
+        raise ValueError(
+            f"{where}: {text!r} is not a colour such as #2e8b57, seagreen or 46 139 87"
+        ) from error
+
+
+def as_hex(levels: Iterable[int]) -> str:
+    return "#" + bytes(levels).hex()
