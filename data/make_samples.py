@@ -1,18 +1,24 @@
 """Make the samples in this folder: python data/make_samples.py. All of them are invented."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pyproj
 import rasterio
+import xarray
 from affine import Affine
 from PIL import Image, ImageDraw
+from rasterio.features import rasterize
 from scipy import ndimage
+from shapely import box
+from shapely.affinity import rotate
 
 HERE = Path(__file__).parent
 TRANSFORM, CRS = Affine(30, 0, 330_000, 0, -30, 4_130_000), "EPSG:32612"
 HEIGHT, WIDTH = 200, 300
 WATER, GRASS, CROPS, FOREST, ROCK = range(1, 6)
+NAMES = "", "Water", "Grass", "Crops", "Forest", "Rock"
 COLOURS = {
     0: (0, 0, 0, 0),
     WATER: (86, 140, 200, 255),
@@ -38,6 +44,88 @@ def landcover(rng):
     ) as dataset:
         dataset.write(classes.astype("uint8"), 1)
         dataset.write_colormap(1, COLOURS)
+
+
+def save(name, pixels, transform=TRANSFORM, **profile):
+    height, width = pixels.shape
+    profile |= {"transform": transform, "crs": CRS, "dtype": pixels.dtype, "compress": "deflate"}
+    with rasterio.open(HERE / name, "w", "GTiff", width, height, 1, **profile) as dataset:
+        dataset.write(pixels, 1)
+
+
+def tiles_and_park():
+    """The land-cover map in four pieces with named classes, and an area in degrees."""
+    with rasterio.open(HERE / "landcover.tif") as dataset:
+        classes = dataset.read(1)
+    names = "".join(f"<Category>{name}</Category>" for name in NAMES)
+    band = f'<PAMRasterBand band="1"><CategoryNames>{names}</CategoryNames></PAMRasterBand>'
+    (HERE / "tiles").mkdir(exist_ok=True)
+    a, b, c, d, e, f = TRANSFORM[:6]
+    for name, (top, left) in {
+        "nw": (0, 0),
+        "ne": (0, 150),
+        "sw": (100, 0),
+        "se": (100, 150),
+    }.items():
+        path, moved = f"tiles/{name}.tif", Affine(a, b, c + a * left, d, e, f + e * top)
+        save(path, classes[top : top + 100, left : left + 150], moved, nodata=0)
+        with rasterio.open(HERE / path, "r+") as dataset:
+            dataset.write_colormap(1, COLOURS)
+        (HERE / f"{path}.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>\n")
+    ring = [
+        [-112.9, 37.262],
+        [-112.85, 37.256],
+        [-112.828, 37.28],
+        [-112.86, 37.298],
+        [-112.895, 37.29],
+    ]
+    park = {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
+    (HERE / "park.geojson").write_text(json.dumps(park) + "\n")
+
+
+def surfaces(rng):
+    """Heights, a flood that rises on them, a model's buildings, and a scene with a collar."""
+
+    def noise(shape, sigma):
+        field = ndimage.gaussian_filter(rng.normal(size=shape), sigma)
+        return field / field.std()
+
+    heights = 1500 + 90 * noise((60, 90), 8) + 6 * noise((60, 90), 2)
+    save("heights.tif", heights.astype("int16"))
+    levels = np.quantile(heights, [0.08, 0.25, 0.5])
+    depths = (np.clip(levels[:, None, None] - heights, 0, None) / 40).astype("float32")
+    coords = {
+        "time": np.array(["2026-04-01", "2026-04-05", "2026-04-09"], "M8[ns]"),
+        "lat": ("lat", 37.3 - 0.0003 * np.arange(60), {"units": "degrees_north"}),
+        "lon": ("lon", -112.9 + 0.0004 * np.arange(90), {"units": "degrees_east"}),
+    }
+    packed = {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -1, "zlib": True}
+    variables = {"depth": (tuple(coords), depths), "speed": (tuple(coords), depths / 4)}
+    xarray.Dataset(variables, coords).to_netcdf(
+        HERE / "flood.nc", encoding=dict.fromkeys(variables, packed)
+    )
+
+    houses = [
+        rotate(box(x, y, x + 30, y + 20) - box(x + cut, y + 11, x + 30, y + 20), angle)
+        for x, y, cut, angle in [
+            (8, 10, 17, 12),
+            (52, 8, 30, -7),
+            (94, 14, 14, 25),
+            (14, 54, 30, 4),
+            (66, 52, 18, -16),
+        ]
+    ]
+    chance = ndimage.gaussian_filter(rasterize(houses, (90, 135)).astype(float), 1.2)
+    chance = (chance + 0.07 * noise(chance.shape, 2)).clip(0, 1).round(2)
+    save("buildings.tif", chance.astype("float32"), Affine(0.5, 0, 330_000, 0, -0.5, 4_130_000))
+
+    is_seen = rasterize([rotate(box(25, 18, 125, 102), 13)], (120, 150)).astype(bool)
+    is_seen &= noise(is_seen.shape, 1.5) < 2.4  # pixels that the sensor lost
+    save(
+        "scene.tif",
+        (is_seen * (12 + 3 * noise(is_seen.shape, 4)).clip(1).round()).astype("uint8"),
+        nodata=0,
+    )
 
 
 def points(rng):
@@ -67,3 +155,5 @@ if __name__ == "__main__":
     landcover(generator)
     points(generator)
     sprite()
+    tiles_and_park()
+    surfaces(generator)

@@ -1,6 +1,9 @@
 """Draw the manual's pictures from the samples: python docs/make_pictures.py."""
 
+import re
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import geopandas
 import numpy as np
@@ -15,7 +18,9 @@ from shapely.affinity import rotate, scale
 
 import rasterpoly
 
-PICTURES, DATA = Path(__file__).parent / "pictures", Path(__file__).parent.parent / "data"
+PICTURES, DATA = (
+    Path(__file__).absolute().parent.parent / each for each in ("docs/pictures", "data")
+)
 LANDCOVER, SPRITE = DATA / "landcover.tif", DATA / "sprite.png"
 
 
@@ -111,6 +116,35 @@ def outlines():
     save(figure, "outlines.png")
 
 
+def recipes():
+    """Each recipe's Python runs as it stands in the manual, and its result is drawn."""
+    page = (PICTURES.parent / "recipes.md").read_text("utf-8")
+    made = {}
+    with TemporaryDirectory() as folder, chdir(folder):
+        Path("data").symlink_to(DATA.absolute())
+        for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+            exec(code, made)
+        made["cover"] = geopandas.read_file("cover.gpkg", layer="cover")
+        made["web"] = geopandas.read_file("web.geojson")
+    for name, source in {
+        "cover": DATA / "tiles",
+        "web": None,
+        "buildings": DATA / "buildings.tif",
+        "bands": None,
+        "footprint": DATA / "scene.tif",
+    }.items():
+        figure = rasterpoly.preview(made[name], source=source)
+        figure.set_size_inches(7, 5)
+        save(figure, f"{name}.png")
+    figure, steps = Figure(figsize=(11, 3), layout="constrained"), made["floods"].groupby("time")
+    for axes, (time, step) in zip(
+        figure.subplots(1, 3, sharex=True, sharey=True), steps, strict=True
+    ):
+        step.plot(ax=axes, color="#568cc8")
+        axes.set(title=f"{time:%Y-%m-%d}: {step['area'].sum() / 1e4:.0f} ha", xticks=[], yticks=[])
+    save(figure, "floods.png")
+
+
 def previews():
     cover = rasterpoly.vectorize(LANDCOVER, min_area=10, simplify=1.5)
     save(rasterpoly.preview(cover, source=LANDCOVER), "preview.png")
@@ -128,4 +162,5 @@ if __name__ == "__main__":
     options()
     shapes()
     outlines()
+    recipes()
     previews()

@@ -142,7 +142,8 @@ class Raster:
         """In square metres, if the rows are to have them."""
         if self.measures is None or "area" not in self.table.extras:
             return None
-        return polygon_areas(polygons, self.measures.ground, tuple((~self.own_transform)[:6]))
+        areas = polygon_areas(polygons, self.measures.ground, tuple((~self.own_transform)[:6]))
+        return areas.round(9)  # a Shapefile refuses more decimals than it can hold
 
     def columns_of(self, rows: Regions) -> dict[str, Array | Coded]:
         return self.table.of(self.values_of(rows.keys), rows.pixels, self.areas_of(rows.geometry))

@@ -20,8 +20,7 @@ def _box(text: str) -> Any:
 
 
 @click.command("vectorize")
-@click.argument("rasters", metavar="RASTER...", nargs=-1, required=True)
-@click.argument("out")
+@click.argument("paths", metavar="RASTER... OUT", nargs=-1, required=True)
 @shared.raster_flags
 @click.option(
     "--bounds",
@@ -33,18 +32,21 @@ def _box(text: str) -> Any:
 @click.option("--to-crs", help="Reproject the polygons, such as to EPSG:32632.")
 @click.option("--layer", help="The name of the layer in OUT.")
 @shared.output_flags
-def command(rasters: tuple[str, ...], out: str, bounds: Any, keep_crs: bool, **flags: Any) -> None:
+def command(paths: tuple[str, ...], bounds: Any, keep_crs: bool, **flags: Any) -> None:
     """Turn a raster of any size into polygons.
 
     RASTER may also be several tiles on one grid, or a folder of them. OUT is a .geojson,
     .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard output.
     """
     started, options = time.perf_counter(), shared.given(flags)
+    *rasters, out = paths
+    if not rasters:
+        raise click.UsageError("Missing argument 'OUT'.")
     if bounds is not None and options.setdefault("mask", bounds) is not bounds:
         raise click.UsageError("--bounds and --mask each give an area; pass one of them")
     from rasterpoly.run.convert import convert
 
     shared.get_ready()
-    source = rasters[0] if len(rasters) == 1 else list(rasters)
+    source = rasters[0] if len(rasters) == 1 else rasters
     rows = convert(source, out, rfc7946=not keep_crs, progress=sys.stderr.isatty(), **options)
     shared.report(f"{rows:,} polygons to {out} in {time.perf_counter() - started:.1f} s")

@@ -76,9 +76,10 @@ def preview(
     geometries = as_geometries(frame)
     vertices = shapely.get_num_coordinates(geometries).sum()
     codes, colours = _classes(figure, axes, frame, bands)
+    has_own_colours = "color" in frame or (bands is not None and bands.palette is not None)
+    opacity = 1.0 if has_own_colours else 0.85 if bands is None else 0.45
     for code, rows in pd.Series(codes).groupby(codes).indices.items():
         red, green, blue, _ = colours[code] if code >= 0 else _NO_CLASS
-        opacity = 0.85 if bands is None or bands.palette is not None or "color" in frame else 0.45
         _draw(
             axes,
             geometries[rows],
@@ -117,6 +118,8 @@ def _classes(
         figure.colorbar(scale, ax=axes, label=name, shrink=0.6)
         shades = np.clip(np.asarray(scale.norm(numbers)) * 255, 0, 255).astype(int)
         return np.where(codes < 0, -1, shades[codes]), colormaps["viridis"](np.arange(256))
+    elif names and "lower" in frame:
+        colours = colormaps["viridis"](np.linspace(0, 1, len(values)))
     else:
         colours = colormaps["tab20"](
             (2 * np.arange(len(values)) + np.arange(len(values)) // 10) % 20

@@ -108,7 +108,9 @@ def join(
     """
     check_choice("how", how, ("inner", "left", "right"))
     check_choice("predicate", predicate, tuple(PREDICATES))
-    check_files([points, polygons, options.get("mask")], path, preview, overwrite)
+    check_files(
+        [points, polygons, options.get("mask"), options.get("legend")], path, preview, overwrite
+    )
     output = None if path is None else Output(path, overwrite, precision, rfc7946, threads)
     zones = read_polygons(polygons, layer, options, threads, progress)
     reader = PointReader(x, y, crs, encoding, points_layer, threads)
@@ -170,7 +172,9 @@ def summarize(
     [2, 0]
     """
     check_choice("predicate", predicate, tuple(PREDICATES))
-    check_files([points, polygons, options.get("mask")], path, preview, overwrite)
+    check_files(
+        [points, polygons, options.get("mask"), options.get("legend")], path, preview, overwrite
+    )
     output = None if path is None else Output(path, overwrite, precision, rfc7946, threads)
     zones = read_polygons(polygons, layer, options, threads, progress)
     reader = PointReader(x, y, crs, encoding, points_layer, threads)

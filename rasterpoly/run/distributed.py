@@ -155,7 +155,7 @@ def _blocks(layer: Layer | None, job: Job) -> list[Array | None]:
 
 def _with_readers(job: Job, pixels: _Block | None, mask: _Block | None) -> Job:
     def swapped(layer: Layer, reader: _Block) -> Layer:
-        return replace(layer, source=replace(layer.source, reader=reader))
+        return replace(layer, source=replace(layer.source, reader=reader, axes=(), names=()))
 
     raster = job.raster
     if pixels is not None:

@@ -13,7 +13,8 @@ from rasterpoly.pipeline.clean.holes import Holes
 from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.clean.specks import Specks
 from rasterpoly.pipeline.engine import Plan
-from rasterpoly.pipeline.simplify.style import Metric, Style
+from rasterpoly.pipeline.simplify.metric import Metric
+from rasterpoly.pipeline.simplify.style import Style
 
 _MOST_DEGREES = 10  # over 1,000 km
 

@@ -99,7 +99,7 @@ def test_pages_are_bands(tmp_path):
     first.save(path, save_all=True, append_images=rest)
     with rasterio.open(path) as dataset, Image.open(path) as image:
         for source in (path, dataset):
-            with pytest.raises(ValueError, match=r"31 bands; choose one with band=1\.\.31"):
+            with pytest.raises(ValueError, match=r"31 pages; choose one with band=1\.\.31"):
                 vectorize(source)
             assert_same_rows(vectorize(source, band=12), vectorize(PIXELS + 11))
         image.seek(11)
@@ -165,7 +165,7 @@ def test_shapes_gives_rasterios_result(tmp_path):
 @pytest.mark.parametrize(
     ("mask", "message"),
     [
-        (shapely.box(0, 0, 1, 1), "the mask must be .* got Polygon"),
+        (shapely.Point(0, 0), "is a Point; expected a Polygon"),
         (True, "the mask must be .* got bool"),
         (PIXELS.astype(str), "the mask holds"),
         (np.stack([PIXELS] * 2), "the mask must have one band"),

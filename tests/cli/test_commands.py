@@ -68,7 +68,7 @@ def test_vectorize_passes_its_flags_on(cli):
         fill_holes=True,
     )
     assert_same_rows(geopandas.read_parquet("out.parquet"), expected)
-    assert message.startswith(f"{len(expected)} polygons from")
+    assert message.startswith(f"{len(expected)} polygons to")
     assert message.count("\n") == 1
     assert Path("out.png").stat().st_size > 10_000
 

@@ -337,8 +337,8 @@ def test_writing_leaves_the_warning_filters_alone(tmp_path, frame, suffix):
 def test_one_thread_means_one(tmp_path, monkeypatch, suffix):
     counts, collect = [], streaming.stream_rows
 
-    def counting(*arguments):
-        for batch in collect(*arguments):
+    def counting(*arguments, **more):
+        for batch in collect(*arguments, **more):
             counts.append(len(list(Path("/proc/self/task").iterdir())))
             yield batch
 

@@ -40,7 +40,8 @@ def attribute_table(fields, rows, attributes=""):
         f'<Row index="{at}">{"".join(f"<F>{cell}</F>" for cell in row)}</Row>'
         for at, row in enumerate(rows)
     )
-    return f"<GDALRasterAttributeTable {attributes}>{''.join([*defined, *filled])}</GDALRasterAttributeTable>"
+    inner = "".join([*defined, *filled])
+    return f"<GDALRasterAttributeTable {attributes}>{inner}</GDALRasterAttributeTable>"
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,8 @@ def test_flags_and_the_colours_of_a_picture():
     "text",
     [
         'value,name,color\n1,Water,#0000ff\n2,"Forêt, mixed",#006400\n',
-        "\ufeffLand cover, 2020\r\n\r\nColour;Class;Code\r\nblue; Water ;1\r\n;;\r\n006400;Forêt, mixed;2,0\r\n",
+        "\ufeffLand cover, 2020\r\n\r\nColour;Class;Code\r\n"
+        "blue; Water ;1\r\n;;\r\n006400;Forêt, mixed;2,0\r\n",
         "1\tWater\t0 0 255\r2\tForêt, mixed\trgb(0, 100, 0)",
         'id,Label,R,G,B,notes\n1,Water,0,0,255,"two\nlines"\n2, "Forêt, mixed",0,100,0\n3,,,,,,\n',
         "VALUE|NAME|HEX\n# checked\n1.0|Water|#00F\n2|Forêt, mixed|#006400FF\n1|Water|\n",
@@ -166,7 +168,7 @@ def test_ranges_hold_their_pixels(bins):
 def test_every_route_gives_the_same_columns(tmp_path, suffix):
     source, out = save_raster(tmp_path / "a.tif", PIXELS), tmp_path / f"a.{suffix}"
     options = {"bins": [1.5, 2.5], "legend": {0: ("Water", "blue"), 1: (NAMES[1], (0, 100, 0))}}
-    options["columns"] = ["name", "color", "range"] + ["area"] * (suffix != "shp")
+    options["columns"] = ["name", "color", "range", "area"]
     expected = rasterpoly.vectorize(source, **options)
     rasterpoly.convert(source, out, **options)
     written = (

@@ -58,6 +58,7 @@ def test_any_cut_in_any_order(tmp_path, seed):
         assert_same_rows(pd.concat(rasterpoly.iter_vectorize(tiles, window=7, **options)), expected)
 
 
+@pytest.mark.filterwarnings("ignore:Use `@` matmul")  # within rasterio.merge
 @pytest.mark.parametrize("nodatas", [(0, 0, 0), (0, 3, None), (np.nan,) * 3])
 def test_gaps_count_for_nothing_and_later_tiles_win_where_they_count(tmp_path, nodatas):
     rng, tiles = np.random.default_rng(3), []

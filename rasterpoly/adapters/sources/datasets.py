@@ -83,7 +83,8 @@ def _describe_file(
     dataset = open_dataset(path)
     stays_open = may_stay_open and not _can_seek(dataset)
     try:
-        reader = WindowReader(path, dataset, settings, stays_open)
+        is_stack = stays_open and dataset.count > 4  # so no picture, whose bands are read by turns
+        reader = WindowReader(path, dataset, settings, stays_open, is_stack)
         return _describe(dataset, reader), _pages(dataset)
     finally:
         if not stays_open:
@@ -153,9 +154,10 @@ def _legend_of_page(pages: list[Bands], page: int) -> Legend | None:
 def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
     if dataset.count == 0:
         variables = _variables(dataset)
+        example = next(iter(variables.values()), "")
         raise ValueError(
             f"{reader.name} has no bands, but the variables {', '.join(variables)}; choose one "
-            f"with variable= (--variable), or by a name such as {next(iter(variables.values()), '')}"
+            f"with variable= (--variable), or by a name such as {example}"
         )
     if reader.file is not None and dataset.mode == "r":
         check_dataset_is_whole(dataset, reader.file)

@@ -15,6 +15,7 @@ from rasterio.session import DummySession
 # Without these, GDAL fills what is missing from a truncated PNG or JPEG, and only warns.
 _STRICT = {"GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO", "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")  # `rasterio.Env` refuses these by name
+_THREAD = threading.local()
 
 
 def callers_settings() -> dict[str, Any]:
@@ -24,11 +25,20 @@ def callers_settings() -> dict[str, Any]:
 
 @contextmanager
 def using_gdal(settings: Mapping[str, Any]) -> Iterator[None]:
+    """Entering again with the same settings costs nothing, which tells over many small tiles."""
+    outer = getattr(_THREAD, "settings", None)
+    if outer == settings:
+        yield
+        return
     plain = {name: value for name, value in settings.items() if name not in _KEYS}
     # With no session named, rasterio would start boto3 for each window of a local file.
     with _FORKS.held_off(), rasterio.Env(DummySession(), **plain | _STRICT):
         setenv(**{name: settings[name] for name in _KEYS if name in settings})
-        yield
+        _THREAD.settings = settings
+        try:
+            yield
+        finally:
+            _THREAD.settings = outer
 
 
 class _Unplaced:
@@ -54,8 +64,13 @@ class _PixelsOnly(_Dataset):
         """Looking the CRS up is the slowest part of opening a file on a new thread."""
 
 
-@ensure_env_with_credentials
 def open_dataset(path: str, pixels_only: bool = False, **options: Any) -> DatasetReader:
+    """Within `using_gdal`. Looking for credentials takes half as long as opening a local file."""
+    is_remote = "://" in path or path.startswith("/vsi")
+    return (ensure_env_with_credentials(_open) if is_remote else _open)(path, pixels_only, options)
+
+
+def _open(path: str, pixels_only: bool, options: dict[str, Any]) -> DatasetReader:
     try:
         return (_PixelsOnly if pixels_only else _Dataset)(path, sharing=False, **options)
     except RasterioError as error:

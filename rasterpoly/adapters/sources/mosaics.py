@@ -1,6 +1,7 @@
 """Tiles on one grid, as one raster. No tile's file is open except while it is being read."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -41,19 +42,28 @@ class Mosaic:
         bottom, (left, right, _) = top + out.shape[-2], columns.indices(self.width)
         parts = np.clip(self.boxes, (top, top, left, left), (bottom, bottom, right, right))
         reaching = (parts[:, 0] < parts[:, 1]) & (parts[:, 2] < parts[:, 3])
-        for number in np.flatnonzero(reaching).tolist():
-            north, south, west, east = parts[number].tolist()
-            row, _, column, _ = self.boxes[number].tolist()
-            own = north - row, south - row, slice(west - column, east - column)
-            pixels, counted = read(self.tiles[number], *own)
-            where: Any = True if counted is None or counted.all() else counted
-            place = ..., slice(north - top, south - top), slice(west - left, east - left)
-            np.copyto(out[place], pixels, where=where)
-            if covered is not None:
-                covered[place] |= where
+        with self._using_gdal():
+            for number in np.flatnonzero(reaching).tolist():
+                north, south, west, east = parts[number].tolist()
+                row, _, column, _ = self.boxes[number].tolist()
+                own = north - row, south - row, slice(west - column, east - column)
+                pixels, counted = read(self.tiles[number], *own)
+                where: Any = True if counted is None or counted.all() else counted
+                place = ..., slice(north - top, south - top), slice(west - left, east - left)
+                np.copyto(out[place], pixels, where=where)
+                if covered is not None:
+                    covered[place] |= where
 
     def legend_of(self, band: int) -> Legend:
-        return merged(filter(None, (tile.legend_of(band) for tile in self.tiles)))
+        with self._using_gdal():
+            return merged(filter(None, (tile.legend_of(band) for tile in self.tiles)))
+
+    def _using_gdal(self) -> AbstractContextManager[None]:
+        from rasterpoly.adapters.sources.gdal import (
+            using_gdal,
+        )  # `Layer` imports this for arrays too
+
+        return using_gdal(getattr(self.tiles[0].reader, "settings", {}))
 
 
 def mosaic_of(tiles: Sequence[Bands], name: str) -> Bands:

@@ -24,6 +24,7 @@ from rasterpoly.jit import Array
 Result = TypeVar("Result")
 
 _LOCKS: WeakKeyDictionary[DatasetReader, threading.Lock] = WeakKeyDictionary()
+_MOST_CACHED_BYTES = 2**25
 _IN_THIS_PROCESS = ("/vsimem/", "/vsiriopener", "/vsipythonfilelike", "WarpedVRT(")
 
 
@@ -49,13 +50,21 @@ def description_of(dataset: DatasetReader, band: int) -> ElementTree.Element:
 class WindowReader:
     """Opens the file anew for each window, so threads decode at once and GDAL caches nothing.
 
-    A `shared` dataset stays open instead, and serves one thread at a time.
+    A `shared` dataset stays open instead, and serves one thread at a time. One that `is_stack` is
+    opened anew between bands, now and then, so that GDAL does not come to cache a whole stack.
     """
 
     def __init__(
-        self, name: str, dataset: DatasetReader, settings: dict[str, Any], shared: bool
+        self,
+        name: str,
+        dataset: DatasetReader,
+        settings: dict[str, Any],
+        shared: bool,
+        is_stack: bool = False,
     ) -> None:
         self.name, self.dataset, self.settings = name, dataset if shared else None, settings
+        self.is_stack, self.cached_bytes = is_stack, 0
+        self.last_bands: tuple[int, ...] = ()
         self.context = contextvars.copy_context()  # where rasterio keeps a dataset's `opener`
         self.options = getattr(dataset, "options", None) or {}
         self.layout = dataset.shape, dataset.dtypes
@@ -78,15 +87,32 @@ class WindowReader:
             indexes = [band + 1 for band in bands]
             window = ((top, bottom), columns.indices(dataset.width)[:2])
             pixels = dataset.read(indexes, window=window)
+            self.cached_bytes += pixels.nbytes
             if not self.has_mask_band[bands[0]]:
                 return pixels, None
             return pixels, dataset.read_masks(indexes[0], window=window) != 0
 
+        if self.is_stack and bands != self.last_bands and self.cached_bytes > _MOST_CACHED_BYTES:
+            self._ask(self._reopen, "another band")
+        self.last_bands = bands
         return self._ask(read_window, f"rows {top} to {bottom}")
 
     def legend_of(self, band: int) -> Legend:
         described = self._ask(lambda dataset: description_of(dataset, band), "the legend")
         return described_legend(described, self.name)
+
+    def _reopen(self, dataset: DatasetReader) -> None:
+        """The old handle closes when the last thread has done with it."""
+        if self.dataset is dataset:
+            fresh = open_dataset(self.path, pixels_only=True, **self.options)
+            self._check_unchanged(fresh)
+            self.dataset, self.cached_bytes = fresh, 0
+
+    def _check_unchanged(self, dataset: DatasetReader) -> None:
+        """Another machine may have its own copy, with another date."""
+        is_replaced = self.machine == platform.node() and _stamp(self.file) != self.stamp
+        if is_replaced or (dataset.shape, dataset.dtypes) != self.layout:
+            raise OSError(f"{self.name} changed while it was being read; start again")
 
     def _ask(self, question: Callable[[DatasetReader], Result], what: str) -> Result:
         def answer() -> Result:
@@ -108,17 +134,14 @@ class WindowReader:
 
     @contextmanager
     def _borrow(self) -> Iterator[DatasetReader]:
-        if self.dataset is not None:
-            with lock_of(self.dataset):
-                yield self.dataset
+        if (shared := self.dataset) is not None:
+            with lock_of(shared):
+                yield shared
             return
         with open_dataset(self.path, pixels_only=True, **self.options) as dataset:
-            is_same = (dataset.shape, dataset.dtypes) == self.layout
-            if is_same:
+            if (dataset.shape, dataset.dtypes) == self.layout:
                 yield dataset
-        # Another machine may have its own copy, with another date.
-        if not is_same or (self.machine == platform.node() and _stamp(self.file) != self.stamp):
-            raise OSError(f"{self.name} changed while it was being read; start again")
+            self._check_unchanged(dataset)
 
 
 @dataclass(frozen=True)
@@ -137,8 +160,8 @@ class PagesReader:
 def local_file(name: str, dataset: DatasetReader) -> Path | None:
     """The file on disk, also behind a name such as ``netcdf:a.nc:rain``."""
     try:
-        if Path(name).exists():
-            return Path(name).absolute()
+        if (file := Path(name)).exists():
+            return file.absolute()
     except OSError:  # too long for a file's name: a URL, or a VRT's own text
         return None
     files = [Path(file) for file in dataset.files[:1] if file in name]

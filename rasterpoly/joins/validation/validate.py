@@ -88,7 +88,7 @@ def validate(
     (True, 16)
     """
     thread_count(threads)
-    check_files([polygons, options.get("mask")], path, None, overwrite)
+    check_files([polygons, options.get("mask"), options.get("legend")], path, None, overwrite)
     # In their own CRS, the points keep every bit.
     output = None if path is None else Output(path, overwrite, rfc7946=False, threads=threads)
     frame, _, is_raster = read_polygons(polygons, layer, options, threads, progress)

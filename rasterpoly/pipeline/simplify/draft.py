@@ -17,7 +17,7 @@ from rasterpoly.pipeline.simplify.lines import (
     longest_line,
     set_point,
 )
-from rasterpoly.pipeline.simplify.style import Metric
+from rasterpoly.pipeline.simplify.metric import Metric
 
 VERTEX = record(
     x="f8",

@@ -11,7 +11,7 @@ import numpy as np
 
 from rasterpoly.jit import Array, kernel
 from rasterpoly.pipeline.simplify.arcs import Arcs
-from rasterpoly.pipeline.simplify.style import Metric
+from rasterpoly.pipeline.simplify.metric import Metric
 
 _CHANGE_IN_A_BELT, _MOST_BELTS = 0.02, 128
 _LEAST_SHARE = 1 / 16  # of the usual pixel. Near a pole they are taken to be no narrower than this.

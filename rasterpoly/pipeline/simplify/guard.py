@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 from rasterpoly.jit import Array, helper, inlined, int64
 from rasterpoly.pipeline.simplify.lines import farthest, inverse_length, squared_distance
-from rasterpoly.pipeline.simplify.style import Metric
+from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.territory import (
     NO_SITE,
     TILE,

@@ -6,7 +6,7 @@ import numpy as np
 
 from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
 from rasterpoly.pipeline.simplify.arcs import Arcs
-from rasterpoly.pipeline.simplify.style import Metric
+from rasterpoly.pipeline.simplify.metric import Metric
 
 # A *link* joins a point to the next, and stands for the arc's steps from `low` to `high`.
 POINT = record(x="f8", y="f8", low="i4", high="i4")

@@ -12,12 +12,13 @@ from rasterpoly.pipeline.simplify.context import edges_near, keep_context, unsha
 from rasterpoly.pipeline.simplify.guard import Guard, bound_of
 from rasterpoly.pipeline.simplify.lines import traced_lines, vertices_of
 from rasterpoly.pipeline.simplify.links import link_nodes
+from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.shapers.fit import fit_walls
 from rasterpoly.pipeline.simplify.shapers.lossless import keep_centres
 from rasterpoly.pipeline.simplify.shapers.shortcuts import ANY_TURN, drop_vertices
 from rasterpoly.pipeline.simplify.shapers.smooth import ladder_up_to, smooth_lines
 from rasterpoly.pipeline.simplify.shapers.square import square_walls
-from rasterpoly.pipeline.simplify.style import MAX_TURN_SHIFT, Mapper, Metric, Style
+from rasterpoly.pipeline.simplify.style import MAX_TURN_SHIFT, Mapper, Style
 from rasterpoly.pipeline.simplify.territory import map_territory
 
 _BATCH_STEPS = 2**15  # a batch's lines stay in the processor's cache

@@ -4,25 +4,14 @@ import math
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from rasterpoly.pipeline.simplify.metric import Metric
+
 if TYPE_CHECKING:
     from rasterpoly.pipeline.simplify.gauge import Gauge
 
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Any], Iterable[Any]]  # `map`, or one on threads
 
 MAX_TURN_SHIFT = 16.0  # pixels by which `min_turn` may move a line
-
-
-class Metric(NamedTuple):
-    """Lengths and angles are measured after the map (x, y) → (x + shear·y, aspect·y)."""
-
-    shear: float = 0.0
-    aspect: float = 1.0
-
-    @property
-    def pixels_per_unit(self) -> float:
-        """The most pixels that a length of 1 can span: the inverse map's larger singular value."""
-        total, product = 1 + (1 + self.shear**2) / self.aspect**2, 1 / self.aspect
-        return math.sqrt((total + math.sqrt(max(total**2 - 4 * product**2, 0))) / 2)
 
 
 class Style(NamedTuple):

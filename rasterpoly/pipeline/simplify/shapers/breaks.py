@@ -12,8 +12,8 @@ import numpy as np
 from rasterpoly.jit import Array, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.draft import STACK_SIZE, split_stretch
 from rasterpoly.pipeline.simplify.lines import Lines, longest_line
+from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, Chunk, misfit
-from rasterpoly.pipeline.simplify.style import Metric
 
 _WINDOW = 96  # links for each unit of grain that are split at a time, which bounds the depth
 _FINEST = 0.1

@@ -16,13 +16,13 @@ from rasterpoly.pipeline.simplify.draft import (
 )
 from rasterpoly.pipeline.simplify.guard import Bound, Guard, find_faults
 from rasterpoly.pipeline.simplify.lines import in_pixels, inverse_length, measured
+from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.shapers.walls import (
     best_direction,
     centre_of,
     spread_about,
     sums_along,
 )
-from rasterpoly.pipeline.simplify.style import Metric
 
 Wall = tuple[float, float, float, float]  # a point on it in pixels, and its measured direction
 

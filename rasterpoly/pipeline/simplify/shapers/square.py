@@ -23,6 +23,7 @@ from rasterpoly.pipeline.simplify.lines import (
     measured,
     span_of,
 )
+from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.shapers.corners import build_walls, is_plain_already
 from rasterpoly.pipeline.simplify.shapers.walls import (
     CHUNK,
@@ -34,7 +35,6 @@ from rasterpoly.pipeline.simplify.shapers.walls import (
     misfit_along,
     spread_of,
 )
-from rasterpoly.pipeline.simplify.style import Metric
 
 _ALONG, _ACROSS, _FREE = range(3)
 _KINDS = 3

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rasterpoly.jit import Array, inlined, int64, uint64
 from rasterpoly.pipeline.simplify.lines import inverse_length, measured
-from rasterpoly.pipeline.simplify.style import Metric
+from rasterpoly.pipeline.simplify.metric import Metric
 
 Sums = tuple[float, float, float, float, float, float]  # of 1, u, v, u², uv and v²
 Spread = tuple[float, float, float]  # the sums of u², uv and v² about some point
