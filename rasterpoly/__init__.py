@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from rasterpoly.joins.sjoin import sjoin
     from rasterpoly.joins.validation.against_shapely import cross_validate
     from rasterpoly.joins.validation.validate import validate
+    from rasterpoly.masks.annotate import annotate
+    from rasterpoly.masks.frames import read_annotations, write_annotations
+    from rasterpoly.masks.instances import instances
     from rasterpoly.run.arrow import vectorize_arrow
     from rasterpoly.run.convert import convert
     from rasterpoly.run.distributed import vectorize_dask
@@ -33,17 +36,20 @@ if hasattr(os, "register_at_fork"):
 
 __all__ = [
     "PolygonIndex",
+    "annotate",
     "contains_xy",
     "convert",
     "convex_parts",
     "cross_validate",
     "crossings",
+    "instances",
     "iter_vectorize",
     "join",
     "locate",
     "outline",
     "preview",
     "rasterize",
+    "read_annotations",
     "shapes",
     "sjoin",
     "summarize",
@@ -53,6 +59,7 @@ __all__ = [
     "vectorize_arrow",
     "vectorize_dask",
     "write",
+    "write_annotations",
     "write_outlines",
     "zonal_stats",
 ]
@@ -72,6 +79,9 @@ _NAMES_BY_MODULE = {
     "joins.join": ["join", "summarize"],
     "joins.validation.against_shapely": ["cross_validate"],
     "joins.validation.validate": ["validate"],
+    "masks.annotate": ["annotate"],
+    "masks.frames": ["read_annotations", "write_annotations"],
+    "masks.instances": ["instances"],
     "zonal.stats": ["zonal_stats"],
     "zonal.rasterize": ["rasterize"],
     "export.files": ["write"],

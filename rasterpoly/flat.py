@@ -20,6 +20,7 @@ from rasterpoly.jit import Array, helper, inlined, kernel
 
 # Shapely's type numbers.
 MISSING, POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(-1, 8)
+_KIND_BY_PARTS = np.array([MISSING, POLYGON, MULTIPOLYGON], np.int32)
 
 
 class Flat(NamedTuple):
@@ -63,6 +64,12 @@ def polygons_from(part_offsets: Array, ring_offsets: Array, coords: Array) -> Fl
     rows = len(part_offsets) - 1
     kinds = np.full(rows, POLYGON, np.int32)
     return Flat(kinds, np.arange(rows + 1), part_offsets, ring_offsets, coords)
+
+
+def missing(rows: int) -> Flat:
+    start = np.zeros(1, np.int64)
+    kinds = np.full(rows, MISSING, np.int32)
+    return Flat(kinds, np.zeros(rows + 1, np.int64), start, start, np.zeros((0, 2)))
 
 
 def offsets_of(sizes: Array) -> Array:
@@ -126,10 +133,34 @@ def bounds(flat: Flat) -> Array:
     return boxes
 
 
+@kernel
+def signed_area(points: Array, start: int, stop: int) -> float:
+    """Of a closed ring. It is positive if the ring runs anticlockwise, with y up."""
+    x0, y0 = points[start, 0], points[start, 1]
+    area = 0.0
+    for index in range(start + 1, stop - 1):
+        area += (points[index, 0] - x0) * (points[index + 1, 1] - y0)
+        area -= (points[index + 1, 0] - x0) * (points[index, 1] - y0)
+    return area / 2
+
+
+@kernel
+def areas(flat: Flat) -> Array:
+    """Of polygonal rows, whichever way their rings run."""
+    found = np.zeros(len(flat.kinds))
+    for row in range(len(found)):
+        for part in range(flat.row_offsets[row], flat.row_offsets[row + 1]):
+            for ring in range(flat.part_offsets[part], flat.part_offsets[part + 1]):
+                start, stop = flat.ring_offsets[ring], flat.ring_offsets[ring + 1]
+                area = abs(signed_area(flat.coords, start, stop))
+                found[row] += area if ring == flat.part_offsets[part] else -area
+    return found
+
+
 def unite_rows(flat: Flat, starts: Array) -> Flat:
     """Make one polygonal row of those from each start to the next; the last start is the end."""
     row_offsets = flat.row_offsets[starts]
-    kinds = np.where(np.diff(row_offsets) > 1, np.int32(MULTIPOLYGON), np.int32(POLYGON))
+    kinds = _KIND_BY_PARTS.take(row_offsets[1:] - row_offsets[:-1], mode="clip")
     return flat._replace(kinds=kinds, row_offsets=row_offsets)
 
 

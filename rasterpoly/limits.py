@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from rasterpoly.flat import Flat
@@ -13,6 +14,7 @@ MAX_SIDE = 100_000_000  # pixels; keeps every cross product within 64 bits
 MAX_PIXELS_IN_MEMORY = 2**35  # 34 gigapixels
 MAX_PIXELS_STREAMED = 2**44  # a global 10 m map has 2**43
 MAX_IMAGE_PIXELS = 2**28  # a 16,384 × 16,384 texture
+MAX_ANNOTATED_SIDE, MAX_ANNOTATED_PIXELS = 2**20, 2**32 - 1  # COCO counts its runs in 32 bits
 
 _BYTES_PER_RING = 400
 _UNCHECKED_BYTES = 2**24  # asking what is free would slow so small a step
@@ -42,6 +44,22 @@ def check_raster_size(name: str, height: int, width: int, streamed: bool) -> Non
         raise ValueError(f"{size}; the limit is {MAX_PIXELS_STREAMED:,} in all")
     if not streamed and height * width > MAX_PIXELS_IN_MEMORY:
         raise ValueError(f"{size}; above {MAX_PIXELS_IN_MEMORY:,} in all, {STREAM_INSTEAD}")
+
+
+def check_annotated_size(name: str, height: Any, width: Any) -> tuple[int, int]:
+    """The size of a mask, or of an image that has annotations, as whole numbers."""
+    for side in (height, width):
+        if not (type(side) is int or (isinstance(side, Real) and side % 1 == 0)) or side < 1:
+            raise ValueError(
+                f"{name} needs a width and a height in whole pixels; got {width!r} and {height!r}"
+            )
+    height, width = int(height), int(width)
+    if max(height, width) > MAX_ANNOTATED_SIDE or height * width > MAX_ANNOTATED_PIXELS:
+        raise ValueError(
+            f"{name} is {width:,} × {height:,} pixels; the limit is {MAX_ANNOTATED_SIDE:,} a side "
+            f"and {MAX_ANNOTATED_PIXELS:,} in all"
+        )
+    return height, width
 
 
 def require_memory(needed: float, purpose: str, advice: str) -> None:

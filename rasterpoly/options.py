@@ -10,6 +10,10 @@ from typing import Any, ClassVar, Literal
 from affine import Affine
 
 MAX_SMOOTH = 8
+_OF_INSTANCES = {
+    *("threshold", "min_area", "fill_holes", "simplify", "smooth", "square", "subpixel"),
+    *("transform", "crs", "threads"),
+}
 
 
 class Default(Enum):
@@ -53,9 +57,10 @@ class Options:
     legend: Any = None
     threads: int | None = None
     progress: bool = False
-    # Only `outline` sets these.
+    # Only `outline` and `instances` set these.
     by_region: ClassVar[bool] = True  # or a row for each piece, also with connectivity 8
     enclose: ClassVar[bool] = False  # simplifying may only add to a mask
+    merges_specks: ClassVar[bool] = True  # or `min_area` drops them
 
     def __post_init__(self) -> None:
         check_choice("connectivity", self.connectivity, (4, 8))
@@ -113,6 +118,18 @@ class OutlineOptions(Options):
 
 class EnclosingOptions(OutlineOptions):
     enclose = True
+
+
+class InstanceOptions(Options):
+    by_region = merges_specks = False
+
+    @classmethod
+    def for_shapes(cls, **options: Any) -> "InstanceOptions":
+        """From the options of `instances`. In cleaning, pixels that meet at a corner are one."""
+        if others := options.keys() - _OF_INSTANCES:
+            raise TypeError(f"{others.pop()} is no option of instances")
+        is_cleaned = options.get("min_area") or options.get("fill_holes")
+        return cls(connectivity=8 if is_cleaned else 4, **options)
 
 
 def check_choice(name: str, given: object, choices: tuple[object, ...]) -> None:

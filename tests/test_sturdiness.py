@@ -123,6 +123,7 @@ LAYERS = [
     "run",
     "joins",
     "zonal",
+    "masks",
     "textures",
     "cli",
 ]

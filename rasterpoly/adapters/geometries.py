@@ -81,14 +81,22 @@ def _expand(
 
 
 def polygons_of(flat: Flat) -> Array:
-    """Shapely's Polygons and MultiPolygons, from rows that are all one or the other."""
+    """Shapely's Polygons and MultiPolygons, or None for a row of no parts."""
     offsets = flat.ring_offsets, flat.part_offsets
     parts: Array = shapely.from_ragged_array(shapely.GeometryType.POLYGON, flat.coords, offsets)
-    if len(parts) == len(flat.kinds):
+    if not np.count_nonzero(flat.kinds != POLYGON):
         return parts
-    sizes, rows = np.diff(flat.row_offsets), parts[flat.row_offsets[:-1]]
+    sizes, rows = (
+        np.diff(flat.row_offsets),
+        np.concatenate([parts, np.full(1, None)])[flat.row_offsets[:-1]],
+    )
+    rows[sizes == 0] = None
     shared, row = np.repeat(sizes > 1, sizes), np.repeat(np.arange(len(sizes)), sizes)
-    return shapely.multipolygons(parts[shared], indices=row[shared], out=rows)
+    return (
+        shapely.multipolygons(parts[shared], indices=row[shared], out=rows)
+        if shared.any()
+        else rows
+    )
 
 
 def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:

@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from rasterpoly import __version__
-from rasterpoly.cli import join, outline, rasterize, stats, validate, vectorize
+from rasterpoly.cli import annotate, join, outline, rasterize, stats, validate, vectorize
 
 _M_ARENA_MAX = -8
 
@@ -23,7 +23,7 @@ def commands() -> None:
     """Rasters to valid polygons, and points to the polygons that hold them."""
 
 
-for module in (vectorize, join, stats, rasterize, validate, outline):
+for module in (vectorize, join, stats, rasterize, validate, annotate, outline):
     commands.add_command(module.command)
 
 

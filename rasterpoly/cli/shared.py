@@ -97,13 +97,26 @@ nodata_flag = click.option(
     "--nodata", type=number_or(none=None), help="The value to leave out, in place of the file's."
 )
 threads_flag = click.option("--threads", type=int, help="One per core by default.")
+simplify_flag = click.option(
+    "--simplify", type=number_or(lossless="lossless"), help="The furthest that a boundary may move."
+)
 boundary_flags = flags(
-    click.option(
-        "--simplify",
-        type=number_or(lossless="lossless"),
-        help="The furthest that a boundary may move.",
-    ),
+    simplify_flag,
     click.option("--min-turn", type=NUMBER, help="Then drop vertices that turn by fewer degrees."),
+)
+fill_holes_flag = click.option(
+    "--fill-holes",
+    type=number_or(all=True, true=True),
+    is_flag=False,
+    flag_value="all",
+    help="Fill smaller enclosed patches of left-out pixels; alone, fill all.",
+)
+curve_flags = flags(
+    click.option("--smooth", type=NUMBER, help="Lastly, make fair curves; a strength up to 8."),
+    click.option("--square", type=NUMBER, help="Make right angles, moving walls at most this far."),
+    click.option(
+        "--subpixel", is_flag=True, help="Interpolate where --threshold or --bins is crossed."
+    ),
 )
 raster_flags = flags(
     click.option("--band", type=BANDS, help="Which band, page or time step to read, or several."),
@@ -124,19 +137,9 @@ raster_flags = flags(
         help="With 8, pieces that meet at a corner are one.",
     ),
     click.option("--min-area", type=NUMBER, help="A smaller region joins its largest neighbour."),
-    click.option(
-        "--fill-holes",
-        type=number_or(all=True, true=True),
-        is_flag=False,
-        flag_value="all",
-        help="Fill smaller enclosed patches of left-out pixels; alone, fill all.",
-    ),
+    fill_holes_flag,
     boundary_flags,
-    click.option("--smooth", type=NUMBER, help="Lastly, make fair curves; a strength up to 8."),
-    click.option("--square", type=NUMBER, help="Make right angles, moving walls at most this far."),
-    click.option(
-        "--subpixel", is_flag=True, help="Interpolate where --threshold or --bins is crossed."
-    ),
+    curve_flags,
     click.option(
         "--units",
         type=click.Choice(["pixel", "map", "metre"]),

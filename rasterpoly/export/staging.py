@@ -59,6 +59,23 @@ def staged(path: PathLike, overwrite: bool) -> Iterator[Path]:
 
 
 @contextmanager
+def staged_in_folder(path: PathLike, names: list[str]) -> Iterator[Path]:
+    """A hidden folder to make these entries in. On success they replace those of the folder."""
+    target = Path(os.path.realpath(path))
+    exists = target.exists()
+    with (
+        _blaming(path),
+        TemporaryDirectory(prefix=_HIDDEN, dir=target if exists else target.parent) as name,
+    ):
+        draft = Path(name, "new")
+        draft.mkdir()
+        yield draft
+        moves = [(target / each, Path(name, each)) for each in names]
+        moves += [(draft / each, target / each) for each in names]
+        _move_all(moves if exists else [(draft, target)])
+
+
+@contextmanager
 def _blaming(path: PathLike, only_in: Path | None = None) -> Iterator[None]:
     """Let the system's errors name the output, not its draft."""
     try:
@@ -114,9 +131,14 @@ def _publish(draft: Path, target: Path, aside: Path) -> None:
         # Given X.Shp, GDAL sees that it exists and then opens X.shp, so it needs both names.
         twin = Path(shutil.copy(draft, draft.with_name("twin")))
         moves.append((twin, target.with_suffix(".shp")))
+    _move_all([*moves, (draft, target)])
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Or none, if one fails."""
     done = []
     try:
-        for source, destination in [*moves, (draft, target)]:
+        for source, destination in moves:
             if os.path.lexists(source):  # where case is ignored, one file has two names
                 source.replace(destination)
                 done.append((source, destination))

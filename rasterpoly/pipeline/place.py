@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array, fusable, helper, int64, kernel
 from rasterpoly.pipeline.sheet import ShapedArcs, port_of
 from rasterpoly.pipeline.sort.rings import Rings, slot_of
 
 # a to f, as in Affine; then the column and row of the source at which the traced pixels start
 Transform = tuple[float, float, float, float, float, float, float, float]
+IN_PIXELS = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 
 @fusable
@@ -30,6 +32,18 @@ def place_arcs(
     _put_arcs(coords, shaped, path, rings.ring_offsets, transform)
     _close_rings(coords, offsets, transform)
     return coords, offsets
+
+
+@kernel
+def move_parts(polygons: Flat, shifts: Array, transform: Transform) -> None:
+    """Of polygons that were placed in pixels: shift each part, and then put it on the map."""
+    coords, ring_offsets = polygons.coords, polygons.ring_offsets
+    for part in range(len(shifts)):
+        first, stop = polygons.part_offsets[part], polygons.part_offsets[part + 1]
+        for slot in range(ring_offsets[first], ring_offsets[stop]):
+            x, y = coords[slot, 0] + shifts[part, 0], coords[slot, 1] + shifts[part, 1]
+            _put(coords, slot, x, y, transform)
+    _close_rings(coords, ring_offsets, transform)
 
 
 @kernel

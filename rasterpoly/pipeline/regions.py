@@ -26,7 +26,7 @@ def no_regions() -> Regions:
 
 
 def grouped(rows: Regions, leaders: Array) -> Regions:
-    """One row for all those with the same leader, which is the first pixel of the earliest.
+    """One row for all those with the same leader, a number from 0 that gives the rows' order.
 
     They meet only at corners, if at all, so they are the parts of a valid MultiPolygon as they are.
     """
@@ -39,11 +39,18 @@ def grouped(rows: Regions, leaders: Array) -> Regions:
     return Regions(geometry, rows.keys[order[starts]], pixels, rows.firsts[order[starts]])
 
 
+def concatenated(batches: Iterable[Regions]) -> Regions:
+    """The rows as they come, and so not in scan order."""
+    geometries, *columns = zip(*batches, strict=True)
+    if len(geometries) == 1:
+        return Regions(geometries[0], *(column[0] for column in columns))
+    return Regions(flat.concatenate(geometries), *map(np.concatenate, columns))
+
+
 def dissolved(batches: Iterable[Regions]) -> Regions:
     """One row for each value."""
-    geometries, *columns = zip(*batches, strict=True)
-    keys, pixels, firsts = map(np.concatenate, columns)
-    values, value = np.unique(keys, return_inverse=True)
+    rows = concatenated(batches)
+    values, value = np.unique(rows.keys, return_inverse=True)
     leaders = np.full(len(values), np.iinfo(np.int64).max)
-    np.minimum.at(leaders, value, firsts)
-    return grouped(Regions(flat.concatenate(geometries), keys, pixels, firsts), leaders[value])
+    np.minimum.at(leaders, value, rows.firsts)
+    return grouped(rows, leaders[value])

@@ -60,13 +60,14 @@ def trace(pixels: Pixels, top: int, diagonal: bool) -> Sheet:
 def _trace(
     keys: Array, counted: Array, top: int, has_left_out: bool, left_out: np.uint64
 ) -> tuple[Array, Array]:
-    nodes, faces = label_faces(_find_corners(keys, counted, top), keys.shape[1])
+    nodes, faces = label_faces(find_corners(keys, counted, top), keys.shape[1])
     _read_values(faces, keys, counted, top, has_left_out, left_out)
     return nodes, faces
 
 
 @kernel
-def _find_corners(keys: Array, counted: Array, top: int) -> Array:
+def find_corners(keys: Array, counted: Array, top: int) -> Array:
+    """In scan order, with those on the frame. `counted` is empty if every pixel counts."""
     height, width = keys.shape
     words = np.zeros(width // 8 + 1, np.uint64)
     edges = words.view(np.uint8)  # one byte for each pixel corner on a line

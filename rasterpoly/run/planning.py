@@ -11,7 +11,7 @@ from rasterpoly.limits import MAX_SIDE
 from rasterpoly.options import Options
 from rasterpoly.pipeline.clean.holes import Holes
 from rasterpoly.pipeline.clean.passes import Step
-from rasterpoly.pipeline.clean.specks import Specks
+from rasterpoly.pipeline.clean.specks import Crumbs, Specks
 from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.style import Style
@@ -61,7 +61,8 @@ def _cleaning(options: Options, raster: Raster, pixel_area: float) -> tuple[Step
     diagonal = options.connectivity == 8
     steps: list[Step] = []
     if options.min_area * scale > 1:
-        steps.append(Specks(float(options.min_area * scale), diagonal, ground))
+        kind = Specks if options.merges_specks else Crumbs
+        steps.append(kind(float(options.min_area * scale), diagonal, ground))
     if options.fill_holes:
         fills_all = isinstance(options.fill_holes, bool | np.bool_)
         largest = math.inf if fills_all else float(options.fill_holes * scale)

@@ -16,6 +16,7 @@ SUITES = [
     "points",
     "zonal",
     "layers",
+    "masks",
     "exporting",
     "textures",
     "streaming",

@@ -13,8 +13,7 @@ import shapely
 
 from rasterpoly import flat as kinds
 from rasterpoly.export.reprojection.overlay import repaired, with_rows
-from rasterpoly.export.reprojection.winding import is_anticlockwise
-from rasterpoly.flat import Flat, rings_of
+from rasterpoly.flat import Flat, rings_of, signed_area
 from rasterpoly.jit import Array, kernel
 
 _WORLD = shapely.box(-180, -90, 180, 90)
@@ -77,7 +76,7 @@ def _cut(shapes: Flat, source: Flat, row: int, wraps: bool) -> shapely.Geometry:
         _check_range(np.concatenate(degrees))
         if is_area:
             spans = pairwise(source.ring_offsets[paths])
-            senses = [is_anticlockwise(source.coords, *span) for span in spans]
+            senses = [signed_area(source.coords, *span) > 0 for span in spans]
             shell, *holes = (_area_in(*ring, wraps) for ring in zip(degrees, senses, strict=True))
             pieces.append(shell.difference(shapely.union_all(holes)) if holes else shell)
         else:

@@ -1,19 +1,9 @@
 """Which way rings run."""
 
 from rasterpoly import flat as kinds
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, kernel
+from rasterpoly.flat import Flat, signed_area
+from rasterpoly.jit import kernel
 from rasterpoly.pipeline.place import reverse_ring
-
-
-@kernel
-def is_anticlockwise(points: Array, start: int, stop: int) -> bool:
-    x0, y0 = points[start, 0], points[start, 1]
-    area = 0.0
-    for index in range(start + 1, stop - 1):
-        area += (points[index, 0] - x0) * (points[index + 1, 1] - y0)
-        area -= (points[index + 1, 0] - x0) * (points[index, 1] - y0)
-    return area > 0
 
 
 @kernel
@@ -26,5 +16,5 @@ def wind_rings(shapes: Flat) -> None:
         for part in range(shapes.row_offsets[row], shapes.row_offsets[row + 1]):
             for ring in range(shapes.part_offsets[part], shapes.part_offsets[part + 1]):
                 start, stop = shapes.ring_offsets[ring], shapes.ring_offsets[ring + 1]
-                if is_anticlockwise(points, start, stop) != (ring == shapes.part_offsets[part]):
+                if (signed_area(points, start, stop) > 0) != (ring == shapes.part_offsets[part]):
                     reverse_ring(points, start, stop)

@@ -45,6 +45,23 @@ class Specks(NamedTuple):
         return doubtful, evidence
 
 
+class Crumbs(NamedTuple):
+    """For instances, whose small pieces are dropped and never given to another."""
+
+    min_area: float
+    diagonal: bool
+    ground: Ground | None = None
+
+    def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
+        small = sheet.faces["counted"] & (sizes < self.min_area)
+        return np.where(small, BEYOND, np.arange(len(small)))
+
+    def doubts(self, sheet: Sheet, sizes: Array, on_seam: Array) -> tuple[Array, Array]:
+        """A ruling's true sizes are all that a window needs."""
+        rows = sheet.nodes["y"]
+        return np.zeros(len(sizes), np.bool_), (rows == sheet.top) | (rows == sheet.bottom)
+
+
 @kernel
 def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Array:
     """Rows of (speck, neighbour) regions that count, with repeats."""

@@ -1,0 +1,178 @@
+"""A folder of masks, or one annotation format, to another: file to file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rasterpoly import flat
+from rasterpoly.export.staging import PathLike
+from rasterpoly.masks.dataset import (
+    AnnotationCounts,
+    Dataset,
+    Record,
+    categories_from,
+    unknown_category,
+    with_categories,
+)
+from rasterpoly.masks.formats import Format, check_output, read_dataset, write_dataset
+from rasterpoly.masks.images import SUFFIXES, Pictures, files_in, read_mask, stem_of
+from rasterpoly.masks.labels import Labelled, trace_labels
+from rasterpoly.options import InstanceOptions
+from rasterpoly.run.progress import with_progress
+from rasterpoly.threads import ordered_map, thread_count
+
+
+def annotate(
+    source: PathLike,
+    path: PathLike,
+    *,
+    format: Format = "coco",
+    categories: Any = None,
+    images: Any = None,
+    split: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
+    **options: Any,
+) -> AnnotationCounts:
+    """Turn mask images into an annotation file, or one format into another.
+
+    Parameters
+    ----------
+    source
+        A label or binary image, or a folder of them, in which each value but 0 is an instance.
+        Or anything that `read_annotations` takes.
+    path, format, overwrite
+        As in `write_annotations`.
+    categories
+        For masks, the one name of all instances, in a list; it is "object" by default. With
+        `split`, the names of the values from 1 up, or a mapping of values to names. For an
+        annotation file, its categories in a new order.
+    images
+        The folder of the pictures. Masks take their names, and labels their sizes.
+    split
+        Take the masks' values for classes, and each connected piece for an instance.
+    progress
+        Show a progress bar.
+    **options
+        Those of `instances`, but for `transform` and `crs`. They shape masks and run lengths.
+
+    Returns
+    -------
+    AnnotationCounts
+        The numbers of `annotations` and `images` written, and of annotations `left_out`.
+    """
+    if placing := {"transform", "crs"} & options.keys():
+        raise TypeError(f"annotations are in pixels, so they take no {placing.pop()}")
+    source, shaping = Path(source), InstanceOptions.for_shapes(**options)
+    check_output(path, format, overwrite)
+    folder, masks = _masks_in(source)
+    _check_apart([source, images], Path(path), format, bool(masks))
+    if masks:
+        dataset = _trace_files(folder, masks, shaping, split, images, categories, progress)
+    elif split:
+        raise ValueError(f"split is for mask images, and {source} holds annotations")
+    else:
+        dataset = read_dataset(source, images, shaping)
+        if categories is not None:
+            dataset = with_categories(dataset, categories, str(source))
+    return write_dataset(dataset, path, format, overwrite)
+
+
+def _masks_in(source: Path) -> tuple[Path, list[str]]:
+    """A folder and the mask images in it; none if the source is annotations."""
+    if not source.exists():
+        raise FileNotFoundError(f"there is no file or folder {source}")
+    if not source.is_dir():
+        return source.parent, [source.name] * (source.suffix.lower() in SUFFIXES)
+    names = files_in(source, {*SUFFIXES, ".txt"})
+    masks = [name for name in names if not name.lower().endswith(".txt")]
+    labels = {stem_of(name) for name in set(names) - set(masks)}
+    is_yolo = any("labels" in name.split("/") for name in labels) or labels & set(
+        map(stem_of, masks)
+    )
+    if not names:
+        raise FileNotFoundError(f"the folder {source} has no mask images and no YOLO labels")
+    return source, [] if is_yolo else masks
+
+
+def _check_apart(inputs: list[Any], path: Path, form: str, has_masks: bool) -> None:
+    for given in (Path(each).resolve() for each in inputs if isinstance(each, str | Path)):
+        if form == "yolo":
+            labels = (path / "labels").resolve()
+            is_replaced = labels.exists() and (
+                given.is_relative_to(labels)
+                or given == (path / "data.yaml").resolve()
+                or (
+                    given == Path(inputs[0]).resolve()
+                    and not has_masks
+                    and labels.is_relative_to(given)
+                )
+            )
+        else:
+            is_replaced = path.exists() and given.exists() and path.samefile(given)
+        if is_replaced:
+            raise ValueError(
+                f"writing {path} would replace the input {given}; give it another name"
+            )
+
+
+def _trace_files(
+    folder: Path,
+    names: list[str],
+    options: InstanceOptions,
+    split: bool,
+    images: Any,
+    categories: Any,
+    progress: bool,
+) -> Dataset:
+    pictures, alone = Pictures(images), replace(options, threads=1)
+
+    def trace(name: str) -> tuple[Record, Labelled]:
+        mask = read_mask(folder / name, options.threshold is not None)
+        picture, size = name, mask.shape[::-1]
+        if images is not None:
+            picture, size = pictures.find(stem_of(name), str(folder / name))
+            if size != mask.shape[::-1]:
+                raise ValueError(
+                    f"{folder / name} is {mask.shape[1]} × {mask.shape[0]}, but {picture} is "
+                    f"{size[0]} × {size[1]}"
+                )
+        try:
+            return {"file_name": picture, "width": size[0], "height": size[1]}, trace_labels(
+                mask, alone, split
+            )
+        except ValueError as error:
+            raise ValueError(f"{folder / name}: {error}") from error
+
+    work = ordered_map(trace, names, thread_count(options.threads), ahead=64)
+    traced = list(with_progress(work, len(names), "annotate", progress, "image"))
+    values = sorted({label for _, each in traced for label in each.labels.tolist()})
+    records = _categories_of_masks(categories, values if split else [])
+    by_value = split and (len(records) > 1 or hasattr(categories, "items"))
+    known = {each["id"] for each in records}
+    annotations: list[Record] = []
+    for number, (image, each) in enumerate(traced, 1):
+        image["id"] = number
+        for label in each.labels.tolist():
+            category = label if by_value else records[0]["id"]
+            if category not in known:
+                raise unknown_category(str(folder / names[number - 1]), label, records)
+            annotations.append(
+                {"id": len(annotations) + 1, "image_id": number, "category_id": category}
+            )
+    geometry = flat.concatenate([each.geometry for _, each in traced])
+    return Dataset(geometry, annotations, [image for image, _ in traced], records)
+
+
+def _categories_of_masks(given: Any, classes: list[int]) -> list[Record]:
+    """`classes` are the masks' values, if those are classes."""
+    if given is None:
+        several = [{"id": value, "name": str(value)} for value in classes]
+        return several if len(classes) > 1 else [{"id": 1, "name": "object"}]
+    records = categories_from(given)
+    if not records or (len(records) > 1 and not classes):
+        raise ValueError(
+            "the values of a label image are instances, so they take one category; "
+            "if they are classes, pass split=True (--split)"
+        )
+    return records

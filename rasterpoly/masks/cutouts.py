@@ -1,0 +1,103 @@
+"""One instance's boundary corners, inside a frame that is drawn close round it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rasterpoly.jit import Array, helper, int64, kernel
+from rasterpoly.pipeline.trace import find_corners
+
+X, Y, EDGES, IS_INSIDE = range(4)  # the last is of the pixel to the corner's south-east
+_BLOCK = 2048  # bytes that are tested at once for any that is set
+
+Box = tuple[int, int, int, int]  # left, top, right and bottom; all 0 for an empty mask
+
+
+class Cutout(NamedTuple):
+    corners: Array  # int32 rows, in scan order, counted from the box's top left
+    box: Box
+
+
+@helper
+def widened(box: Box, margin: int, height: int, width: int) -> Box:
+    """Shaping needs room round an instance, but must keep to the image."""
+    left, top, right, bottom = box
+    return (
+        max(left - margin, 0),
+        max(top - margin, 0),
+        min(right + margin, width),
+        min(bottom + margin, height),
+    )
+
+
+@kernel
+def cut_out(rows: Array, is_transposed: bool, margin: int) -> tuple[Array, Box, bool]:
+    """The fields of a `Cutout` of the bytes that are not 0, and whether those are all alike."""
+    left, top, right, bottom = _extent(rows)
+    if bottom == 0:
+        return np.empty((0, 4), np.int32), (0, 0, 0, 0), True
+    left, top, right, bottom = widened((left, top, right, bottom), margin, *rows.shape)
+    crop = np.empty((bottom - top, right - left), np.uint8)
+    any_bits, common_bits = np.uint8(0), np.uint8(255)
+    for row in range(bottom - top):
+        source, target = rows[top + row, left:right], crop[row]
+        for column in range(len(source)):
+            level = source[column]
+            target[column] = level != 0
+            any_bits = np.uint8(any_bits | level)
+            common_bits = np.uint8(common_bits & (level if level else np.uint8(255)))
+    if is_transposed:
+        crop, (left, top, right, bottom) = _transposed(crop), (top, left, bottom, right)
+    found = find_corners(crop, crop[:0], int64(0))
+    corners = np.empty((len(found), 4), np.int32)
+    for index in range(len(found)):
+        x, y = found[index].x, found[index].y
+        corners[index, X], corners[index, Y], corners[index, EDGES] = x, y, found[index].edges
+        corners[index, IS_INSIDE] = crop[y, x] if y < bottom - top and x < right - left else 0
+    return corners, (left, top, right, bottom), any_bits == common_bits
+
+
+@kernel
+def _extent(rows: Array) -> Box:
+    """Most of a mask is empty, and each empty byte is looked at once, in vector instructions."""
+    flat, width = rows.reshape(-1), rows.shape[1]
+    start, stop = 0, len(flat)
+    while start < stop and not _is_any_set(flat[start : start + _BLOCK]):
+        start += _BLOCK
+    if start >= stop:
+        return 0, 0, 0, 0
+    while not _is_any_set(flat[max(stop - _BLOCK, 0) : stop]):
+        stop -= _BLOCK
+    top, bottom = start // width, (stop - 1) // width + 1
+    while not _is_any_set(rows[top]):
+        top += 1
+    while not _is_any_set(rows[bottom - 1]):
+        bottom -= 1
+    columns = np.zeros(width, np.uint8)
+    for row in rows[top:bottom]:
+        for column in range(len(row)):
+            columns[column] |= row[column]
+    left, right = 0, width
+    while not columns[left]:
+        left += 1
+    while not columns[right - 1]:
+        right -= 1
+    return left, top, right, bottom
+
+
+@helper
+def _is_any_set(levels: Array) -> bool:
+    bits = np.uint8(0)
+    for index in range(len(levels)):
+        bits = np.uint8(bits | levels[index])
+    return bits != 0
+
+
+@kernel
+def _transposed(crop: Array) -> Array:
+    out = np.empty((crop.shape[1], crop.shape[0]), np.uint8)
+    for row in range(len(out)):
+        target = out[row]
+        for column in range(len(target)):
+            target[column] = crop[column, row]
+    return out

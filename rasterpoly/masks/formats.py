@@ -1,0 +1,36 @@
+"""Choosing a reader by a path, and a writer by a format's name."""
+
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from rasterpoly.export.staging import PathLike, check_target
+from rasterpoly.masks.coco_writer import write_coco
+from rasterpoly.masks.dataset import AnnotationCounts, Dataset
+from rasterpoly.masks.yolo_writer import check_yolo_target, write_yolo
+from rasterpoly.options import InstanceOptions, check_choice
+
+Format = Literal["coco", "coco-rle", "coco-results", "yolo"]
+
+
+def read_dataset(path: Path, images: Any, options: InstanceOptions) -> Dataset:
+    """The readers need Shapely, which a folder of masks does without."""
+    from rasterpoly.masks.coco_reader import read_coco
+    from rasterpoly.masks.yolo_reader import read_yolo
+
+    if path.is_dir() or path.suffix.lower() in (".yaml", ".yml", ".txt"):
+        return read_yolo(path, images)
+    return read_coco(path, images, options)
+
+
+def check_output(path: PathLike, form: str, overwrite: bool) -> None:
+    check_choice("format", form, get_args(Format))
+    if form == "yolo":
+        check_yolo_target(path, overwrite)
+    else:
+        check_target(path, [".json"], overwrite)
+
+
+def write_dataset(dataset: Dataset, path: PathLike, form: str, overwrite: bool) -> AnnotationCounts:
+    if form == "yolo":
+        return write_yolo(dataset, path, overwrite)
+    return write_coco(dataset, path, form, overwrite)

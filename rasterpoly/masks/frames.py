@@ -1,0 +1,271 @@
+"""Annotation files as GeoDataFrames, and back."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+
+from rasterpoly.adapters.geometries import as_geometries, flatten, polygons_of, require_polygons
+from rasterpoly.export.frames import checked_frame
+from rasterpoly.export.staging import PathLike
+from rasterpoly.flat import Flat, bounds, take
+from rasterpoly.limits import check_annotated_size
+from rasterpoly.masks.dataset import (
+    AnnotationCounts,
+    Dataset,
+    Record,
+    Register,
+    categories_from,
+    unknown_category,
+)
+from rasterpoly.masks.formats import Format, check_output, read_dataset, write_dataset
+from rasterpoly.masks.yolo_writer import MOST_CLASSES
+from rasterpoly.options import InstanceOptions
+
+# The frame's attribute for all that belongs to no row. It is JSON, since pandas copies attributes
+# deeply at every step, and text takes no time to copy.
+_ABOUT = "annotations"
+_NEEDED = ("image", "width", "height", "category")
+_WORKED_OUT = ("pixels", "area", "bbox", "segmentation")
+_RENAMED = "annotation_"  # goes before a field that has the name of one of our columns
+
+
+def read_annotations(path: PathLike, *, images: Any = None) -> GeoDataFrame:
+    """Read a COCO file, a COCO results file or a YOLO dataset, with every geometry valid.
+
+    Parameters
+    ----------
+    path
+        A COCO .json file; or a YOLO dataset's folder or YAML, or a folder or .txt file of labels.
+    images
+        Where to find the images' sizes: their folder, a mapping of names to (width, height), or
+        one such size for all. By default, YOLO's are in `images`, beside `labels`. For a results
+        file, give the annotation file that it was made for, which also has the names.
+
+    Returns
+    -------
+    GeoDataFrame
+        A row for each annotation: `image`, `width`, `height`, `category`, its ids and its other
+        fields, such as `score` or `iscrowd`, and `geometry` in pixels. An image with no
+        annotation has a row with no category and no geometry.
+    """
+    dataset = read_dataset(Path(path), images, InstanceOptions.for_shapes())
+    pictures = {each["id"]: each for each in dataset.images}
+    names = {each["id"]: each["name"] for each in dataset.categories}
+    used = {each["image_id"] for each in dataset.annotations}
+    rows = dataset.annotations + [{"image_id": number} for number in pictures if number not in used]
+    columns = {
+        column: [pictures[row["image_id"]][key] for row in rows]
+        for column, key in (("image", "file_name"), ("width", "width"), ("height", "height"))
+    }
+    columns["category"] = [names.get(row.get("category_id")) for row in rows]
+    for key in dict.fromkeys(
+        ["id", "image_id", "category_id", *(key for row in rows for key in row)]
+    ):
+        name = _RENAMED + key if key in (*_NEEDED, "geometry", "pixels") else key
+        columns[name] = _as_column([row.get(key) for row in rows])
+    geometries = np.full(len(rows), None)
+    geometries[: len(dataset.annotations)] = polygons_of(dataset.geometry)
+    frame = GeoDataFrame(columns, geometry=geometries)
+    about = dataset.about | {"images": dataset.images, "categories": dataset.categories}
+    frame.attrs[_ABOUT] = json.dumps(about)
+    return frame
+
+
+def _as_column(values: list[Any]) -> Any:
+    """Whole numbers stay whole where some are missing, and mixed values stay as they are."""
+    kinds = set(map(type, values))
+    if kinds == {int, type(None)} and all(abs(value or 0) < 2**63 for value in values):
+        return pd.array(values, "Int64")
+    is_plain = kinds - {type(None)} in ({str}, {float}, {float, int}) or kinds in ({int}, {bool})
+    return values if is_plain else pd.Series(values, dtype=object)
+
+
+def write_annotations(
+    frame: GeoDataFrame,
+    path: PathLike,
+    *,
+    format: Format = "coco",
+    categories: Any = None,
+    overwrite: bool = False,
+) -> AnnotationCounts:
+    """Write a COCO file or a YOLO dataset, whole or not at all.
+
+    Parameters
+    ----------
+    frame
+        With the columns `image`, `width`, `height` and `category`, and polygons in pixels. COCO
+        also takes its other columns, such as `score`. A row with no geometry only names its image.
+    path
+        A .json file, or for YOLO a folder, in which only `labels` and `data.yaml` are written.
+    format
+        "coco" for polygons, "coco-rle" for run lengths, "coco-results" for a list of run lengths
+        with scores, or "yolo".
+    categories
+        All the categories, in order: a list of names, or a mapping of ids to names. A `category`
+        that is a number is then a position in the list, from 0, or an id in the mapping. By
+        default they are those of the file that was read, and then any others by name.
+    overwrite
+        Replace what exists.
+
+    Returns
+    -------
+    AnnotationCounts
+        The numbers of `annotations` and `images` written, and of annotations `left_out`.
+    """
+    check_output(path, format, overwrite)
+    return write_dataset(
+        _dataset_of(checked_frame(frame), categories, format), path, format, overwrite
+    )
+
+
+def _dataset_of(frame: GeoDataFrame, categories: Any, form: str) -> Dataset:
+    if absent := [name for name in _NEEDED if name not in frame]:
+        raise ValueError(f"the frame needs the columns {', '.join(absent)}; add them with assign")
+    skipped = (frame.active_geometry_name, *_WORKED_OUT)
+    columns = {str(name): _listed(column) for name, column in frame.items() if name not in skipped}
+    pictures, widths, heights, kinds = (columns.pop(name) for name in _NEEDED)
+    image_ids, category_ids = (
+        columns.pop(name, [None] * len(frame)) for name in ("image_id", "category_id")
+    )
+    about = json.loads(frame.attrs.get(_ABOUT, "{}"))
+    known_images = Register(about.pop("images", ()), "file_name", image_ids)
+    namer = _Categories(categories, about.pop("categories", ()), kinds, category_ids, form)
+
+    shapes, labels = _shapes_of(frame), frame.index.tolist()
+    has_shape = np.diff(shapes.coord_offsets) > 0
+    images: dict[Any, Record] = {}
+    annotations, rows = [], []
+    for row, (picture, kind) in enumerate(zip(pictures, kinds, strict=True)):
+        where = f"the annotation in row {labels[row]!r}"
+        if picture is None:
+            raise ValueError(f"{where} has no image")
+        claim = picture if image_ids[row] is None and isinstance(picture, int) else image_ids[row]
+        image = known_images.enter(str(picture), claim)
+        height, width = check_annotated_size(f"the image of {where}", heights[row], widths[row])
+        size = {"width": width, "height": height}
+        if images.setdefault(image["id"], image | size) != image | size:
+            raise ValueError(
+                f"{where} gives {picture} the size {width} × {height}, and an earlier row another"
+            )
+        if kind is not None or has_shape[row]:
+            fields = {
+                _field_name(name): column[row]
+                for name, column in columns.items()
+                if column[row] is not None
+            }
+            ids = {
+                "image_id": image["id"],
+                "category_id": namer.id_of(kind, category_ids[row], where),
+            }
+            annotations.append({"id": None} | ids | fields)
+            rows.append(row)
+    _check_in_images(shapes, widths, heights, labels)
+    _number(annotations, is_from_file="image_id" in frame)
+    geometry = take(shapes, np.array(rows, np.int64))
+    return Dataset(geometry, annotations, list(images.values()), namer.register.records, about)
+
+
+def _field_name(column: str) -> str:
+    name = column.removeprefix(_RENAMED)
+    return name if name in (*_NEEDED, "geometry", "pixels") else column
+
+
+def _listed(column: pd.Series) -> list[Any]:
+    """Python's own values, with None for what is missing."""
+    if column.dtype.kind in "Mm" or column.dtype.name == "geometry":
+        column = column.astype(str).where(column.notna())
+    return [
+        None if is_missing else value.item() if isinstance(value, np.generic) else value
+        for value, is_missing in zip(column.tolist(), column.isna().tolist(), strict=True)
+    ]
+
+
+def _shapes_of(frame: GeoDataFrame) -> Flat:
+    if frame.crs is not None:
+        raise ValueError(
+            f"the geometry is in {frame.crs.name}, and annotations are in pixels; "
+            "leave out transform and crs when you trace the masks"
+        )
+    geometries = as_geometries(frame)
+    require_polygons(geometries, shapely.get_type_id(geometries))
+    return flatten(geometries)
+
+
+def _check_in_images(
+    shapes: Flat, widths: list[Any], heights: list[Any], labels: list[Any]
+) -> None:
+    """A labeller may draw past the edge, but not by an image's whole size."""
+    sizes = np.array([widths, heights] * 2, float).T
+    is_astray = (np.abs(bounds(shapes) - sizes / 2) > 1.5 * sizes).any(axis=1)
+    is_astray[shapes.rows_of(np.flatnonzero(~np.isfinite(shapes.coords).all(axis=1)))] = True
+    if is_astray.any():
+        row = int(is_astray.argmax())
+        raise ValueError(
+            f"the annotation in row {labels[row]!r} lies far outside its image of {widths[row]} × "
+            f"{heights[row]}; the geometry must be in pixels"
+        )
+
+
+def _number(annotations: list[Record], is_from_file: bool) -> None:
+    """Ids stay if they can. Positions from `instances` cannot: COCOeval takes 0 for no match."""
+    given = Counter(each["id"] for each in annotations if each["id"] is not None)
+    can_stay = max(given.values(), default=1) == 1 and (is_from_file or 0 not in given)
+    last = max((each for each in given if isinstance(each, int)), default=0) if can_stay else 0
+    for annotation in annotations:
+        if annotation["id"] is None or not can_stay:
+            annotation["id"] = last = last + 1
+
+
+class _Categories:
+    """What each entry of the column `category` stands for."""
+
+    def __init__(
+        self, given: Any, from_file: list[Record], kinds: list[Any], claims: list[Any], form: str
+    ) -> None:
+        self.register = Register(
+            from_file if given is None else categories_from(given), "name", claims
+        )
+        numbers = sorted({number for number in map(_whole, kinds) if number is not None})
+        self.by_number = self.register.by_id
+        if given is not None:
+            if not isinstance(given, Mapping) and not any(
+                isinstance(each, Mapping) for each in given
+            ):
+                self.by_number = dict(enumerate(self.register.records))
+            return
+        if form == "yolo" and numbers and not from_file:  # each number stays its class's
+            numbers = list(range(min(numbers[-1] + 1, MOST_CLASSES)))
+        for number in numbers:
+            if number not in self.by_number:
+                self.register.enter(str(number), number)
+        named = {
+            (str(kind), claim)
+            for kind, claim in zip(kinds, claims, strict=True)
+            if kind is not None and _whole(kind) is None
+        }
+        self.register.last_id = max([self.register.last_id, *numbers])
+        for name, claim in sorted(named, key=lambda each: (_whole(each[1]) or 0, str(each))):
+            self.register.enter(name, claim)
+
+    def id_of(self, kind: Any, claim: Any, where: str) -> Any:
+        number = _whole(kind)
+        found = (
+            self.register.find(str(kind), claim) if number is None else self.by_number.get(number)
+        )
+        if found is None or kind is None:
+            raise unknown_category(where, kind, self.register.records)
+        return found["id"]
+
+
+def _whole(given: Any) -> int | None:
+    """Models give their classes as floats too."""
+    is_whole = isinstance(given, Integral) or (isinstance(given, float) and given.is_integer())
+    return int(given) if is_whole else None
