@@ -128,6 +128,17 @@ def surfaces(rng):
     )
 
 
+def cells(rng):
+    """A label image of cells that touch, and the picture that it belongs to."""
+    centres, (ys, xs) = rng.uniform((8, 8), (88, 136), (22, 2)), np.ogrid[:96, :144]
+    reach = np.stack([np.hypot(ys - y, xs - x) / rng.uniform(6, 11) for y, x in centres])
+    labels = np.where(reach.min(axis=0) < 1, reach.argmin(axis=0) + 1, 0)
+    brightness = ndimage.gaussian_filter(np.append(10, rng.uniform(70, 240, 22))[labels], 1)
+    for folder, pixels in (("masks", labels), ("images", brightness)):
+        (HERE / "cells" / folder).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.astype("uint8")).save(HERE / "cells" / folder / "slide.png")
+
+
 def points(rng):
     xs = TRANSFORM.c + TRANSFORM.a * WIDTH * rng.random(200)
     ys = TRANSFORM.f + TRANSFORM.e * HEIGHT * rng.random(200)
@@ -157,3 +168,4 @@ if __name__ == "__main__":
     sprite()
     tiles_and_park()
     surfaces(generator)
+    cells(generator)

@@ -116,16 +116,29 @@ def outlines():
     save(figure, "outlines.png")
 
 
-def recipes():
-    """Each recipe's Python runs as it stands in the manual, and its result is drawn."""
-    page = (PICTURES.parent / "recipes.md").read_text("utf-8")
+def run_page(name, *written):
+    """What a page's Python makes as it stands, with the files among that read back."""
     made = {}
     with TemporaryDirectory() as folder, chdir(folder):
-        Path("data").symlink_to(DATA.absolute())
-        for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        Path("data").symlink_to(DATA)
+        text = (PICTURES.parent / name).read_text("utf-8")
+        for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
             exec(code, made)
-        made["cover"] = geopandas.read_file("cover.gpkg", layer="cover")
-        made["web"] = geopandas.read_file("web.geojson")
+        return made | {Path(file).stem: geopandas.read_file(file, layer=0) for file in written}
+
+
+def cells():
+    frame, figure = run_page("masks.md")["cells"], Figure(figsize=(7, 5))
+    axes = figure.add_subplot(xticks=[], yticks=[])
+    axes.imshow(Image.open(DATA / "cells/images/slide.png"), "gray", extent=(0, 144, 96, 0))
+    frame.boundary.plot(ax=axes, color="crimson", linewidth=1.2)
+    for point, mean in zip(frame.representative_point(), frame["mean"], strict=True):
+        axes.text(point.x, point.y, f"{mean:.0f}", color="navy", ha="center", va="center", size=8)
+    save(figure, "cells.png")
+
+
+def recipes():
+    made = run_page("recipes.md", "cover.gpkg", "web.geojson")
     for name, source in {
         "cover": DATA / "tiles",
         "web": None,
@@ -163,4 +176,5 @@ if __name__ == "__main__":
     shapes()
     outlines()
     recipes()
+    cells()
     previews()

@@ -66,12 +66,6 @@ def polygons_from(part_offsets: Array, ring_offsets: Array, coords: Array) -> Fl
     return Flat(kinds, np.arange(rows + 1), part_offsets, ring_offsets, coords)
 
 
-def missing(rows: int) -> Flat:
-    start = np.zeros(1, np.int64)
-    kinds = np.full(rows, MISSING, np.int32)
-    return Flat(kinds, np.zeros(rows + 1, np.int64), start, start, np.zeros((0, 2)))
-
-
 def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])

@@ -1,25 +1,17 @@
 """A folder of masks, or one annotation format, to another: file to file."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rasterpoly import flat
 from rasterpoly.export.staging import PathLike
 from rasterpoly.masks.dataset import (
     AnnotationCounts,
-    Dataset,
-    Record,
-    categories_from,
-    unknown_category,
     with_categories,
 )
 from rasterpoly.masks.formats import Format, check_output, read_dataset, write_dataset
-from rasterpoly.masks.images import SUFFIXES, Pictures, files_in, read_mask, stem_of
-from rasterpoly.masks.labels import Labelled, trace_labels
+from rasterpoly.masks.images import SUFFIXES, files_in, stem_of
+from rasterpoly.masks.mask_files import read_mask_files
 from rasterpoly.options import InstanceOptions
-from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import ordered_map, thread_count
 
 
 def annotate(
@@ -68,7 +60,7 @@ def annotate(
     folder, masks = _masks_in(source)
     _check_apart([source, images], Path(path), format, bool(masks))
     if masks:
-        dataset = _trace_files(folder, masks, shaping, split, images, categories, progress)
+        dataset = read_mask_files(folder, masks, shaping, split, images, categories, progress)
     elif split:
         raise ValueError(f"split is for mask images, and {source} holds annotations")
     else:
@@ -114,65 +106,3 @@ def _check_apart(inputs: list[Any], path: Path, form: str, has_masks: bool) -> N
             raise ValueError(
                 f"writing {path} would replace the input {given}; give it another name"
             )
-
-
-def _trace_files(
-    folder: Path,
-    names: list[str],
-    options: InstanceOptions,
-    split: bool,
-    images: Any,
-    categories: Any,
-    progress: bool,
-) -> Dataset:
-    pictures, alone = Pictures(images), replace(options, threads=1)
-
-    def trace(name: str) -> tuple[Record, Labelled]:
-        mask = read_mask(folder / name, options.threshold is not None)
-        picture, size = name, mask.shape[::-1]
-        if images is not None:
-            picture, size = pictures.find(stem_of(name), str(folder / name))
-            if size != mask.shape[::-1]:
-                raise ValueError(
-                    f"{folder / name} is {mask.shape[1]} × {mask.shape[0]}, but {picture} is "
-                    f"{size[0]} × {size[1]}"
-                )
-        try:
-            return {"file_name": picture, "width": size[0], "height": size[1]}, trace_labels(
-                mask, alone, split
-            )
-        except ValueError as error:
-            raise ValueError(f"{folder / name}: {error}") from error
-
-    work = ordered_map(trace, names, thread_count(options.threads), ahead=64)
-    traced = list(with_progress(work, len(names), "annotate", progress, "image"))
-    values = sorted({label for _, each in traced for label in each.labels.tolist()})
-    records = _categories_of_masks(categories, values if split else [])
-    by_value = split and (len(records) > 1 or hasattr(categories, "items"))
-    known = {each["id"] for each in records}
-    annotations: list[Record] = []
-    for number, (image, each) in enumerate(traced, 1):
-        image["id"] = number
-        for label in each.labels.tolist():
-            category = label if by_value else records[0]["id"]
-            if category not in known:
-                raise unknown_category(str(folder / names[number - 1]), label, records)
-            annotations.append(
-                {"id": len(annotations) + 1, "image_id": number, "category_id": category}
-            )
-    geometry = flat.concatenate([each.geometry for _, each in traced])
-    return Dataset(geometry, annotations, [image for image, _ in traced], records)
-
-
-def _categories_of_masks(given: Any, classes: list[int]) -> list[Record]:
-    """`classes` are the masks' values, if those are classes."""
-    if given is None:
-        several = [{"id": value, "name": str(value)} for value in classes]
-        return several if len(classes) > 1 else [{"id": 1, "name": "object"}]
-    records = categories_from(given)
-    if not records or (len(records) > 1 and not classes):
-        raise ValueError(
-            "the values of a label image are instances, so they take one category; "
-            "if they are classes, pass split=True (--split)"
-        )
-    return records

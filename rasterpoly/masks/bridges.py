@@ -13,81 +13,100 @@ that join all the rings become bridges, and each then slides along its rings to 
 
 import numpy as np
 
+from rasterpoly.flat import offsets_of
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.sheet import find_root, unite
 
-_GRID_BITS = 20
-_SHIFTS = (0.0, 1 / 3, 2 / 3)  # what one curve parts at a cell's border, another has together
+_BITS = 16
+_SHIFTS = (0.0, 2**_BITS / 3, 2 * 2**_BITS / 3)  # what one curve parts, another keeps together
 
 
-@kernel
 def bridged(coords: Array, ring_offsets: Array, groups: Array) -> tuple[Array, Array]:
     """One path for each group of rings, without its closing point, and the paths' offsets."""
-    rings = len(ring_offsets) - 1
-    paths, offsets = np.empty((len(coords) + rings, 2)), np.zeros(len(groups), np.int64)
-    for group in range(len(groups) - 1):
-        own, at = ring_offsets[groups[group] : groups[group + 1] + 1], offsets[group]
-        if len(own) == 2:
-            for point in range(own[0], own[1] - 1):
-                paths[at, 0], paths[at, 1], at = coords[point, 0], coords[point, 1], at + 1
-        elif len(own) > 2:
-            at += _splice(coords[own[0] : own[-1]], own - own[0], paths[at:])
-        offsets[group + 1] = at
-    return paths[: offsets[-1]], offsets
+    rings = np.arange(len(ring_offsets) - 1)
+    group_of = np.repeat(np.arange(len(groups) - 1), np.diff(groups))
+    sizes = np.diff(ring_offsets) * (np.diff(groups) > 1)[group_of]  # a lone ring needs no bridge
+    owners = np.repeat(rings, sizes)
+    points = np.arange(len(owners)) + (ring_offsets - offsets_of(sizes))[owners]
+    return _splice(coords, ring_offsets, groups, _candidates(coords, points, owners, group_of))
+
+
+def _candidates(coords: Array, points: Array, owners: Array, group_of: Array) -> Array:
+    """Rows of two points and their two rings, shortest first, enough to join every group."""
+    found, groups = [], group_of[owners]
+    for shift in _SHIFTS:
+        order = np.argsort(_places_on_curve(coords, points, groups, shift))
+        rings = owners[order]
+        at = np.flatnonzero((rings[1:] != rings[:-1]) & (groups[1:] == groups[:-1]))
+        found.append(
+            np.column_stack([points[order[at]], points[order[at + 1]], rings[at], rings[at + 1]])
+        )
+    pairs = np.concatenate(found)
+    lengths = np.hypot(*(coords[pairs[:, 0]] - coords[pairs[:, 1]]).T)
+    return pairs[np.argsort(lengths, kind="stable")]
 
 
 @kernel
-def _splice(points: Array, offsets: Array, path: Array) -> int:
+def _places_on_curve(coords: Array, points: Array, groups: Array, shift: float) -> Array:
+    """The group, and then the bits of x and y by turns. The curve repeats every 2**16 pixels."""
+    places = np.empty(len(points), np.int64)
+    for index in range(len(points)):
+        column, row = (
+            int64(coords[points[index], 0] + shift),
+            int64(coords[points[index], 1] + shift),
+        )
+        places[index] = groups[index] << 2 * _BITS | _spread(column) | _spread(row) << 1
+    return places
+
+
+@inlined
+def _spread(number: int) -> int:
+    """Its low 16 bits, with a 0 between each two."""
+    number &= 0xFFFF
+    for step, mask in ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
+        number = (number | number << step) & mask
+    return number
+
+
+@kernel
+def _splice(coords: Array, offsets: Array, groups: Array, pairs: Array) -> tuple[Array, Array]:
     """Each bridge doubles the stops at its two ends, and makes two cycles into one."""
-    rings = len(offsets) - 1
-    ring_of = np.empty(len(points), np.int64)
-    point_at = np.arange(len(points) + 2 * rings)
-    following = point_at + 1
+    rings, stops = len(offsets) - 1, len(coords)
+    point_at, following = (
+        np.empty(stops + 2 * rings, np.int64),
+        np.empty(stops + 2 * rings, np.int64),
+    )
+    parent = np.empty(rings, np.int64)
     for ring in range(rings):
-        ring_of[offsets[ring] : offsets[ring + 1]] = ring
-        following[offsets[ring + 1] - 2] = offsets[ring]
-    pairs, lengths = _candidates(points, ring_of)
-    parent, stops = np.arange(rings), len(points)
-    for candidate in np.argsort(lengths, kind="mergesort"):
-        one, other = pairs[candidate, 0], pairs[candidate, 1]
-        if find_root(parent, ring_of[one]) == find_root(parent, ring_of[other]):
+        for point in range(offsets[ring], offsets[ring + 1]):
+            point_at[point], following[point] = point, point + 1
+        following[offsets[ring + 1] - 2], parent[ring] = offsets[ring], ring
+    for pair in range(len(pairs)):
+        one, other, ring, other_ring = (
+            pairs[pair, 0],
+            pairs[pair, 1],
+            pairs[pair, 2],
+            pairs[pair, 3],
+        )
+        if find_root(parent, ring) == find_root(parent, other_ring):
             continue
-        unite(parent, ring_of[one], ring_of[other])
+        unite(parent, ring, other_ring)
         for _ in range(3):
-            one = _slide(points, offsets[ring_of[one] :], one, other)
-            other = _slide(points, offsets[ring_of[other] :], other, one)
+            one = _slide(coords, offsets[ring:], one, other)
+            other = _slide(coords, offsets[other_ring:], other, one)
         point_at[stops], following[stops] = other, following[other]
         point_at[stops + 1], following[stops + 1] = one, following[one]
         following[one], following[other], stops = stops, stops + 1, stops + 2
-    stop = 0
-    for place in range(stops - rings):
-        path[place, 0], path[place, 1] = points[point_at[stop], 0], points[point_at[stop], 1]
-        stop = following[stop]
-    return stops - rings
 
-
-@kernel
-def _candidates(points: Array, ring_of: Array) -> tuple[Array, Array]:
-    """Pairs of points of different rings, which are enough to join them all; and their lengths."""
-    west, north, span = points[:, 0].min(), points[:, 1].min(), 1e-9
-    span = max(span, points[:, 0].max() - west, points[:, 1].max() - north)
-    pairs, count = np.empty((len(_SHIFTS) * len(points), 2), np.int64), 0
-    lengths, codes = np.empty(len(pairs)), np.empty(len(points))
-    for shift in _SHIFTS:
-        for point in range(len(points)):
-            column = int64(((points[point, 0] - west) / span + shift) * 2 ** (_GRID_BITS - 1))
-            row = int64(((points[point, 1] - north) / span + shift) * 2 ** (_GRID_BITS - 1))
-            code = 0
-            for bit in range(_GRID_BITS):
-                code |= (column >> bit & 1) << 2 * bit | (row >> bit & 1) << 2 * bit + 1
-            codes[point] = code
-        order = np.argsort(codes, kind="mergesort")
-        for place in range(1, len(order)):
-            one, other = order[place - 1], order[place]
-            pairs[count, 0], pairs[count, 1] = one, other
-            lengths[count] = _squared_length(points, one, other)
-            count += ring_of[one] != ring_of[other]
-    return pairs[:count], lengths[:count]
+    paths, ends = np.empty((stops - rings, 2)), np.zeros(len(groups), np.int64)
+    for group in range(len(groups) - 1):
+        first, last = groups[group], groups[group + 1]
+        size = offsets[last] - offsets[first] + last - first - 2 if last > first else 0
+        ends[group + 1], stop = ends[group] + size, offsets[first]
+        for place in range(ends[group], ends[group + 1]):
+            paths[place, 0], paths[place, 1] = coords[point_at[stop], 0], coords[point_at[stop], 1]
+            stop = following[stop]
+    return paths, ends
 
 
 @inlined

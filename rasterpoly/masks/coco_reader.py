@@ -118,7 +118,7 @@ def _by_id(records: list[Record], key: str, member: str, path: Path) -> dict[Any
     for record in records:
         if not _is_id(record.get("id")):
             raise ValueError(f"one of the {member} of {path} has no id: {str(record)[:80]}")
-        record = record | {key: str(record.get(key, record["id"]))}
+        record = record | {key: str(record["id"] if record.get(key) is None else record[key])}
         if found.setdefault(record["id"], record) != record:
             raise ValueError(f"two {member} of {path} have the id {record['id']}")
     return found

@@ -1,13 +1,13 @@
-"""One instance's boundary corners, inside a frame that is drawn close round it."""
+"""A mask's boundary corners, inside a frame that is drawn close round it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, int64, kernel
+from rasterpoly.jit import Array, copy_bytes, helper, int64, kernel
 from rasterpoly.pipeline.trace import find_corners
 
-X, Y, EDGES, IS_INSIDE = range(4)  # the last is of the pixel to the corner's south-east
+X, Y, EDGES, LEVEL_AT = range(4)  # the last is of the pixel to the corner's south-east
 _BLOCK = 2048  # bytes that are tested at once for any that is set
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom; all 0 for an empty mask
@@ -16,6 +16,7 @@ Box = tuple[int, int, int, int]  # left, top, right and bottom; all 0 for an emp
 class Cutout(NamedTuple):
     corners: Array  # int32 rows, in scan order, counted from the box's top left
     box: Box
+    surface: Array | None = None  # for `subpixel`: the whole image that it was cut from
 
 
 @helper
@@ -32,29 +33,25 @@ def widened(box: Box, margin: int, height: int, width: int) -> Box:
 
 @kernel
 def cut_out(rows: Array, is_transposed: bool, margin: int) -> tuple[Array, Box, bool]:
-    """The fields of a `Cutout` of the bytes that are not 0, and whether those are all alike."""
-    left, top, right, bottom = _extent(rows)
+    """The corners and box of all that is not 0; and for bytes, whether that is all alike."""
+    left, top, right, bottom = _extent(rows.view(np.uint8))
+    left, right = left // rows.itemsize, -(-right // rows.itemsize)
     if bottom == 0:
         return np.empty((0, 4), np.int32), (0, 0, 0, 0), True
     left, top, right, bottom = widened((left, top, right, bottom), margin, *rows.shape)
-    crop = np.empty((bottom - top, right - left), np.uint8)
-    any_bits, common_bits = np.uint8(0), np.uint8(255)
+    crop = np.empty((bottom - top, right - left), rows.dtype)
     for row in range(bottom - top):
-        source, target = rows[top + row, left:right], crop[row]
-        for column in range(len(source)):
-            level = source[column]
-            target[column] = level != 0
-            any_bits = np.uint8(any_bits | level)
-            common_bits = np.uint8(common_bits & (level if level else np.uint8(255)))
+        copy_bytes(crop[row], int64(0), rows[top + row], left, right)
+    is_alike = _has_one_level(crop.view(np.uint8).reshape(-1))
     if is_transposed:
         crop, (left, top, right, bottom) = _transposed(crop), (top, left, bottom, right)
-    found = find_corners(crop, crop[:0], int64(0))
+    found = find_corners(crop, np.empty((0, 0), np.uint8), int64(0))
     corners = np.empty((len(found), 4), np.int32)
     for index in range(len(found)):
         x, y = found[index].x, found[index].y
         corners[index, X], corners[index, Y], corners[index, EDGES] = x, y, found[index].edges
-        corners[index, IS_INSIDE] = crop[y, x] if y < bottom - top and x < right - left else 0
-    return corners, (left, top, right, bottom), any_bits == common_bits
+        corners[index, LEVEL_AT] = crop[y, x] if y < bottom - top and x < right - left else 0
+    return corners, (left, top, right, bottom), is_alike
 
 
 @kernel
@@ -74,15 +71,20 @@ def _extent(rows: Array) -> Box:
     while not _is_any_set(rows[bottom - 1]):
         bottom -= 1
     columns = np.zeros(width, np.uint8)
-    for row in rows[top:bottom]:
-        for column in range(len(row)):
-            columns[column] |= row[column]
+    for row in range(top, bottom):
+        _add_bits(columns, rows[row])
     left, right = 0, width
     while not columns[left]:
         left += 1
     while not columns[right - 1]:
         right -= 1
     return left, top, right, bottom
+
+
+@helper
+def _add_bits(total: Array, levels: Array) -> None:
+    for index in range(len(levels)):
+        total[index] |= levels[index]
 
 
 @helper
@@ -93,9 +95,19 @@ def _is_any_set(levels: Array) -> bool:
     return bits != 0
 
 
+@helper
+def _has_one_level(levels: Array) -> bool:
+    """Besides 0, which is the highest of all once 1 has been taken from each."""
+    highest, lowest_less_one = np.uint8(0), np.uint8(255)
+    for index in range(len(levels)):
+        highest = max(highest, levels[index])
+        lowest_less_one = min(lowest_less_one, np.uint8(levels[index] - np.uint8(1)))
+    return lowest_less_one + 1 == highest
+
+
 @kernel
 def _transposed(crop: Array) -> Array:
-    out = np.empty((crop.shape[1], crop.shape[0]), np.uint8)
+    out = np.empty((crop.shape[1], crop.shape[0]), crop.dtype)
     for row in range(len(out)):
         target = out[row]
         for column in range(len(target)):

@@ -20,13 +20,12 @@ class Labelled(NamedTuple):
     crs: Any
 
 
-def trace_labels(image: Any, options: InstanceOptions, split: bool = False) -> Labelled:
-    """A row for each label, rising; or with `split`, for each piece, in scan order."""
+def trace_labels(image: Any, options: InstanceOptions) -> Labelled:
+    """A row for each label, rising."""
     if options.threshold is None:  # a file's own nodata is background too
         is_plain = isinstance(image, np.ndarray)
         options = replace(options, nodata=0) if is_plain else replace(options, mask=image)
-    job = prepare(image, replace(options, connectivity=8) if split else options)
-    job = replace(job, plan=job.plan._replace(by_region=True)) if split else job
+    job = prepare(image, options)
     rows = concatenated(run_in_memory(job))
     labels = job.raster.values_of(rows.keys)
     if labels.dtype.kind == "f" and (labels % 1 != 0).any():
@@ -34,8 +33,7 @@ def trace_labels(image: Any, options: InstanceOptions, split: bool = False) -> L
             f"{job.raster.source.name} holds {labels[labels % 1 != 0][0]}, which is no label; "
             "pass threshold to make a mask of it"
         )
-    leaders = rows.firsts if split else np.searchsorted(np.sort(labels), labels)
-    rows = grouped(rows, leaders)
+    rows = grouped(rows, np.searchsorted(np.sort(labels), labels))
     labels = job.raster.values_of(rows.keys)
     labels = labels if labels.dtype == np.uint64 else labels.astype(np.int64)
     return Labelled(labels, rows.geometry, rows.pixels, job.raster.crs)

@@ -15,7 +15,7 @@ import numpy as np
 from rasterpoly.crossing.scanline import Spans
 from rasterpoly.jit import Array, inlined, int64, kernel
 from rasterpoly.limits import check_annotated_size
-from rasterpoly.masks.cutouts import EDGES, IS_INSIDE, Box, Cutout, X, Y, widened
+from rasterpoly.masks.cutouts import EDGES, LEVEL_AT, Box, Cutout, X, Y, widened
 from rasterpoly.pipeline.sheet import LEVEL, TO_EAST, TO_NORTH, TO_SOUTH, TO_WEST, UPRIGHT
 
 _ZERO, _MORE, _SIGN, _BITS = 48, 32, 16, 5
@@ -158,7 +158,7 @@ def _corners(flips: Array, height: int, box: Box) -> Array:
             edges |= (sw != se) * TO_SOUTH | (nw != sw) * TO_WEST
             if edges & UPRIGHT and edges & LEVEL:
                 corners[count, X], corners[count, Y] = x - left, y - top
-                corners[count, EDGES], corners[count, IS_INSIDE] = edges, se == 1
+                corners[count, EDGES], corners[count, LEVEL_AT] = edges, se == 1
                 count += 1
         west, east = east, west
     return corners[:count]

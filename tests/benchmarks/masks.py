@@ -28,17 +28,23 @@ _SCRIPT = """
 import json, sys
 from pathlib import Path
 import cv2, numpy as np
+if with_supervision := sys.argv[3] == "supervision":
+    from supervision import mask_to_polygons
 images, annotations = [], []
 for number, path in enumerate(sorted(Path(sys.argv[1]).iterdir()), 1):
     labels = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
-    images.append({"id": number, "file_name": path.name, "height": len(labels), "width": labels.shape[1]})
-    for label in np.flatnonzero(cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel()[1:]) + 1:
+    height, width = labels.shape
+    images.append({"id": number, "file_name": path.name, "height": height, "width": width})
+    counts = cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel()
+    for label in (np.flatnonzero(counts[1:]) + 1).tolist():
         mask = (labels == label).view("u1")
-        rings = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        annotations.append({
-            "id": len(annotations) + 1, "image_id": number, "category_id": 1, "iscrowd": 0,
-            "area": cv2.countNonZero(mask), "bbox": cv2.boundingRect(np.concatenate(rings)),
-            "segmentation": [ring.ravel().tolist() for ring in rings if len(ring) > 2]})
+        rings = mask_to_polygons(mask) if with_supervision else cv2.findContours(
+            mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if rings:
+            annotations.append({
+                "id": len(annotations) + 1, "image_id": number, "category_id": 1, "iscrowd": 0,
+                "area": int(counts[label]), "bbox": cv2.boundingRect(np.concatenate(rings)),
+                "segmentation": [ring.ravel().tolist() for ring in rings if len(ring) > 2]})
 Path(sys.argv[2]).write_text(json.dumps(
     {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "object"}]}))
 """
@@ -110,7 +116,8 @@ def _time_folders(folder, masks, image_ids):
         "A folder to a COCO file, as a process",
         "1,000 PNGs",
         "rasterpoly",
-        "OpenCV script",
+        "OpenCV",
+        "supervision",
         "ratio",
     )
     for label, images in (
@@ -122,7 +129,11 @@ def _time_folders(folder, masks, image_ids):
             Image.fromarray(images[number % len(images)]).save(folder / label / f"{number}.png")
         paths = folder / label, folder / "out.json"
         ours = process(RASTERPOLY, "annotate", *paths, "--overwrite", runs=4)[0]
-        table.compare([label], ours, process(sys.executable, "-c", _SCRIPT, *paths, runs=3)[0])
+        peers = (
+            process(sys.executable, "-c", _SCRIPT, *paths, peer, runs=3)[0]
+            for peer in ("opencv", "supervision")
+        )
+        table.compare([label], ours, *peers)
 
 
 def _score_round_trips(folder, masks, nuclei, source):
