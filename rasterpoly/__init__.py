@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from rasterpoly.export.files import write
     from rasterpoly.export.geojson import to_geojson
     from rasterpoly.export.picture import preview
-    from rasterpoly.joins.join import join, summarize
+    from rasterpoly.joins.join import join
     from rasterpoly.joins.points import PolygonIndex, contains_xy, crossings, locate
     from rasterpoly.joins.sjoin import sjoin
+    from rasterpoly.joins.sjoin_nearest import sjoin_nearest
+    from rasterpoly.joins.summarize import summarize
     from rasterpoly.joins.validation.against_shapely import cross_validate
     from rasterpoly.joins.validation.validate import validate
     from rasterpoly.masks.annotate import annotate
@@ -52,6 +54,7 @@ __all__ = [
     "read_annotations",
     "shapes",
     "sjoin",
+    "sjoin_nearest",
     "summarize",
     "to_geojson",
     "validate",
@@ -76,7 +79,9 @@ _NAMES_BY_MODULE = {
     "run.streaming": ["iter_vectorize"],
     "textures.outline": ["outline"],
     "textures.write_outlines": ["write_outlines"],
-    "joins.join": ["join", "summarize"],
+    "joins.join": ["join"],
+    "joins.summarize": ["summarize"],
+    "joins.sjoin_nearest": ["sjoin_nearest"],
     "joins.validation.against_shapely": ["cross_validate"],
     "joins.validation.validate": ["validate"],
     "masks.annotate": ["annotate"],

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from numbers import Integral
@@ -62,7 +62,7 @@ def drain(items: list[Item]) -> Iterator[Item]:
         yield items.pop()
 
 
-def in_background(items: Iterator[Item], abandoned: Event) -> Iterator[Item]:
+def in_background(items: Iterator[Item], abandoned: Event) -> Generator[Item]:
     """Run a generator on a thread of its own, one item ahead of the consumer.
 
     `abandoned` is set when the consumer stops, so that a long step can give up.

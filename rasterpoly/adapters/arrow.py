@@ -45,6 +45,11 @@ def from_column(column: Array | Coded) -> pa.Array:
     return distinct.take(from_numbers(codes, codes >= 0))
 
 
+def in_one_chunk(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even a lone one."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def validity_buffer(is_present: Array) -> pa.Buffer | None:
     return None if is_present.all() else from_numbers(is_present).buffers()[1]
 

@@ -60,7 +60,7 @@ def _filled(values: Array) -> Array:
 def _former(transform: Affine, crs: pyproj.CRS) -> Callable[[Array, Array], Array]:
     """From columns and rows to `Measures.forms`, by the points in space a little to each side."""
     a, b, c, d, e, f = transform[:6]
-    in_space, unit = _places_in_space(crs)
+    in_space, unit = places_in_space(crs)
 
     def forms_at(columns: Array, rows: Array) -> Array:
         xs, ys = a * columns + b * rows + c, d * columns + e * rows + f
@@ -76,7 +76,7 @@ def _former(transform: Affine, crs: pyproj.CRS) -> Callable[[Array, Array], Arra
     return forms_at
 
 
-def _places_in_space(crs: pyproj.CRS) -> tuple[Callable[[Array, Array], Array], float]:
+def places_in_space(crs: pyproj.CRS) -> tuple[Callable[[Array, Array], Array], float]:
     """From x and y to metres from the Earth's centre; and about how many metres a unit is."""
     unit, base = crs.axis_info[0].unit_conversion_factor, crs.geodetic_crs
     if base is None or crs.ellipsoid is None:  # a local grid, on flat ground

@@ -2,12 +2,15 @@
 
 import json
 import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import geopandas
 import pandas as pd
 import pyarrow as pa
 import pyogrio
+import pyproj
 from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import GEOSException
@@ -36,23 +39,51 @@ def read_vector(
             return geopandas.read_parquet(path, to_pandas_kwargs=_TO_PANDAS)
         except ValueError as error:
             raise ValueError(f"cannot read {path} as GeoParquet: {error}") from error
+    layer = layer_in(path, layer, advice)
+    if layer is None:
+        return None
+    with _blaming(path):
+        frame = _read_layer(path, layer)
+        _check_whole(path, layer, len(frame))
+    return frame
+
+
+def layer_in(path: str, layer: str | None, advice: str) -> str | None:
+    """The one that is named, or the only one; None if the path is no vector file."""
     try:
         layers = [name for name, kind in pyogrio.list_layers(path) if kind]
     except DataSourceError as error:
-        if suffix in _NEVER_RASTERS and Path(path).exists():
+        if Path(path).suffix.lower() in _NEVER_RASTERS and Path(path).exists():
             raise OSError(f"cannot read {path}: {error}") from error
         return None
-    if not layers:
-        return None
-    if layer not in layers and (layer is not None or len(layers) > 1):
+    if layers and layer not in layers and (layer is not None or len(layers) > 1):
         raise ValueError(f"{path} has the layers {', '.join(layers)}; {advice}")
-    layer = layer or layers[0]
+    return (layer or layers[0]) if layers else None
+
+
+def describe_layer(path: str, layer: str) -> tuple[pa.Schema, pyproj.CRS | None, int]:
+    """Its columns, its CRS, and its number of rows, or −1 if that would take long to count."""
+    with _blaming(path), pyogrio.open_arrow(path, layer=layer, use_pyarrow=True) as (about, stream):
+        crs = pyproj.CRS(about["crs"]) if about["crs"] else None
+        return stream.schema, crs, pyogrio.read_info(path, layer=layer)["features"]
+
+
+def read_batches(path: str, layer: str) -> Iterator[pa.RecordBatch]:
+    rows = 0
+    with _blaming(path):
+        with pyogrio.open_arrow(path, layer=layer, use_pyarrow=True) as (_, stream):
+            for batch in stream:
+                rows += len(batch)
+                yield batch
+        _check_whole(path, layer, rows)
+
+
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
     try:
-        frame = _read_layer(path, layer)
-        _check_whole(path, layer, len(frame))
+        yield
     except (DataSourceError, DataLayerError, GEOSException, OSError) as error:
         raise OSError(f"cannot read {path}: {error}") from error
-    return frame
 
 
 def _read_layer(path: str, layer: str) -> GeoDataFrame:

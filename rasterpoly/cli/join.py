@@ -7,6 +7,8 @@ import click
 
 from rasterpoly.cli import shared
 
+_STATISTICS = ("sum", "mean", "min", "max")
+
 
 @click.command("join")
 @click.argument("points")
@@ -23,9 +25,25 @@ from rasterpoly.cli import shared
     help="within leaves out points on a border.",
 )
 @click.option("--one", is_flag=True, help="At most one polygon per point: the first.")
+@click.option(
+    "--max-distance",
+    type=shared.NUMBER,
+    help="Give a point in no polygon the nearest within this: CRS units, or metres for degrees.",
+)
 @click.option("--count", is_flag=True, help="Write the polygons, with their number of points.")
-@click.option("--x", help="CSV: the x or longitude column.")
-@click.option("--y", help="CSV: the y or latitude column.")
+@shared.flags(
+    *(
+        click.option(
+            f"--{name}",
+            multiple=True,
+            metavar="COLUMN,...",
+            help=f"As --count, with the {name} of these.",
+        )
+        for name in _STATISTICS
+    )
+)
+@click.option("--x", help="In a table: the x or longitude column.")
+@click.option("--y", help="In a table: the y or latitude column.")
 @click.option("--crs", help="The points' CRS, where their file has none.")
 @click.option("--encoding", help="CSV: the text encoding; UTF-8 by default.")
 @click.option("--points-layer", help="Where POINTS has several layers.")
@@ -37,18 +55,25 @@ def command(
 ) -> None:
     """Give each point the attributes of the polygon that holds it.
 
-    POINTS is a vector file, GeoParquet or CSV. POLYGONS is a vector file, or a raster, which is
-    vectorized first. The points are reprojected as needed.
+    POINTS is a CSV, Parquet or vector file of any size, or a folder of Parquet files. POLYGONS is a
+    vector file, or a raster, which is vectorized first. The points are reprojected as needed.
     """
-    from rasterpoly.joins.join import join, summarize
+    from rasterpoly.joins.join import join
+    from rasterpoly.joins.summarize import summarize
 
     shared.get_ready(flags["threads"])
+    agg: dict[str, list[str]] = {}
+    for statistic in _STATISTICS:
+        for name in (name for listed in flags.pop(statistic) for name in listed.split(",")):
+            agg.setdefault(name.strip(), []).append(statistic)
     options = shared.given(flags)
     options.update(rfc7946=not keep_crs, progress=sys.stderr.isatty())
-    if count:
-        options.pop("how", None)  # every polygon is written
     with shared.reporting_notes():
-        counts = (summarize if count else join)(points, polygons, path=out, **options)
+        if count or agg:
+            options.pop("how", None)  # every polygon is written
+            counts = summarize(points, polygons, agg, path=out, **options)
+        else:
+            counts = join(points, polygons, out, **options)
     fate = " (kept)" if options.get("how") == "left" else " (left out; --how left keeps them)"
     shared.report(
         f"{counts.points:,} points: {counts.matched:,} matched, {counts.unmatched:,} in no "

@@ -38,14 +38,14 @@ class Index:
         self.tree: SlabTree | None = None
         self._tree_cost = _TREE_COST_PER_VERTEX * len(flat.coords)
         self._may_need_tree = (
-            grid.most_work > _TREE_COST_PER_POINT and max(map(abs, self._bounds)) < MAX_COORDINATE
+            grid.most_work > _TREE_COST_PER_POINT and max(map(abs, self.bounds)) < MAX_COORDINATE
         )
         # Any points whose work would pay for the tree are then sampled about 16 times or more.
         self._sample_step = max(1, self._tree_cost // (16 * grid.most_work + 1))
         self._until_sample = self._wasted = 0
 
     @property
-    def _bounds(self) -> tuple[float, float, float, float]:
+    def bounds(self) -> tuple[float, float, float, float]:
         xs, ys = self.grid.columns.knots, self.grid.rows.knots
         return float(xs[0]), float(ys[0]), float(xs[-1]), float(ys[-1])
 
@@ -70,7 +70,7 @@ class Index:
     def _in_z_order(self, xs: Array, ys: Array) -> tuple[Array, Array, Array]:
         """An order, and the points in it. Neighbours take the same way through the tree, which is
         then in the processor's cache."""
-        order = z_order(xs, ys, self._bounds)
+        order = z_order(xs, ys, self.bounds)
         return order, frozen(xs[order]), frozen(ys[order])
 
     def locate(self, polygons: Array, xs: Array, ys: Array, threads: int | None) -> Array:

@@ -54,10 +54,15 @@ def _z_keys(
 
 @inlined
 def _spread(value: float, low: float, high: float) -> int:
-    """The value's share of the range as a whole number, with a 0 put between each two bits."""
+    """The value's share of the range as a whole number, with its bits spread."""
     if not (low < value and value < high):
         return 0
-    bits = int((value - low) / (high - low) * (2**_BITS - 1))
+    return spread_bits(int((value - low) / (high - low) * (2**_BITS - 1)))
+
+
+@inlined
+def spread_bits(bits: int) -> int:
+    """A number of up to 31 bits, with a 0 put between each two."""
     bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
     bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
     bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F

@@ -75,7 +75,8 @@ def _files_behind(name: str, seen: set[str]) -> list[Path]:
     seen.add(os.path.realpath(path))
     files = existing_files(path.with_suffix(".shp") if path.suffix.lower() == ".dbf" else path)
     if files and path.is_dir():
-        layers = [each for each in path.iterdir() if each.suffix.lower() in (".shp", ".parquet")]
+        layers = [each for each in path.iterdir() if each.suffix.lower() == ".shp"]
+        layers += [each for each in path.rglob("*") if "parq" in each.suffix.lower()]
         files += [file for layer in layers for file in existing_files(layer)]
     # It need not be a raster.
     with suppress(OSError), using_gdal(callers_settings()), open_dataset(name) as dataset:

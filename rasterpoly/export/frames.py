@@ -21,11 +21,15 @@ def checked_frame(frame: object) -> GeoDataFrame:
 
 
 def features_of(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features:
+    return _features(frame, named_columns(frame), kinds)
+
+
+def named_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
     """As in GeoPandas, an index that means something becomes columns."""
     table, index = frame, frame.index
     if any(index.names) or (len(index) and index.dtype.kind not in "iu"):
         table = pd.DataFrame(frame, copy=False).reset_index(allow_duplicates=True)
-    return _features(frame, _by_text_names(table), kinds)
+    return _by_text_names(table)
 
 
 def features_with_layout(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features:

@@ -23,7 +23,8 @@ def write_parquet(features: Features, path: Path, threads: int | None) -> None:
     columns, primary = features.model.columns, features.geometry_name
     box_name = unused_name("bbox", [*columns, primary])
     spatial = {primary: _described(features.crs, features.geometry_kinds())}
-    spatial[primary]["covering"] = {"bbox": {side: [box_name, side] for side in _SIDES}}
+    if features.has_boxes:
+        spatial[primary]["covering"] = {"bbox": {side: [box_name, side] for side in _SIDES}}
     for name, column in columns.items():
         if holds_geometries(column):
             spatial[name] = _described(column.array.crs, [])
@@ -33,7 +34,7 @@ def write_parquet(features: Features, path: Path, threads: int | None) -> None:
     fields = [each.with_type(pa.binary()) if each.name in spatial else each for each in layout]
     geo = {"version": "1.1.0", "primary_column": primary, "columns": spatial}
     metadata = {**(layout.metadata or {}), "geo": json.dumps(geo)}
-    schema = pa.schema([*fields, (box_name, _BOX)], metadata)
+    schema = pa.schema([*fields, *[(box_name, _BOX)] * features.has_boxes], metadata)
 
     def stored(batch: Batch, field: pa.Field) -> pa.Array:
         if field.name == primary:
@@ -44,7 +45,9 @@ def write_parquet(features: Features, path: Path, threads: int | None) -> None:
 
     def convert(batch: Batch) -> pa.Table:
         arrays = [stored(batch, field) for field in fields]
-        return pa.Table.from_arrays([*arrays, _boxes(batch)], schema=schema)
+        return pa.Table.from_arrays(
+            [*arrays, _boxes(batch)] if features.has_boxes else arrays, schema=schema
+        )
 
     plain = [field.name for field in fields if field.name not in spatial]
     with_statistics = [*plain, *(f"{box_name}.{side}" for side in _SIDES)]

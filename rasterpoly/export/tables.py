@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from rasterpoly.adapters.arrow import from_numbers
+from rasterpoly.adapters.arrow import from_numbers, in_one_chunk
 from rasterpoly.export.batches import (
     Batch,
     Column,
@@ -42,7 +42,7 @@ def to_arrow(name: str, column: Column, kind: pa.DataType | None = None) -> pa.A
         elif not isinstance(column, pa.Array | pa.ChunkedArray):
             column = pa.array(column, kind, from_pandas=True)
         if isinstance(column, pa.ChunkedArray):
-            column = column.combine_chunks()
+            column = in_one_chunk(column)
         return column if kind is None or column.type == kind else column.cast(kind)
 
 

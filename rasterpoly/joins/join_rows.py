@@ -1,5 +1,6 @@
 """The rows that `join` returns: those of `sjoin`, with no name refused and no integer rounded."""
 
+import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
@@ -17,8 +18,12 @@ def joined_rows(
     how: str,
     for_shapefile: bool,
     threads: int | None,
+    distances: Array | None = None,
 ) -> GeoDataFrame:
-    """The leading side gives the geometry and the index; the other's index becomes a column."""
+    """The leading side gives the geometry and the index; the other's index becomes a column.
+
+    `distances` are the pairs', and so the same for all of one point's.
+    """
     left, left_labels = _for_joining(points, how == "right")
     right, right_labels = _for_joining(polygons, how == "left")
     if how == "right":
@@ -33,6 +38,10 @@ def joined_rows(
     rows = frame_of_pairs(left, right, pairs, how, "left", "right", [], threads)
     positions = rows[name].fillna(-1).to_numpy("int64")
     rows[name] = pd.Series(other_labels).convert_dtypes().array.take(positions, allow_fill=True)
+    if distances is not None:
+        by_point = np.full(len(points) + 1, np.nan)  # the last is for a polygon with no point
+        by_point[pairs[0]] = distances
+        rows[free_name("distance", rows)] = by_point[positions if how == "right" else rows.index]
     rows.index = lead_labels.take(rows.index)
     return rows
 

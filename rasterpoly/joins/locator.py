@@ -2,15 +2,22 @@
 
 import weakref
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 import shapely
 
+from rasterpoly import flat
 from rasterpoly.adapters.geometries import flatten_areas, raveled
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, Index, RayCounter
+from rasterpoly.crossing.pairs import arrange_pairs
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE, OUTSIDE
+from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
+from rasterpoly.joins.nearness import Nearest, Ruler
+
+if TYPE_CHECKING:
+    from pyproj import CRS
 
 FEW_POINTS = 1000  # a call with no more than this keeps its index
 _VERTICES_PER_EXPECTED_POINT = 128  # a kept index this fine costs little more than the coarsest
@@ -29,10 +36,11 @@ class Locator:
         areas, strays = flatten_areas(geometries)
         self.areas = Index(areas, expected_points)
         self._strays = [Index(each, expected_points) for each in strays or ()]
+        self._ruler: Ruler | None = None
 
     @property
     def nbytes(self) -> int:
-        return sum(index.nbytes for index in (self.areas, *self._strays))
+        return sum(index.nbytes for index in (self.areas, *self._strays, self._ruler) if index)
 
     def locate(self, polygons: Array, xs: Array, ys: Array, threads: int | None) -> Array:
         found = self.areas.locate(polygons, xs, ys, threads)
@@ -75,6 +83,44 @@ class Locator:
             raveled(pairs[1]), raveled(xs[pairs[0]]), raveled(ys[pairs[0]]), threads
         )
         return pairs[:, (least <= found) & (found <= most)]
+
+    def prepare_to_measure(self, geographic_crs: "CRS | None" = None) -> Ruler:
+        """With a CRS, distances are in metres from now on."""
+        self._ruler = Ruler(self._outlines(), geographic_crs)
+        return self._ruler
+
+    def _outlines(self) -> Flat:
+        """All that a distance may be measured to, in a row for each geometry."""
+        if not self._strays:
+            return self.areas.flat
+        count = len(self.areas.flat.kinds)
+        both = flat.concatenate([self.areas.flat, self._strays[0].flat])
+        by_turns = flat.take(both, np.arange(2 * count).reshape(2, -1).T.ravel())
+        return flat.unite_rows(by_turns, 2 * np.arange(count + 1))
+
+    def nearest(
+        self, xs: Array, ys: Array, inside: Array, furthest: float | None, threads: int | None
+    ) -> Nearest:
+        """For all but the points that `inside` picks out, whose distance is 0."""
+        misses = np.isfinite(xs) & np.isfinite(ys)
+        misses[inside] = False
+        found = Nearest(np.full(len(xs), -1), np.full(len(xs), np.nan), np.empty((2, 0), np.int64))
+        if misses.any():
+            ruler = self._ruler or self.prepare_to_measure()
+            found = ruler.measure(xs, ys, np.flatnonzero(misses), furthest, threads)
+        found.distances[inside] = 0
+        return found
+
+    def all_nearest(
+        self, xs: Array, ys: Array, furthest: float | None, threads: int | None
+    ) -> tuple[Array, Array]:
+        """The pairs of each point and all the polygons that tie for nearest; and the distances."""
+        inside = self.all_matches(xs, ys, BOUNDARY, INSIDE, threads)
+        lowest, distances, others = self.nearest(xs, ys, inside[0], furthest, threads)
+        near = np.flatnonzero(lowest >= 0)
+        others = others[:, np.argsort(others[1])]
+        points, polygons = np.concatenate([inside, [near, lowest[near]], others], axis=1)
+        return np.stack(arrange_pairs(points, polygons, len(xs), False)), distances
 
 
 def build_counter(geometries: Array, expected_points: int) -> RayCounter:

@@ -13,7 +13,7 @@ from rasterpoly.crossing.index import THE_ONLY_POLYGON, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE
 from rasterpoly.jit import Array
 from rasterpoly.joins.locator import COUNTERS, FEW_POINTS, LOCATORS, Built, Keeper, Locator
-from rasterpoly.options import check_choice, check_count
+from rasterpoly.options import check_amount, check_choice, check_count
 
 if TYPE_CHECKING:
     from pyproj import CRS
@@ -213,6 +213,33 @@ class PolygonIndex:
         xs, ys = as_xy(x, y, threads)
         found = self._locator.first_match(raveled(xs), raveled(ys), threads)
         return _masked_like(found.reshape(xs.shape), x, y)[()]
+
+    def nearest(
+        self,
+        x: Coordinates,
+        y: ArrayLike | None = None,
+        *,
+        max_distance: float | None = None,
+        threads: int | None = None,
+    ) -> tuple[Any, Any]:
+        """For each point, the position of the nearest polygon, and the distance, which is 0 inside.
+
+        Of several that are as near, it is the lowest position. Where none is within
+        `max_distance`, they are −1 and NaN. Distances are in the coordinates' own units.
+        `x` and `y` are the coordinates; without `y`, `x` is Shapely points or (x, y) pairs.
+        `threads` is by default one for each core.
+        """
+        if max_distance is not None:
+            check_amount("max_distance", max_distance)
+        _check_crs(x, self._crs)
+        given = as_xy(x, y, threads)
+        xs, ys = map(raveled, given)
+        holders = self._locator.first_match(xs, ys, threads)
+        lowest, distances, _ = self._locator.nearest(xs, ys, holders >= 0, max_distance, threads)
+        positions, shape = np.maximum(holders, lowest), given[0].shape
+        return _masked_like(positions.reshape(shape), x, y)[()], _masked_like(
+            distances.reshape(shape), x, y
+        )[()]
 
     def query(
         self,

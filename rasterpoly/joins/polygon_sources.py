@@ -12,16 +12,29 @@ from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.adapters.sources import open_bands
 from rasterpoly.adapters.sources.tile_paths import tiles_in
 from rasterpoly.adapters.vector_files import read_vector
+from rasterpoly.export.staging import PathLike
 from rasterpoly.flat import COLLECTION
 from rasterpoly.joins.matching import are_polygons
 from rasterpoly.options import Options
-from rasterpoly.run.vectorize import vectorize
 
 
 class Polygons(NamedTuple):
     frame: GeoDataFrame
     name: str  # for messages
-    is_raster: bool
+    raster: Any = None  # the source, if it was one
+    variable: str | None = None
+
+    def draw(self, rows: GeoDataFrame, path: PathLike | None, overwrite: bool) -> None:
+        """A join's rows over these, if a picture is wanted."""
+        if path is not None:
+            from rasterpoly.export.picture import preview
+
+            under = (
+                self.frame
+                if self.raster is None
+                else open_bands(self.raster, variable=self.variable)
+            )
+            preview(rows, path, source=under, overwrite=overwrite)
 
 
 def read_polygons(
@@ -43,9 +56,10 @@ def read_polygons(
             f"got {type(source).__name__}"
         )
     if frame is None:
-        return Polygons(
-            vectorize(source, threads=threads, progress=progress, **options), name, True
-        )
+        from rasterpoly.run.vectorize import vectorize
+
+        frame = vectorize(source, threads=threads, progress=progress, **options)
+        return Polygons(frame, name, source, options.get("variable"))
     if options:
         option = next(iter(options))
         raise ValueError(
@@ -55,7 +69,7 @@ def read_polygons(
     if not are_polygons(geometries[shapely.get_type_id(geometries) != COLLECTION]):
         kinds = ", ".join(frame.geom_type.dropna().unique())
         raise ValueError(f"{name} holds {kinds}; expected only polygons")
-    return Polygons(frame, name, False)
+    return Polygons(frame, name)
 
 
 def _read_file(path: str, layer: str | None, variable: str | None) -> GeoDataFrame | None:

@@ -1,6 +1,6 @@
 """The spatial join of two frames in memory, with GeoPandas' checks, warnings and classes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import geopandas
 from geopandas import GeoDataFrame
@@ -39,19 +39,31 @@ def join_with_index(
     pairs = None
     if distance is None and left.columns.nlevels == right.columns.nlevels == 1:
         pairs = match(as_geometries(left), as_geometries(right), predicate, right_index, threads)
-    if pairs is None:
+
+    def by_geopandas(left: GeoDataFrame, right: GeoDataFrame) -> GeoDataFrame:
         return geopandas.sjoin(
             left, right, how, predicate, lsuffix, rsuffix, distance, on_attribute
         )
 
+    if pairs is None:
+        return by_geopandas(left, right)
     joined = frame_of_pairs(left, right, pairs, how, lsuffix, rsuffix, shared, threads)
+    return like_geopandas(joined, left, right, by_geopandas)
+
+
+def like_geopandas(
+    joined: GeoDataFrame,
+    left: GeoDataFrame,
+    right: GeoDataFrame,
+    by_geopandas: Callable[[GeoDataFrame, GeoDataFrame], GeoDataFrame],
+    warns: bool = False,
+) -> GeoDataFrame:
+    """A join of no rows gives GeoPandas' own warnings, and the class and metadata that it would."""
     are_plain = type(left) is GeoDataFrame and type(right) is GeoDataFrame
-    if are_plain and (left.crs is None) == (right.crs is None) and joined.columns.is_unique:
+    warns = warns or (left.crs is None) != (right.crs is None) or not joined.columns.is_unique
+    if are_plain and not warns:
         return joined
-    # A join of no rows gives GeoPandas' own warnings, and the class and metadata that it would.
-    model = geopandas.sjoin(
-        left.iloc[:0], right.iloc[:0], how, predicate, lsuffix, rsuffix, distance, on_attribute
-    )
+    model = by_geopandas(left.iloc[:0], right.iloc[:0])
     return joined if are_plain else type(model)(joined).__finalize__(model)
 
 

@@ -13,6 +13,7 @@ that join all the rings become bridges, and each then slides along its rings to 
 
 import numpy as np
 
+from rasterpoly.crossing.sorting import spread_bits
 from rasterpoly.flat import offsets_of
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.sheet import find_root, unite
@@ -55,17 +56,12 @@ def _places_on_curve(coords: Array, points: Array, groups: Array, shift: float) 
             int64(coords[points[index], 0] + shift),
             int64(coords[points[index], 1] + shift),
         )
-        places[index] = groups[index] << 2 * _BITS | _spread(column) | _spread(row) << 1
+        places[index] = (
+            groups[index] << 2 * _BITS
+            | spread_bits(column % 2**_BITS)
+            | spread_bits(row % 2**_BITS) << 1
+        )
     return places
-
-
-@inlined
-def _spread(number: int) -> int:
-    """Its low 16 bits, with a 0 between each two."""
-    number &= 0xFFFF
-    for step, mask in ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
-        number = (number | number << step) & mask
-    return number
 
 
 @kernel

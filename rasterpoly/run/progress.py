@@ -7,7 +7,7 @@ Item = TypeVar("Item")
 
 
 def with_progress(
-    items: Iterable[Item], total: int, label: str, shown: bool, unit: str = "window"
+    items: Iterable[Item], total: int | None, label: str, shown: bool, unit: str = "window"
 ) -> Iterable[Item]:
     if not shown:
         return items

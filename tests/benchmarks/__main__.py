@@ -14,6 +14,7 @@ SUITES = [
     "accuracy",
     "sweep",
     "points",
+    "joins",
     "zonal",
     "layers",
     "masks",

@@ -225,7 +225,7 @@ def test_validate(cli, monkeypatch):
 
 def test_validate_finds_misplaced_pixels(cli, monkeypatch):
     monkeypatch.setattr(
-        "rasterpoly.joins.polygon_sources.vectorize", lambda *given, **_: vectorize(*given)[1:]
+        "rasterpoly.run.vectorize.vectorize", lambda *given, **_: vectorize(*given)[1:]
     )
     lost = vectorize(LANDCOVER)["pixels"][0]
     assert (

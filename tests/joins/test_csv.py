@@ -7,9 +7,8 @@ import pyarrow as pa
 import pytest
 import shapely
 
-from rasterpoly import threads
-from rasterpoly.joins import csv_rows
-from rasterpoly.joins.point_sources import PointReader
+from rasterpoly import join, threads
+from rasterpoly.joins.reading import csv_rows
 
 ZONES = geopandas.GeoDataFrame(geometry=[shapely.box(-180, -80, 180, 80)], crs=4326)
 
@@ -20,7 +19,7 @@ def read(request, tmp_path, monkeypatch):
 
     def call(text, x=None, y=None):
         (tmp_path / "in.csv").write_bytes(text.encode())
-        return PointReader(x, y).read(tmp_path / "in.csv", ZONES, False)
+        return join(tmp_path / "in.csv", ZONES[["geometry"]], how="left", x=x, y=y)
 
     return call
 
@@ -46,8 +45,8 @@ def read(request, tmp_path, monkeypatch):
 )
 def test_every_row_is_read(read, text, end):
     points = read(text.replace("\n", end))
-    assert [name.strip() for name in points.frame["id"]] == ["a", "b"]
-    assert (points.xs.tolist(), points.ys.tolist()) == ([1.5, 3.5], [2.5, 4.5])
+    assert [name.strip() for name in points["id"]] == ["a", "b"]
+    assert (points.geometry.x.tolist(), points.geometry.y.tolist()) == ([1.5, 3.5], [2.5, 4.5])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def test_a_spare_last_cell_is_not_taken_for_a_row_name(read, text):
 )
 def test_the_header_gives_the_hemisphere(read, header, point):
     points = read(header + "\n10,20\n")
-    assert (*points.xs, *points.ys) == point
+    assert (*points.geometry.x, *points.geometry.y) == point
 
 
 def test_a_doubtful_hemisphere_is_a_question(read):
@@ -110,12 +109,12 @@ def test_what_python_writes_comes_back(read):
     notes = ["".join(rng.choice(letters, rng.integers(6))) for _ in range(200)] + ["a," * 100_000]
     text = io.StringIO()
     csv.writer(text).writerows([["id", "note", "lon", "lat"], *([0, note, 1, 2] for note in notes)])
-    assert read(text.getvalue()).frame["note"].tolist() == notes
+    assert read(text.getvalue())["note"].tolist() == notes
     assert csv.field_size_limit() < len(notes[-1])  # the process's own limit is as it was
 
 
 def test_a_header_alone_gives_no_points(read):
-    assert list(read("id,lon,lat\n").frame.columns) == ["id", "lon", "lat", "geometry"]
+    assert list(read("id,lon,lat\n").columns) == ["id", "lon", "lat", "geometry", "index_right"]
 
 
 def test_one_thread_starts_no_pool(tmp_path, monkeypatch):
@@ -125,6 +124,6 @@ def test_one_thread_starts_no_pool(tmp_path, monkeypatch):
     monkeypatch.setattr(pa, "set_io_thread_count", limits.append)
     monkeypatch.delattr(threads, "ThreadPoolExecutor")
     zones = ZONES.to_crs(3857)
-    points = PointReader(threads=1).read(tmp_path / "in.csv", zones, False)
+    counts = join(tmp_path / "in.csv", zones, tmp_path / "out.parquet", threads=1)
     assert limits == []  # Arrow's pools belong to the process
-    assert np.allclose(points.xs, 111_319.49)
+    assert counts.matched == 100_000

@@ -95,7 +95,8 @@ def test_collections_are_polygons_too(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("points", "polygons", "options", "error", "cause"),
     [
-        (pd.DataFrame({"x": [1]}), ZONES, {}, TypeError, "points must be"),
+        ([(1, 2)], ZONES, {}, TypeError, "points must be"),
+        (pd.DataFrame({"x": [1]}), ZONES, {}, ValueError, "has x, but no columns such as"),
         (SITES, ZONES.geometry.iloc[0], {}, TypeError, "polygons must be"),
         (ZONES, ZONES, {}, ValueError, "expected only points"),
         (SITES, SITES, {}, ValueError, "expected only polygons"),

@@ -20,6 +20,8 @@ _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
 
 def column_texts(name: str, column: Column) -> Texts:
     """NaN, ±infinity, NaT and NA become null; dates and durations become ISO 8601 text."""
+    if _is_plain_arrow(column):
+        column = np.asarray(column)
     dtype = getattr(column, "dtype", None)
     if isinstance(dtype, np.dtype) and (kind := dtype.kind) in "biuf":
         # As float32, 0.1 would be written "0.1", which reads back as a different number.
@@ -27,13 +29,24 @@ def column_texts(name: str, column: Column) -> Texts:
             column, {"b": bool, "i": np.int64, "u": np.uint64, "f": float}[kind]
         )
         return split_array(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), len(column))
-    values = _as_objects(column) if is_series(column) else column.tolist()
+    if is_series(column):
+        values = _as_objects(column)
+    else:
+        values = column.tolist() if isinstance(column, np.ndarray) else column.to_pylist()
     try:
         return split_array(orjson.dumps(values, _plain, _OPTIONS), len(column))
     except orjson.JSONEncodeError as error:
         raise TypeError(
             f"column {name!r} cannot be written as JSON: {error.__cause__ or error}"
         ) from error
+
+
+def _is_plain_arrow(column: Column) -> bool:
+    """Whether it is Arrow's, with numbers and none missing."""
+    kind = str(getattr(column, "type", "")) if not hasattr(column, "dtype") else ""
+    return kind.startswith(("int", "uint", "float", "double")) and not getattr(
+        column, "null_count", 1
+    )
 
 
 def _as_objects(column: "pd.Series") -> list[Any]:

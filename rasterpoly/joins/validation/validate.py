@@ -91,13 +91,13 @@ def validate(
     check_files([polygons, options.get("mask"), options.get("legend")], path, None, overwrite)
     # In their own CRS, the points keep every bit.
     output = None if path is None else Output(path, overwrite, rfc7946=False, threads=threads)
-    frame, _, is_raster = read_polygons(polygons, layer, options, threads, progress)
+    frame, _, raster, _ = read_polygons(polygons, layer, options, threads, progress)
     tested = cross_validate(frame, n=n, seed=seed, threads=threads)
     failures = wrong = tested[~tested["agree"]].reset_index(drop=True)
     pixels, misplaced = None, 0
     reading = Options(**options, threads=threads)
     keeps_centres = all(options.get(name, 0) in (0, "lossless") for name in _MOVE_CENTRES)
-    if is_raster and keeps_centres and not reading.is_stack:
+    if raster is not None and keeps_centres and not reading.is_stack:
         pixels, misplaced, examples = misplaced_pixels(frame, polygons, reading)
         if misplaced:
             failures = pd.concat([wrong.convert_dtypes(), examples], ignore_index=True)
