@@ -79,9 +79,7 @@ class Features:
     kinds: list[str] | None = None  # the geometry types that may come, if the model has not all
     geometry_name: str = "geometry"
     layout: "pa.Schema | None" = None  # for GeoParquet: a frame's column order and pandas metadata
-    has_boxes: bool = (
-        True  # likewise; they only repeat points, and double the cost of writing those
-    )
+    has_boxes: bool = True  # likewise; for points they say nothing new, at twice the cost
 
     def geometry_kinds(self) -> list[str]:
         if self.kinds is not None:

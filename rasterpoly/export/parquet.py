@@ -1,6 +1,7 @@
 """GeoParquet 1.1: WKB geometry, and a column of bounding boxes by which readers skip row groups."""
 
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from rasterpoly.export.tables import arrow_type, converted, to_arrow, unused_nam
 from rasterpoly.export.wkb import to_wkb
 
 _ROW_GROUP_BYTES = 2**24
+_SAMPLE_ROWS = 2**16
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _BOX = pa.struct([(side, pa.float64()) for side in _SIDES])
 
@@ -49,20 +51,39 @@ def write_parquet(features: Features, path: Path, threads: int | None) -> None:
             [*arrays, _boxes(batch)] if features.has_boxes else arrays, schema=schema
         )
 
+    groups = _row_groups(converted(features, convert, threads))
+    group = next(groups)
     plain = [field.name for field in fields if field.name not in spatial]
-    with_statistics = [*plain, *(f"{box_name}.{side}" for side in _SIDES)]
     with pq.ParquetWriter(
-        path, schema, use_dictionary=plain, write_statistics=with_statistics
+        path,
+        schema,
+        use_dictionary=[name for name in plain if _may_repeat(group[name])],
+        write_statistics=[*plain, *(f"{box_name}.{side}" for side in _SIDES)],
     ) as writer:
-        group: list[pa.Table] = []
-        size = 0
-        for table in converted(features, convert, threads):
-            if size > _ROW_GROUP_BYTES:
-                writer.write_table(pa.concat_tables(group))
-                group, size = [], 0
-            group.append(table)
-            size += table.nbytes
-        writer.write_table(pa.concat_tables(group))
+        while group is not None:
+            writer.write_table(group)
+            del group  # or two would be held while the next is gathered
+            group = next(groups, None)
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    group: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        if size > _ROW_GROUP_BYTES:
+            yield pa.concat_tables(group)
+            group, size = [], 0
+        group.append(table)
+        size += table.nbytes
+    yield pa.concat_tables(group)
+
+
+def _may_repeat(column: pa.ChunkedArray) -> bool:
+    """A dictionary of ids or coordinates takes three times as long to write, and more room."""
+    is_number = pa.types.is_integer(column.type) or column.type == pa.float64()
+    if len(column) < _SAMPLE_ROWS or not (is_number or pa.types.is_timestamp(column.type)):
+        return True
+    return len(column[:_SAMPLE_ROWS].unique()) < _SAMPLE_ROWS / 2
 
 
 def _described(crs: pyproj.CRS | None, kinds: list[str]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Matching chunks of points to polygons, in whatever CRSs they come, and keeping the counts."""
 
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyproj
@@ -12,7 +12,7 @@ from rasterpoly.adapters.placement import checked_crs
 from rasterpoly.jit import Array
 from rasterpoly.joins.locator import Locator
 from rasterpoly.joins.points import PREDICATES
-from rasterpoly.joins.reading.chunks import Points
+from rasterpoly.joins.reading.chunks import Chunk, Points
 from rasterpoly.options import check_amount, check_choice
 
 _log = logging.getLogger(__name__)
@@ -105,6 +105,16 @@ class Matcher:
             self.locator.prepare_to_measure(measured_in if in_degrees else None)
         self._points_in_degrees = bool(self.crs and self.crs.is_geographic)
         self._polygons_in_degrees = bool(self.target and self.target.is_geographic)
+
+    def match_piece(
+        self, points: Points, names: list[str] | None, piece: Any
+    ) -> tuple[Chunk, Matches]:
+        chunk = points.open(piece, names)
+        try:
+            return chunk, self.match(chunk.xs, chunk.ys)
+        except ValueError:
+            points.finish()  # numbers that are in doubt are the likelier cause
+            raise
 
     def match(self, xs: Array, ys: Array) -> Matches:
         """On the caller's thread. A point without coordinates has NaN for both."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from threading import Event
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,11 +32,7 @@ def match_in_order(
     points: Points, names: list[str] | None, matcher: Matcher, threads: int, progress: bool
 ) -> Generator[Matched]:
     """One thread reads, and the others parse, reproject and match. The whole is checked last."""
-
-    def match(piece: Any) -> Matched:
-        chunk = points.open(piece, names)
-        return chunk, matcher.match(chunk.xs, chunk.ys)
-
+    match = partial(matcher.match_piece, points, names)
     tally, pieces = Tally(), chain.from_iterable(points.sections(names))
     for each in with_progress(
         ordered_map(match, pieces, threads, ahead=threads), None, "join", progress, "chunk"

@@ -116,15 +116,11 @@ def _add_up(
     names = list(agg)
 
     def search(section: Iterable[Any]) -> list[Found]:
-        chunks = (points.open(piece, names) for piece in section)
-        return [
-            found_in(each, matcher.match(each.xs, each.ys), agg, points.name) for each in chunks
-        ]
+        matched = (matcher.match_piece(points, names, piece) for piece in section)
+        return [found_in(chunk, matches, agg, points.name) for chunk, matches in matched]
 
-    totals, searched = (
-        Totals(polygons),
-        ordered_map(search, points.sections(names), threads, ahead=threads),
-    )
+    totals = Totals(polygons)
+    searched = ordered_map(search, points.sections(names), threads, ahead=threads)
     for section in with_progress(searched, None, "summarize", progress, "chunk"):
         for found in section:
             totals.add(found)

@@ -1,7 +1,7 @@
 """The rows of a CSV file as Arrow columns of text, with a check that quotes swallow none.
 
 The file is cut into blocks of whole rows. Arrow parses those that are regular, on any thread.
-Python's parser takes the rest, since it says which lines make a row, and lets rows differ in length.
+Python's parser takes the rest: it says which lines make a row, and lets rows differ in length.
 """
 
 import io
