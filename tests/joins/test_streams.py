@@ -309,3 +309,17 @@ def test_no_shapely_point_is_made_and_memory_does_not_follow_the_rows(monkeypatc
     """
     rows, mebibytes = map(int, run_python(code).split())
     assert rows == 200 * 2**16 and mebibytes < 100  # of 200 that came
+
+
+@pytest.mark.parametrize("digits", [3, 9, 15, 17])
+def test_numbers_in_a_csv_have_the_values_that_python_reads(tmp_path, digits):
+    rng = np.random.default_rng(digits)
+    wholes = rng.integers(-(10**digits), 10**digits, 3000)
+    floats = [-0.0, *(wholes[1:] / 10.0 ** rng.integers(0, min(digits, 15), 2999)).tolist()]
+    floats = [each if abs(each) > 1e-3 or not each else 1.5 for each in floats]
+    rows = (f"0,0,{whole},{number!r}" for whole, number in zip(wholes, floats, strict=True))
+    (tmp_path / "a.csv").write_text("\n".join(["x,y,whole,number", *rows]))
+    zones = geopandas.GeoDataFrame(geometry=[shapely.box(-1, -1, 1, 1)])
+    joined = join(tmp_path / "a.csv", zones)
+    assert joined["whole"].tolist() == wholes.tolist()
+    assert joined["number"].to_numpy().tobytes() == np.array(floats).tobytes()

@@ -8,13 +8,14 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from rasterpoly.adapters.arrow import validity_buffer
+from rasterpoly.adapters.arrow import from_numbers, validity_buffer
 from rasterpoly.jit import Array, frozen, inlined, int64, kernel
 
 WHOLE, POINT_ZERO, FRACTION, TEXT = 1, 2, 4, 8  # as in 1, 1.0 and 1.5
 LONG = 16  # with more digits than any float keeps, or with an exponent
 LONG_WHOLE = 32
 _SAFE_DIGITS = 15
+_POWERS = 10.0 ** np.arange(_SAFE_DIGITS + 1)
 _ZERO, _MINUS, _PLUS, _POINT, _E, _COMMA = b"0-+.e,"
 
 
@@ -32,13 +33,14 @@ def examine(cells: pa.Array) -> tuple[int, pa.Array | None]:
     """The cells' forms, and their numbers if they are numbers. Empty cells are missing."""
     offsets = frozen(np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset))
     text = frozen(np.frombuffer(cells.buffers()[2] or b"", np.uint8))
-    forms = _forms(text, offsets)
+    forms, short = _forms(text, offsets, _POWERS)
     if forms & TEXT:
         return forms, None
+    kind = np.dtype(np.float64 if forms & (POINT_ZERO | FRACTION) else np.int64)
+    if not forms & (LONG | LONG_WHOLE):
+        return forms, from_numbers(short.astype(kind, copy=False), offsets[1:] > offsets[:-1])
     try:
-        numbers = with_nulls(cells).cast(
-            pa.float64() if forms & (POINT_ZERO | FRACTION) else pa.int64()
-        )
+        numbers = with_nulls(cells).cast(pa.from_numpy_dtype(kind))
     except pa.ArrowInvalid:  # beyond 64 bits
         return forms | TEXT, None
     if forms & LONG:
@@ -57,40 +59,51 @@ def with_nulls(cells: pa.Array) -> pa.Array:
 
 
 @kernel
-def _forms(text: Array, offsets: Array) -> int:
-    forms = 0
+def _forms(text: Array, offsets: Array, powers: Array) -> tuple[int, Array]:
+    """Also the numbers that are not long: for those, one division is rounded as parsing is."""
+    forms, numbers = 0, np.zeros(len(offsets) - 1)
     for cell in range(len(offsets) - 1):
-        if offsets[cell] < offsets[cell + 1]:
-            forms |= _form(text, int64(offsets[cell]), int64(offsets[cell + 1]))
-            if forms & TEXT:
-                break
-    return forms
+        first, stop = int64(offsets[cell]), int64(offsets[cell + 1])
+        if first == stop:
+            continue
+        start = first + (text[first] == _MINUS)
+        point, digits = _read_digits(text, start, stop, int64(0))
+        end = point
+        if point < stop and text[point] == _POINT:
+            end, digits = _read_digits(text, point + 1, stop, digits)
+        forms |= _form(text, first, start, point, end, stop)
+        if forms & TEXT:
+            break
+        number = digits / powers[min(max(end - point - 1, 0), _SAFE_DIGITS)]
+        numbers[cell] = -number if start > first else number
+    return forms, numbers
 
 
 @inlined
-def _after_digits(text: Array, at: int, stop: int) -> int:
+def _read_digits(text: Array, at: int, stop: int, number: int) -> tuple[int, int]:
+    """Where they end, and the number with them added on. A long one wraps round."""
     while at < stop and np.uint8(text[np.uint64(at)] - _ZERO) <= 9:
-        at += 1
-    return at
+        number, at = 10 * number + int64(text[np.uint64(at)]) - _ZERO, at + 1
+    return at, number
 
 
 @inlined
-def _form(text: Array, first: int, stop: int) -> int:
-    start = first + (text[first] == _MINUS)
-    point = _after_digits(text, start, stop)
+def _form(text: Array, first: int, start: int, point: int, end: int, stop: int) -> int:
+    """Of a cell from `first` to `stop`, with digits from `start` to `point` and on to `end`."""
     if point == start or (text[start] == _ZERO and point > start + 1):
         return TEXT
     if point == stop:
         is_minus_zero = start > first and text[start] == _ZERO
         return TEXT if is_minus_zero else WHOLE | LONG_WHOLE * (stop - start > _SAFE_DIGITS)
-    end = _after_digits(text, point + 1, stop) if text[point] == _POINT else point
     ends_in_zero = end > point and text[end - 1] == _ZERO
     if end == point + 1 or (ends_in_zero and (end > point + 2 or end < stop)):
         return TEXT
     if end == stop:
         return (POINT_ZERO if ends_in_zero else FRACTION) | LONG * (stop - start > _SAFE_DIGITS + 1)
     has_sign = end + 2 < stop and (text[end + 1] == _MINUS or text[end + 1] == _PLUS)
-    is_exponent = text[end] == _E and has_sign and _after_digits(text, end + 2, stop) == stop
+    is_exponent = (
+        text[end] == _E and has_sign and _read_digits(text, end + 2, stop, int64(0))[0] == stop
+    )
     return FRACTION | LONG if is_exponent and point == start + 1 and text[start] != _ZERO else TEXT
 
 
