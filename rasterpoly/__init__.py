@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from rasterpoly.joins.validation.against_shapely import cross_validate
     from rasterpoly.joins.validation.validate import validate
     from rasterpoly.masks.annotate import annotate
-    from rasterpoly.masks.frames import read_annotations, write_annotations
+    from rasterpoly.masks.from_frame import write_annotations
     from rasterpoly.masks.instances import instances
+    from rasterpoly.masks.to_frame import read_annotations
     from rasterpoly.run.arrow import vectorize_arrow
     from rasterpoly.run.convert import convert
     from rasterpoly.run.distributed import vectorize_dask
@@ -85,7 +86,8 @@ _NAMES_BY_MODULE = {
     "joins.validation.against_shapely": ["cross_validate"],
     "joins.validation.validate": ["validate"],
     "masks.annotate": ["annotate"],
-    "masks.frames": ["read_annotations", "write_annotations"],
+    "masks.to_frame": ["read_annotations"],
+    "masks.from_frame": ["write_annotations"],
     "masks.instances": ["instances"],
     "zonal.stats": ["zonal_stats"],
     "zonal.rasterize": ["rasterize"],

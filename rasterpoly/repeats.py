@@ -4,7 +4,7 @@ import numpy as np
 
 from rasterpoly.jit import Array, kernel
 
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _HALF = np.uint64(32)
 _MOST_BITS = 17  # the table stays in the processor's cache
 
@@ -28,7 +28,7 @@ def _share(rows: Array) -> tuple[Array, Array]:
     count = np.uint32(0)
     for index in range(len(rows)):
         x, y = rows[index, 0], rows[index, last]
-        mixed = ((x ^ x >> _HALF) * _SCRAMBLE + (y ^ y >> _HALF)) * _SCRAMBLE
+        mixed = ((x ^ x >> _HALF) * SCRAMBLE + (y ^ y >> _HALF)) * SCRAMBLE
         slot = mixed >> np.uint64(64 - bits)
         seen = recent[slot]
         distinct[count, 0], distinct[count, last] = x, y

@@ -97,10 +97,8 @@ def _extras(
     names, colours = given or ({}, {})
     if ("name" in wanted and not names) or ("color" in wanted and not colours):
         own = layer.source.legend_of(layer.bands[0]) if _has_own_classes(layer, options) else None
-        names, colours = (
-            names or (own.names if own else {}),
-            colours or (own.colours if own else {}),
-        )
+        names = names or (own.names if own else {})
+        colours = colours or (own.colours if own else {})
     for column in wanted:
         if column == "range":
             extras["lower"], extras["upper"] = _ranges(options, dtype)

@@ -86,10 +86,8 @@ def polygons_of(flat: Flat) -> Array:
     parts: Array = shapely.from_ragged_array(shapely.GeometryType.POLYGON, flat.coords, offsets)
     if not np.count_nonzero(flat.kinds != POLYGON):
         return parts
-    sizes, rows = (
-        np.diff(flat.row_offsets),
-        np.concatenate([parts, np.full(1, None)])[flat.row_offsets[:-1]],
-    )
+    sizes = np.diff(flat.row_offsets)
+    rows = np.concatenate([parts, np.full(1, None)])[flat.row_offsets[:-1]]
     rows[sizes == 0] = None
     shared, row = np.repeat(sizes > 1, sizes), np.repeat(np.arange(len(sizes)), sizes)
     return (

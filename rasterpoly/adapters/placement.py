@@ -63,9 +63,8 @@ def checked_transform(transform: Any) -> Affine:
             "For a GDAL geotransform, pass Affine.from_gdal(*numbers)"
         )
     a, b, c, d, e, f = numbers = transform[:6]
-    if not all(map(math.isfinite, numbers)) or not abs(a * e - b * d) > 1e-9 * math.hypot(
-        a, d
-    ) * math.hypot(b, e):
+    has_area = abs(a * e - b * d) > 1e-9 * math.hypot(a, d) * math.hypot(b, e)
+    if not all(map(math.isfinite, numbers)) or not has_area:
         raise ValueError(
             f"the transform {tuple(numbers)} is singular or not finite: pixels have no area"
         )

@@ -87,10 +87,8 @@ class Raster:
             )
             if self.subpixel:
                 surface = self._surface(heights, pixels, counted, first)
-                pixels, counted = (
-                    pixels[top - first :],
-                    None if counted is None else counted[top - first :],
-                )
+                pixels = pixels[top - first :]
+                counted = None if counted is None else counted[top - first :]
         return self._keyed(pixels, counted, nodata), surface
 
     def _read_masked(self, top: int, bottom: int) -> tuple[Array, Array | None]:

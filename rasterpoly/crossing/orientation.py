@@ -43,10 +43,8 @@ def _exact_orientation(x1: float, y1: float, x2: float, y2: float, x: float, y: 
 
 @helper
 def _add_product(limbs: Array, one: float, other: float) -> None:
-    (one_fraction, one_exponent), (other_fraction, other_exponent) = (
-        math.frexp(one),
-        math.frexp(other),
-    )
+    one_fraction, one_exponent = math.frexp(one)
+    other_fraction, other_exponent = math.frexp(other)
     sign = 1 if (one < 0) == (other < 0) else -1
     one_digits, other_digits = int(abs(one_fraction) * 2.0**53), int(abs(other_fraction) * 2.0**53)
     lowest, shift = divmod(one_exponent + other_exponent - 2 * _LOWEST_EXPONENT, _LIMB_BITS)

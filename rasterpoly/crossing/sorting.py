@@ -1,4 +1,4 @@
-"""The sorts that the slab tree needs."""
+"""Sorts for the trees: of short runs in place, and of points along a Z-order curve."""
 
 import numpy as np
 

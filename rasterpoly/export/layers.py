@@ -193,9 +193,8 @@ def _check_dbase(column: pa.Array) -> None:
         if pc.any(pc.equal(column, "")).as_py():
             raise ValueError("an empty text would become a missing one")
     elif column.type == pa.int64():
-        if pc.any(
-            pc.or_(pc.greater_equal(column, 10**18), pc.less_equal(column, -(10**17)))
-        ).as_py():
+        is_long = pc.or_(pc.greater_equal(column, 10**18), pc.less_equal(column, -(10**17)))
+        if pc.any(is_long).as_py():
             raise ValueError("an integer has more than 18 characters")
     elif pa.types.is_floating(column.type):
         for number in np.unique(column.to_numpy()):

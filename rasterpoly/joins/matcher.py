@@ -130,10 +130,8 @@ class Matcher:
             lowest, distances, _ = self.locator.nearest(xs, ys, points, self.rule.max_distance, 1)
             near = np.flatnonzero(lowest >= 0)
             places, matched = np.searchsorted(points, near), matched + len(near)
-            points, polygons = (
-                np.insert(points, places, near),
-                np.insert(polygons, places, lowest[near]),
-            )
+            points = np.insert(points, places, near)
+            polygons = np.insert(polygons, places, lowest[near])
         return Matches(points, polygons, distances, tally._replace(matched=matched))
 
     def finish(self, tally: Tally) -> None:
@@ -175,10 +173,8 @@ class Matcher:
             xs, ys = self.transformer.transform(xs.copy(), ys.copy(), inplace=True)
         west, _, east, _ = self.bounds
         if self._polygons_in_degrees:  # one of the two may run from 0 to 360
-            is_behind, is_ahead = (
-                xs <= min(east - 360, np.nextafter(west, -np.inf)),
-                xs >= max(west + 360, np.nextafter(east, np.inf)),
-            )
+            is_behind = xs <= min(east - 360, np.nextafter(west, -np.inf))
+            is_ahead = xs >= max(west + 360, np.nextafter(east, np.inf))
             if is_behind.any() or is_ahead.any():
                 xs = xs + 360 * is_behind - 360 * is_ahead
         return xs, ys

@@ -59,9 +59,8 @@ class Ruler:
             return np.stack([own[others[:, 0]], others[:, 1]])
 
         others = np.concatenate(map_slices(search, len(chosen), _LEAST_PER_THREAD, threads), axis=1)
-        if (
-            self.crs is not None and self.crs.ellipsoid is not None
-        ):  # an arc is longer than its chord
+        if self.crs is not None and self.crs.ellipsoid is not None:
+            # An arc is longer than its chord.
             diameter = 2 * self.crs.ellipsoid.semi_major_metre
             distances = diameter * np.arcsin(np.minimum(distances / diameter, 1))
             lowest[distances > limit], distances[distances > limit] = -1, np.nan

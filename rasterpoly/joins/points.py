@@ -136,9 +136,8 @@ def _point_by_point(
         index = keeper.index_of(polygons[0])
     else:
         index = keeper.build(polygons, xs.size)
-    return _masked_like(ask(index, own, raveled(xs), raveled(ys), threads).reshape(xs.shape), x, y)[
-        ()
-    ]
+    answers = ask(index, own, raveled(xs), raveled(ys), threads)
+    return _masked_like(answers.reshape(xs.shape), x, y)[()]
 
 
 def _masked_like(answers: Array, x: Any, y: Any) -> Array:
@@ -236,10 +235,9 @@ class PolygonIndex:
         xs, ys = map(raveled, given)
         holders = self._locator.first_match(xs, ys, threads)
         lowest, distances, _ = self._locator.nearest(xs, ys, holders >= 0, max_distance, threads)
-        positions, shape = np.maximum(holders, lowest), given[0].shape
-        return _masked_like(positions.reshape(shape), x, y)[()], _masked_like(
-            distances.reshape(shape), x, y
-        )[()]
+        positions = np.maximum(holders, lowest).reshape(given[0].shape)
+        distances = distances.reshape(given[0].shape)
+        return _masked_like(positions, x, y)[()], _masked_like(distances, x, y)[()]
 
     def query(
         self,

@@ -103,11 +103,9 @@ class _Rows:
         return self.tally.counts(self.count)
 
     def _features(self, batches: Iterator[Batch], has_z: set[bool]) -> Features:
-        model, crs, kinds = (
-            self._batch_without_points(np.zeros(0, np.int64)),
-            self.matcher.crs,
-            ["Point"],
-        )
+        model = self._batch_without_points(np.zeros(0, np.int64))
+        crs = self.matcher.crs
+        kinds = ["Point"]
         if self.how == "right":
             whole = Batch({}, as_geometries(self.polygons))
             crs, kinds = self.polygons.crs, Features(whole, [], None).geometry_kinds()

@@ -1,6 +1,6 @@
 """Masks from segmentation models, and the formats that hold them. The public names are here:
 
 - instances.py: `instances`
-- frames.py: `read_annotations` and `write_annotations`
+- to_frame.py and from_frame.py: `read_annotations` and `write_annotations`
 - annotate.py: `annotate`
 """

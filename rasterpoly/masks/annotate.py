@@ -79,9 +79,8 @@ def _masks_in(source: Path) -> tuple[Path, list[str]]:
     names = files_in(source, {*SUFFIXES, ".txt"})
     masks = [name for name in names if not name.lower().endswith(".txt")]
     labels = {stem_of(name) for name in set(names) - set(masks)}
-    is_yolo = any("labels" in name.split("/") for name in labels) or labels & set(
-        map(stem_of, masks)
-    )
+    has_folder_of_labels = any("labels" in name.split("/") for name in labels)
+    is_yolo = has_folder_of_labels or not labels.isdisjoint(map(stem_of, masks))
     if not names:
         raise FileNotFoundError(f"the folder {source} has no mask images and no YOLO labels")
     return source, [] if is_yolo else masks
@@ -91,15 +90,10 @@ def _check_apart(inputs: list[Any], path: Path, form: str, has_masks: bool) -> N
     for given in (Path(each).resolve() for each in inputs if isinstance(each, str | Path)):
         if form == "yolo":
             labels = (path / "labels").resolve()
-            is_replaced = labels.exists() and (
-                given.is_relative_to(labels)
-                or given == (path / "data.yaml").resolve()
-                or (
-                    given == Path(inputs[0]).resolve()
-                    and not has_masks
-                    and labels.is_relative_to(given)
-                )
-            )
+            is_output = given.is_relative_to(labels) or given == (path / "data.yaml").resolve()
+            is_dataset = given == Path(inputs[0]).resolve() and not has_masks
+            holds_output = is_dataset and labels.is_relative_to(given)
+            is_replaced = labels.exists() and (is_output or holds_output)
         else:
             is_replaced = path.exists() and given.exists() and path.samefile(given)
         if is_replaced:

@@ -52,10 +52,8 @@ def _places_on_curve(coords: Array, points: Array, groups: Array, shift: float) 
     """The group, and then the bits of x and y by turns. The curve repeats every 2**16 pixels."""
     places = np.empty(len(points), np.int64)
     for index in range(len(points)):
-        column, row = (
-            int64(coords[points[index], 0] + shift),
-            int64(coords[points[index], 1] + shift),
-        )
+        column = int64(coords[points[index], 0] + shift)
+        row = int64(coords[points[index], 1] + shift)
         places[index] = (
             groups[index] << 2 * _BITS
             | spread_bits(column % 2**_BITS)
@@ -68,22 +66,18 @@ def _places_on_curve(coords: Array, points: Array, groups: Array, shift: float) 
 def _splice(coords: Array, offsets: Array, groups: Array, pairs: Array) -> tuple[Array, Array]:
     """Each bridge doubles the stops at its two ends, and makes two cycles into one."""
     rings, stops = len(offsets) - 1, len(coords)
-    point_at, following = (
-        np.empty(stops + 2 * rings, np.int64),
-        np.empty(stops + 2 * rings, np.int64),
-    )
+    point_at = np.empty(stops + 2 * rings, np.int64)
+    following = np.empty(stops + 2 * rings, np.int64)
     parent = np.empty(rings, np.int64)
     for ring in range(rings):
         for point in range(offsets[ring], offsets[ring + 1]):
             point_at[point], following[point] = point, point + 1
         following[offsets[ring + 1] - 2], parent[ring] = offsets[ring], ring
     for pair in range(len(pairs)):
-        one, other, ring, other_ring = (
-            pairs[pair, 0],
-            pairs[pair, 1],
-            pairs[pair, 2],
-            pairs[pair, 3],
-        )
+        one = pairs[pair, 0]
+        other = pairs[pair, 1]
+        ring = pairs[pair, 2]
+        other_ring = pairs[pair, 3]
         if find_root(parent, ring) == find_root(parent, other_ring):
             continue
         unite(parent, ring, other_ring)

@@ -23,10 +23,8 @@ _OF_THE_SHAPE = ("segmentation", "bbox", "area")  # a writer works these out ane
 
 def read_coco(path: Path, images: Any, options: InstanceOptions) -> Dataset:
     """`options` are for tracing run lengths."""
-    content, has_truth = (
-        _load(path),
-        isinstance(images, str | os.PathLike) and Path(images).is_file(),
-    )
+    content = _load(path)
+    has_truth = isinstance(images, str | os.PathLike) and Path(images).is_file()
     if isinstance(content, list):  # results, which say nothing of their images and categories
         content = {
             **(_load_truth(Path(images)) if has_truth else _implied(content, path)),

@@ -87,10 +87,10 @@ def _read(
 
 
 def _as_labels(mask: Array, path: Path) -> Array:
+    if mask.dtype == bool:
+        return mask.view(np.uint8).clip(0, 1)  # Pillow's True is 255
     if mask.itemsize == 1:
-        return (
-            mask.view(np.uint8).clip(0, 1) if mask.dtype == bool else mask
-        )  # Pillow's True is 255
+        return mask
     with np.errstate(invalid="ignore"):
         labels = mask.astype(np.int32)
     if mask.dtype.kind == "f" and (labels != mask).any():

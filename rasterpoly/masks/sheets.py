@@ -99,8 +99,6 @@ def _label(given: Array, sizes: Array, tops: Array, width: int) -> tuple[Array, 
     nodes, faces = label_faces(corners, width)
     for index in range(len(nodes)):
         face, level = faces[nodes[index].faces[SE]], int64(np.uint32(given[index, LEVEL_AT]))
-        face.key, face.counted = (
-            (int64(owners[index]) << LEVEL_BITS | level) * (level > 0),
-            level > 0,
-        )
+        face.key = (int64(owners[index]) << LEVEL_BITS | level) * (level > 0)
+        face.counted = level > 0
     return nodes, faces

@@ -15,7 +15,7 @@ _CLASS_LIST = "classes.txt"
 _OVERHANG = 0.1  # of the image; numbers further outside it are not shares of its size
 
 
-def label_files(path: Path) -> tuple[Path, list[str]]:
+def _label_files(path: Path) -> tuple[Path, list[str]]:
     """The folder that they are in, and their names in it."""
     if path.suffix.lower() == ".txt" and not path.is_dir():
         return path.parent, [path.name]
@@ -31,7 +31,7 @@ def label_files(path: Path) -> tuple[Path, list[str]]:
 
 
 def read_yolo(path: Path, images: Any) -> Dataset:
-    root, files = label_files(path)
+    root, files = _label_files(path)
     if not files:
         raise ValueError(f"{root} holds no YOLO labels, which are .txt files")
     names = _class_names(path, root)

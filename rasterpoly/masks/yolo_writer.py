@@ -31,11 +31,8 @@ def check_yolo_target(path: PathLike, overwrite: bool) -> None:
     folder = Path(path)
     if not folder.absolute().parent.is_dir():
         raise FileNotFoundError(f"cannot write {folder}: the folder {folder.parent} does not exist")
-    if (folder.exists() and not folder.is_dir()) or folder.suffix.lower() in (
-        ".json",
-        ".txt",
-        ".yaml",
-    ):
+    is_named_as_a_file = folder.suffix.lower() in (".json", ".txt", ".yaml")
+    if is_named_as_a_file or (folder.exists() and not folder.is_dir()):
         raise NotADirectoryError(f"a YOLO dataset is a folder, and {folder} is a file's name")
     for old in (folder / _LABELS, folder / _YAML):
         if old.exists() and not overwrite:

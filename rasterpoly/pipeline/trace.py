@@ -34,7 +34,7 @@ from rasterpoly.pipeline.sheet import (
 )
 
 _LOW_BIT_OF_EACH_BYTE = np.uint64(0x0101010101010101)
-_ALL_COUNTED = frozen(np.empty((0, 0), np.uint8))  # in place of None, to share one compiled kernel
+ALL_COUNTED = frozen(np.empty((0, 0), np.uint8))  # in place of None, to share one compiled kernel
 
 
 class Pixels(NamedTuple):
@@ -48,7 +48,7 @@ class Pixels(NamedTuple):
 def trace(pixels: Pixels, top: int, diagonal: bool) -> Sheet:
     """Trace a full-width window whose first row is row `top` of the raster."""
     keys = frozen(pixels.keys)
-    counted = _ALL_COUNTED if pixels.counted is None else frozen(pixels.counted).view(np.uint8)
+    counted = ALL_COUNTED if pixels.counted is None else frozen(pixels.counted).view(np.uint8)
     has_left_out, left_out = pixels.left_out_key is not None, np.uint64(pixels.left_out_key or 0)
     nodes, faces = _trace(keys, counted, top, has_left_out, left_out)
     if diagonal:

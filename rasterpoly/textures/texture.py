@@ -109,9 +109,8 @@ def _orientation(image: Any, bands: Bands) -> int:
     # `Image.open` would warn of a large image, and a PNG's own `getexif` would decode it.
     name = _PILLOW_FORMATS[bands.driver]
     try:
-        with getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")(
-            bands.name
-        ) as file:
+        open_file = getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
+        with open_file(bands.name) as file:
             return Image.getexif(file).get(_ORIENTATION_TAG, 1)
     except (OSError, SyntaxError, ValueError):  # a kind of TIFF, say, that only GDAL reads
         return 1

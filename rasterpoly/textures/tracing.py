@@ -8,6 +8,7 @@ from rasterpoly.flat import Flat
 from rasterpoly.jit import Array
 from rasterpoly.limits import while_they_fit
 from rasterpoly.options import EnclosingOptions, Options, OutlineOptions
+from rasterpoly.pipeline.regions import concatenated
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare
 
@@ -20,9 +21,9 @@ def trace(levels: Array, options: Options, enclose: bool) -> tuple[Flat, Array]:
     batches = list(while_they_fit(run_in_memory(job), _BYTES_PER_VERTEX))
     if len(batches) == 1:
         return batches[0].geometry, batches[0].pixels
-    order = np.argsort(np.concatenate([each.firsts for each in batches]))
-    shapes = flat.concatenate([each.geometry for each in batches])
-    return flat.take(shapes, order), np.concatenate([each.pixels for each in batches])[order]
+    rows = concatenated(batches)
+    order = np.argsort(rows.firsts)
+    return flat.take(rows.geometry, order), rows.pixels[order]
 
 
 def burn(traced: Flat, shape: tuple[int, ...]) -> Array:

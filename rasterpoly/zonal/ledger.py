@@ -11,11 +11,11 @@ from rasterpoly.adapters.layer import Layer
 from rasterpoly.crossing.scanline import Spans, Window
 from rasterpoly.jit import Array, frozen
 from rasterpoly.limits import require_memory
+from rasterpoly.pipeline.trace import ALL_COUNTED
 from rasterpoly.zonal import moments, tallies
 from rasterpoly.zonal.tallies import Tallies
 
 MAX_CLASSES = 1024
-_ALL_COUNT = frozen(np.empty((0, 0), np.uint8))
 
 
 class Entry(NamedTuple):
@@ -44,7 +44,7 @@ class Ledger:
             window.top, window.bottom, slice(window.left, window.right)
         )
         pixels = frozen(pixels.astype(bool) if pixels.dtype == bool else pixels, self.dtype)
-        counted = _ALL_COUNT if mask is None else frozen(mask).view(np.uint8)
+        counted = ALL_COUNTED if mask is None else frozen(mask).view(np.uint8)
         for found in scanned:
             unfinished = None
             if not set(self.names).isdisjoint(tallies.NAMES):

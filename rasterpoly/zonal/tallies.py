@@ -7,10 +7,10 @@ import numpy as np
 from rasterpoly.crossing.scanline import Spans
 from rasterpoly.flat import offsets_of
 from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.repeats import SCRAMBLE
 from rasterpoly.zonal.moments import counts
 
 NAMES = ("median", "majority", "fractions")
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _TIE = 1e-9  # weights that differ by a smaller share are equal but for rounding
 
 
@@ -57,7 +57,7 @@ class _Table(NamedTuple):
 @inlined
 def _add(table: _Table, bits: int, first: int, count: int, key: np.uint64, weight: float) -> int:
     """The zone's keys are at `first` to `count`; slots that point before those are free."""
-    slot = np.uint64(key) * _SCRAMBLE >> np.uint64(64 - bits)
+    slot = np.uint64(key) * SCRAMBLE >> np.uint64(64 - bits)
     while True:
         place = table.slots[slot]
         if place < first:
@@ -175,7 +175,7 @@ def _median(values: Array, weights: Array) -> float:
     half = weights.sum() / 2
     start, stop, below, following, chance = 0, len(values), 0.0, np.inf, np.uint64(1)
     while True:
-        chance = chance * _SCRAMBLE + np.uint64(1)
+        chance = chance * SCRAMBLE + np.uint64(1)
         drawn = start + int64((chance >> np.uint64(33)) % np.uint64(stop - start))
         _swap(values, weights, drawn, stop - 1)
         pivot, lower, lighter = values[stop - 1], start, below

@@ -17,7 +17,7 @@ import shapely
 
 from rasterpoly import join, summarize, vectorize, write
 from rasterpoly.cli import run
-from rasterpoly.joins.reading import csv_rows, frame_points, table_points
+from rasterpoly.joins.reading import csv_rows, frame_points, parquet_points, table_points
 from tests.common import UTM, blobs, run_python
 
 ZONES = vectorize(blobs(np.random.default_rng(0), (30, 40), 3), nodata=0, transform=UTM, crs=32612)
@@ -48,7 +48,8 @@ def small_chunks(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(csv_rows, "_BATCH_CHARACTERS", 3000)
     monkeypatch.setattr(table_points, "CHUNK_ROWS", 64)
-    monkeypatch.setattr(table_points, "_MOST_SECTION_ROWS", 200)
+    monkeypatch.setattr(parquet_points, "CHUNK_ROWS", 64)
+    monkeypatch.setattr(parquet_points, "MOST_SECTION_ROWS", 200)
     monkeypatch.setattr(frame_points, "CHUNK_ROWS", 64)
 
 

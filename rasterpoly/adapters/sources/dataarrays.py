@@ -61,10 +61,9 @@ def _band_names(array: DataArray, dim: Hashable) -> tuple[str, ...]:
         return ()
     index, described = array.indexes[dim], array.attrs.get("long_name")
     if dim == "band" and index.dtype.kind in "iu":
-        is_whole = isinstance(described, tuple | list) and list(index) == list(
-            range(1, len(described) + 1)
-        )
-        return tuple(described) if is_whole else tuple(f"band{number}" for number in index)  # type: ignore[arg-type]
+        if isinstance(described, tuple | list) and list(index - 1) == list(range(len(described))):
+            return tuple(described)
+        return tuple(f"band{number}" for number in index)
     return tuple(index.astype(str)) if index.nlevels == 1 else ()
 
 

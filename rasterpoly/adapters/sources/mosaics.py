@@ -59,9 +59,8 @@ class Mosaic:
             return merged(filter(None, (tile.legend_of(band) for tile in self.tiles)))
 
     def _using_gdal(self) -> AbstractContextManager[None]:
-        from rasterpoly.adapters.sources.gdal import (
-            using_gdal,
-        )  # `Layer` imports this for arrays too
+        # `Layer` imports this module for arrays too, which do without GDAL.
+        from rasterpoly.adapters.sources.gdal import using_gdal
 
         return using_gdal(getattr(self.tiles[0].reader, "settings", {}))
 

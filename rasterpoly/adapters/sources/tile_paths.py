@@ -10,12 +10,7 @@ _TILE_SUFFIXES = (
     ".tif", ".tiff", ".img", ".jp2", ".nc", ".asc", ".hgt", ".bil", ".grd", ".rst", ".sdat",
 )  # fmt: skip
 _SIDECARS = (".xml", ".ovr", ".msk", ".prj", ".hdr", ".dbf", ".cpg", ".wld", ".tfw", ".pgw", ".jgw")
-_RASTERS_IN_FOLDERS = (
-    ".zarray",
-    ".zgroup",
-    "zarr.json",
-    "hdr.adf",
-)  # the marks of Zarr and ArcInfo
+_RASTERS_IN_FOLDERS = (".zarray", ".zgroup", "zarr.json", "hdr.adf")  # Zarr's and ArcInfo's marks
 
 
 def tiles_in(source: Any) -> list[Any]:

@@ -85,9 +85,8 @@ def _put_position(
     at += 1
     for index in range(first, first + axes):
         start, stop = starts[number[index]], starts[number[index] + np.uint32(1)]
-        copy_bytes(
-            out, at, text, int64(start), int64(start) + _NUMBER_BYTES
-        )  # the excess is overwritten
+        # The excess is overwritten.
+        copy_bytes(out, at, text, int64(start), int64(start) + _NUMBER_BYTES)
         at += int64(stop - start)
     out[at - 1], out[at] = CLOSE, COMMA
     return at + 1

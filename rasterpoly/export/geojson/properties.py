@@ -44,9 +44,8 @@ def column_texts(name: str, column: Column) -> Texts:
 def _is_plain_arrow(column: Column) -> bool:
     """Whether it is Arrow's, with numbers and none missing."""
     kind = str(getattr(column, "type", "")) if not hasattr(column, "dtype") else ""
-    return kind.startswith(("int", "uint", "float", "double")) and not getattr(
-        column, "null_count", 1
-    )
+    has_nulls = getattr(column, "null_count", 1)
+    return kind.startswith(("int", "uint", "float", "double")) and not has_nulls
 
 
 def _as_objects(column: "pd.Series") -> list[Any]:

@@ -74,10 +74,7 @@ def _qml(classes: list[dict[str, Any]]) -> str:
         fill = SubElement(symbol, "layer", {"class": "SimpleFill", "enabled": "1"})
         levels = ",".join(map(str, bytes.fromhex((entry.get("color") or _NO_COLOUR)[1:] + "ff")))
         # An outline in the fill's own colour hides the seams that antialiasing would leave.
-        for name, setting in {
-            "color": levels,
-            "outline_color": levels,
-            "outline_width": "0",
-        }.items():
+        settings = {"color": levels, "outline_color": levels, "outline_width": "0"}
+        for name, setting in settings.items():
             SubElement(fill, "prop", k=name, v=setting)
     return tostring(document, "unicode")

@@ -1,7 +1,6 @@
 """Every kind of points behind one interface, chunk by chunk."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ from geopandas import GeoDataFrame, GeoSeries
 from rasterpoly.joins.reading.chunks import Points, Reading
 from rasterpoly.joins.reading.csv_points import CsvPoints
 from rasterpoly.joins.reading.frame_points import FramePoints
-from rasterpoly.joins.reading.table_points import from_parquet, from_table, from_vector_file
+from rasterpoly.joins.reading.parquet_points import from_parquet, parquet_files
+from rasterpoly.joins.reading.table_points import from_table, from_vector_file
 
 _CSV = (".csv", ".tsv", ".txt")
-_PARQUET = (".parquet", ".geoparquet", ".parq", ".pq")
 
 
 def open_points(source: Any, reading: Reading) -> Points:
@@ -37,24 +36,3 @@ def open_points(source: Any, reading: Reading) -> Points:
     if path.suffix.lower() in _CSV:
         return CsvPoints(path, reading)
     return from_vector_file(os.fspath(source), reading)
-
-
-def parquet_files(path: Path) -> list[Path]:
-    """The file, or those at any depth of a folder, in which part.10 comes after part.9."""
-    if not path.is_dir():
-        return [path] * (path.suffix.lower() in _PARQUET)
-
-    def in_natural_order(file: Path) -> list[Any]:
-        return [
-            int(each) if at % 2 else each
-            for at, each in enumerate(re.split(r"([0-9]+)", str(file)))
-        ]
-
-    files = [
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in _PARQUET
-        and file.is_file()
-        and not any(part[0] in "._" for part in file.relative_to(path).parts)
-    ]
-    return sorted(files, key=in_natural_order)

@@ -26,12 +26,10 @@ class CsvPoints(Points):
     """The types are guessed from the first rows, so that most files are read only once."""
 
     def __init__(self, path: Path, reading: Reading) -> None:
-        self.name, self.suffix, self.has_z, self.other_geometries = (
-            str(path),
-            reading.suffix,
-            {False},
-            {},
-        )
+        self.name = str(path)
+        self.suffix = reading.suffix
+        self.has_z = {False}
+        self.other_geometries = {}
         self.layout, names, units, titles = read_head(path, reading.x, reading.y, reading.encoding)
         if titles:
             _log.warning("%s: skipped %d line(s) above the header", path, titles)

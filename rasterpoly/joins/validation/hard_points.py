@@ -12,9 +12,7 @@ def hard_points(polygons: Flat, count: int, seed: int) -> tuple[Array, Array]:
         return np.empty(0), np.empty(0)
     rng = np.random.default_rng(seed)
     anywhere = rng.uniform(polygons.coords.min(axis=0), polygons.coords.max(axis=0), (count, 2))
-    starts = rng.choice(
-        np.delete(np.arange(len(polygons.coords)), polygons.ring_offsets[1:] - 1), count // 2
-    )
+    starts = rng.choice(np.flatnonzero(polygons.starts_edge()), count // 2)
     start, end = polygons.coords[starts], polygons.coords[starts + 1]
     along = rng.choice([0, 0.5, np.nan], (len(starts), 1))
     hard = start + np.where(np.isnan(along), rng.random(along.shape), along) * (end - start)

@@ -81,12 +81,10 @@ def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Arr
     count = uint64(0)
     for index in openers[:opener_count]:
         around = nodes[index].faces
-        nw, ne, se, sw = (
-            region[around[NW]],
-            region[around[NE]],
-            region[around[SE]],
-            region[around[SW]],
-        )
+        nw = region[around[NW]]
+        ne = region[around[NE]]
+        se = region[around[SE]]
+        sw = region[around[SW]]
         count = _add_pair(pairs, count, small, ne, se)
         count = _add_pair(pairs, count, small, sw, se)
         if diagonal:

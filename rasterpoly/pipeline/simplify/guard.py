@@ -144,10 +144,8 @@ def _stays_home(territory: Territory, claim: Claim, draft: Array, link: int) -> 
     for along in range(int64(a1 + 0.5 - CLEARANCE), int64(a2 + 0.5 + CLEARANCE) + 1):
         entry = b1 + slope * (max(along - 0.5, a1) - a1)
         leaving = b1 + slope * (min(along + 0.5, a2) - a1)
-        least, most = (
-            int64(min(entry, leaving) + 0.5 - margin),
-            int64(max(entry, leaving) + 0.5 + margin),
-        )
+        least = int64(min(entry, leaving) + 0.5 - margin)
+        most = int64(max(entry, leaving) + 0.5 + margin)
         one = mark_at(territory, least if is_steep else along, along if is_steep else least)
         other = mark_at(territory, most if is_steep else along, along if is_steep else most)
         if is_claimed(claim, one) & is_claimed(claim, other) & (most - least < 2):

@@ -64,21 +64,17 @@ def traced_lines(arcs: Arcs) -> Lines:
 @kernel
 def vertices_of(arcs: Arcs, lines: Lines) -> tuple[Array, Array, Array]:
     """Ports, offsets and (x, y) rows, without the points that a line runs straight past."""
-    ports, offsets = (
-        np.empty((len(arcs.table), 2), np.int64),
-        np.zeros(len(lines.offsets), np.int64),
-    )
+    ports = np.empty((len(arcs.table), 2), np.int64)
+    offsets = np.zeros(len(lines.offsets), np.int64)
     coords, count = np.empty((lines.offsets[-1], 2)), 0
     for number in range(len(arcs.table)):
         arc, line = arcs.table[number], lines.points[span_of(lines, number)]
         for index in range(len(line)):
             coords[count, 0], coords[count, 1] = line[index].x, line[index].y
             count += index == 0 or index == len(line) - 1 or is_corner(line, index)
-        ports[number, 0], ports[number, 1], offsets[number + 1] = (
-            arc.start_port,
-            arc.end_port,
-            count,
-        )
+        ports[number, 0] = arc.start_port
+        ports[number, 1] = arc.end_port
+        offsets[number + 1] = count
     return ports, offsets, coords[:count]
 
 

@@ -125,11 +125,9 @@ def _lines_of(
         stays = faces[nodes[node].faces[direction]] | faces[nodes[node].faces[(direction + 1) & 3]]
         chosen[count] = arc
         count, size = count + stays, size + stays * (shaped.offsets[arc + 1] - shaped.offsets[arc])
-    ports, offsets, coords = (
-        np.empty((count, 2), np.int64),
-        np.zeros(count + 1, np.int64),
-        np.empty((size, 2)),
-    )
+    ports = np.empty((count, 2), np.int64)
+    offsets = np.zeros(count + 1, np.int64)
+    coords = np.empty((size, 2))
     for kept, arc in enumerate(chosen[:count]):
         for end in range(2):
             node, direction = divmod(shaped.ports[arc, end], 4)

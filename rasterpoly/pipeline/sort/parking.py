@@ -50,10 +50,8 @@ def park_holes(
             hole += 1
     for index in range(len(rings.visits)):
         visit = rings.visits[index]
-        node, fate = (
-            np.uint32(visit.node),
-            fates[np.uint32(rings.of_fragment[fragment_of(visit.chain)])],
-        )
+        node = np.uint32(visit.node)
+        fate = fates[np.uint32(rings.of_fragment[fragment_of(visit.chain)])]
         needed[node] |= fate == _WAITS
         nodes[node].cut |= int64(fate == _PARKED) << int64(visit.leave)
     parked = np.empty((offsets[count], 2))
@@ -123,7 +121,5 @@ def _copy_rings(coords: Array, offsets: Array, chosen: Array, out: Array, places
     for index in range(len(chosen)):
         start, place = np.uint64(offsets[chosen[index]]), np.uint64(places[index])
         for step in range(np.uint64(offsets[chosen[index] + 1]) - start):
-            out[place + step, 0], out[place + step, 1] = (
-                coords[start + step, 0],
-                coords[start + step, 1],
-            )
+            out[place + step, 0] = coords[start + step, 0]
+            out[place + step, 1] = coords[start + step, 1]

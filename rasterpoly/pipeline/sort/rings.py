@@ -206,10 +206,8 @@ def _lay_out(
         face = ring_owners[ring]
         place[ring] = next_place[face]
         next_place[face] += 1
-        ring_offsets[place[ring] + 1], first_nodes[place[ring]] = (
-            ring_sizes[ring],
-            ring_starts[ring],
-        )
+        ring_offsets[place[ring] + 1] = ring_sizes[ring]
+        first_nodes[place[ring]] = ring_starts[ring]
     for ring in range(rings):
         ring_offsets[ring + 1] += ring_offsets[ring]
     for fragment in range(len(owners)):

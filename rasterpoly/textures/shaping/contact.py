@@ -45,10 +45,8 @@ def _middles(edges: Array, others: Obstacles) -> tuple[bool, Array]:
         for cut in range(1, found):
             if cuts[cut - 1] < cuts[cut] and count < len(middles):
                 share = (cuts[cut - 1] + cuts[cut]) / 2
-                middles[count, 0], middles[count, 1] = (
-                    x1 + share * (x2 - x1),
-                    y1 + share * (y2 - y1),
-                )
+                middles[count, 0] = x1 + share * (x2 - x1)
+                middles[count, 1] = y1 + share * (y2 - y1)
                 count += 1
     return False, middles[:count]
 

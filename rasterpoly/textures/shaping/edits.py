@@ -36,10 +36,8 @@ class Outline(NamedTuple):
 def set_ends(outline: Outline, start: int, stop: int, chain: Array, count: int) -> None:
     """`chain[1 : count + 1]` holds the new points; put the two that stay round them."""
     for axis in range(2):
-        chain[0, axis], chain[count + 1, axis] = (
-            outline.points[start, axis],
-            outline.points[stop, axis],
-        )
+        chain[0, axis] = outline.points[start, axis]
+        chain[count + 1, axis] = outline.points[stop, axis]
 
 
 @helper
@@ -61,10 +59,8 @@ def measure_edit(
     while True:
         x1, y1, x2, y2 = edge_at(outline, vertex)
         length -= math.hypot(x2 - x1, y2 - y1)
-        solid, area = (
-            solid - edge_share(outline.sums, x1, y1, x2, y2)[0],
-            area - (x1 + x2) * (y2 - y1) / 2,
-        )
+        solid = solid - edge_share(outline.sums, x1, y1, x2, y2)[0]
+        area = area - (x1 + x2) * (y2 - y1) / 2
         vertex = outline.after[vertex]
         if vertex == stop:
             break
@@ -104,12 +100,10 @@ def _is_clear(outline: Outline, start: int, stop: int, chain: Array, count: int)
     """Whether the new edges meet nothing but at their two ends, and sweep over no vertex."""
     for link in range(count + 1):
         for other in range(link):
-            x1, y1, x2, y2 = (
-                chain[other, 0],
-                chain[other, 1],
-                chain[other + 1, 0],
-                chain[other + 1, 1],
-            )
+            x1 = chain[other, 0]
+            y1 = chain[other, 1]
+            x2 = chain[other + 1, 0]
+            y2 = chain[other + 1, 1]
             if _clash(
                 chain, link, x1, y1, x2, y2, other + 1 == link, start == stop and link == count
             ):

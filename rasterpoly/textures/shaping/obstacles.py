@@ -17,8 +17,8 @@ class Obstacles(NamedTuple):
 
 
 def edges_of(polygons: Flat) -> Array:
-    """Rows of x1, y1, x2, y2. A ring's last point starts no edge."""
-    starts = np.delete(np.arange(len(polygons.coords)), polygons.ring_offsets[1:] - 1)
+    """Rows of x1, y1, x2, y2."""
+    starts = np.flatnonzero(polygons.starts_edge())
     return np.hstack([polygons.coords[starts], polygons.coords[starts + 1]])
 
 

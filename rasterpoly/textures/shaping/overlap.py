@@ -33,10 +33,8 @@ def edge_share(sums: Sums, x1: float, y1: float, x2: float, y2: float) -> tuple[
         top, bottom = max(low, np.float64(row)), min(high, row + 1.0)
         top_x, bottom_x = x1, x2
         if high > low:  # multiplying first keeps a crossing at a pixel corner exact
-            top_x, bottom_x = (
-                x1 + (top - y1) * (x2 - x1) / (y2 - y1),
-                x1 + (bottom - y1) * (x2 - x1) / (y2 - y1),
-            )
+            top_x = x1 + (top - y1) * (x2 - x1) / (y2 - y1)
+            bottom_x = x1 + (bottom - y1) * (x2 - x1) / (y2 - y1)
         left, right = min(top_x, bottom_x), max(top_x, bottom_x)
         if right - left > 1e-3:
             mean = (_sums_at(sums, row, right)[1] - _sums_at(sums, row, left)[1]) / (right - left)

@@ -28,6 +28,7 @@ Wall = tuple[float, float, float, float]  # a point on it in pixels, and its mea
 
 _PULLS = (0.0, 0.02, 0.12, 0.5, 2.0, 1e9)  # towards the old line, ever harder
 _TINY = 6  # steps
+_SMALL_SHAPE = 0.3  # of its width
 _REIN = 0.5  # how far a vertex may stand from the old line once that has caused a fault
 _REIN_PER_STEP = 0.06
 _ROOM = 0.95  # of the tolerance; keeping the area takes some of the rest
@@ -38,6 +39,12 @@ def is_plain_already(arc: Any, corners: int, area: float) -> bool:
     """A rectangle, a line with no vertex to spare, or a bump that could only become a spike."""
     is_small = arc.is_loop or (arc.steps <= _TINY and area != 0)
     return corners <= (3 if is_small else 1)
+
+
+@inlined
+def tolerance_for_loop(tolerance: float, doubled_area: float) -> float:
+    """A small closed line gets less, lest it become a shard."""
+    return min(tolerance, _SMALL_SHAPE * math.sqrt(abs(doubled_area) / 2))
 
 
 @inlined
@@ -154,10 +161,8 @@ def _place(
     for attempt in range(int64(is_shallow), len(_PULLS)):
         pull = _PULLS[attempt]
         scale = 1 / ((uu + pull) * (vv + pull) - uv * uv)
-        u, v = (
-            (pull_u * (vv + pull) - pull_v * uv) * scale,
-            (pull_v * (uu + pull) - pull_u * uv) * scale,
-        )
+        u = (pull_u * (vv + pull) - pull_v * uv) * scale
+        v = (pull_v * (uu + pull) - pull_u * uv) * scale
         x, y = in_pixels(metric, u, v)
         vertex.x, vertex.y = home.x + x, home.y + y
         if _find_source(old, draft, index, bound.metric) <= room * room:

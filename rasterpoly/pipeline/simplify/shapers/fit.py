@@ -9,13 +9,14 @@ from rasterpoly.pipeline.simplify.draft import Desk, add_vertex, desk_for, leave
 from rasterpoly.pipeline.simplify.guard import Bound, Guard
 from rasterpoly.pipeline.simplify.lines import Lines, area_under, count_corners, is_closed, span_of
 from rasterpoly.pipeline.simplify.shapers.breaks import Pad, blunted, choose_breaks, pad_for
-from rasterpoly.pipeline.simplify.shapers.corners import build_walls, is_plain_already
+from rasterpoly.pipeline.simplify.shapers.corners import (
+    build_walls,
+    is_plain_already,
+    tolerance_for_loop,
+)
 from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, chunk_at
 
 _PRICE = 0.9  # of a vertex, in squared distance, at a tolerance of 1
-_SMALL_SHAPE = (
-    0.3  # a closed line's tolerance is at most this share of its width, lest it be a shard
-)
 
 
 @kernel
@@ -43,7 +44,7 @@ def _fit_all(table: Array, lines: Lines, guard: Guard, bound: Bound, desk: Desk,
 def _draft_walls(arc: Any, old: Array, area: float, bound: Bound, draft: Array, pad: Pad) -> int:
     tolerance, least = bound.tolerance, 2 if area == 0 else 3  # one free vertex can keep the area
     if is_closed(old):
-        tolerance, least = min(tolerance, _SMALL_SHAPE * math.sqrt(abs(area) / 2)), 5
+        tolerance, least = tolerance_for_loop(tolerance, area), 5
     # On a curve, a wall that strays by t is about √t long, and so has a misfit of t² √t.
     price = _PRICE * tolerance * tolerance * math.sqrt(tolerance)
     count = add_vertex(draft, int64(0), old, int64(0), not arc.is_loop)

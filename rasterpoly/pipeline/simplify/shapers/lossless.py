@@ -56,22 +56,16 @@ def _find_ends(steps: Array, old: Array, start: int, ends: Array) -> int:
     first_step = int64(origin.low)
     for step in range(first_step, len(steps) - 1):
         unit_x, unit_y = steps[step + 1].x - steps[step].x, steps[step + 1].y - steps[step].y
-        so_far_x, so_far_y = (
-            steps[step].x - steps[first_step].x,
-            steps[step].y - steps[first_step].y,
-        )
+        so_far_x = steps[step].x - steps[first_step].x
+        so_far_y = steps[step].y - steps[first_step].y
         if unit_x * so_far_x < 0 or unit_y * so_far_y < 0:  # it doubles back
             break
-        middle_x, middle_y = (
-            steps[step].x + unit_x / 2 - origin.x,
-            steps[step].y + unit_y / 2 - origin.y,
-        )
+        middle_x = steps[step].x + unit_x / 2 - origin.x
+        middle_y = steps[step].y + unit_y / 2 - origin.y
         if middle_x * unit_x + middle_y * unit_y > 0:  # an interpolated origin lies in its gate
             half_x, half_y = unit_x * (0.5 - 4 * CLEARANCE), unit_y * (0.5 - 4 * CLEARANCE)
-            left, right = (
-                (middle_x + half_y, middle_y - half_x),
-                (middle_x - half_y, middle_y + half_x),
-            )
+            left = (middle_x + half_y, middle_y - half_x)
+            right = (middle_x - half_y, middle_y + half_x)
             low = left if _cross(low, left) >= 0 else low
             high = right if _cross(right, high) >= 0 else high
             if _cross(low, high) <= 0:

@@ -24,7 +24,11 @@ from rasterpoly.pipeline.simplify.lines import (
     span_of,
 )
 from rasterpoly.pipeline.simplify.metric import Metric
-from rasterpoly.pipeline.simplify.shapers.corners import build_walls, is_plain_already
+from rasterpoly.pipeline.simplify.shapers.corners import (
+    build_walls,
+    is_plain_already,
+    tolerance_for_loop,
+)
 from rasterpoly.pipeline.simplify.shapers.walls import (
     CHUNK,
     Chunk,
@@ -42,7 +46,6 @@ _MOST_STARTS = 10  # the places at which the current wall may have begun; this k
 _ROUNDS = 3
 _LONG_WALL = 200  # pixels
 _PRICE, _SURCHARGE = 0.6, 1.5  # of a wall, and of its being free; in squared tolerances
-_SMALL_SHAPE = 0.3  # a closed line's tolerance is at most this share of its width
 
 
 class _Pad(NamedTuple):
@@ -78,7 +81,7 @@ def _square_all(
             continue
         tolerance = bound.tolerance * bound.pixels_per_unit
         if is_closed(old):
-            tolerance = min(tolerance, _SMALL_SHAPE * math.sqrt(abs(area) / 2))
+            tolerance = tolerance_for_loop(tolerance, area)
         price, surcharge = _PRICE * tolerance**2, _SURCHARGE * tolerance**2
         count = _draft_walls(old, arc.is_loop, price, surcharge, ground, desk.draft, pad)
         build_walls(desk, count, number, guard, arc, old, area, corners + 2, bound, ground, False)
@@ -106,9 +109,8 @@ def _draft_walls(
             found = _cheapest_walls(chunk.last, pad.costs, pad.begins, pad.walls)
             old_u, old_v = u, v
             u, v = _refit_direction(chunk, pad.walls[:found], u, v)
-            if (
-                abs(u * old_v - v * old_u) * min(chunk.last / 4, _LONG_WALL) < 0.5
-            ):  # no wall's end moves much
+            ends_move = abs(u * old_v - v * old_u) * min(chunk.last / 4, _LONG_WALL)
+            if ends_move < 0.5:
                 break
         for wall in range(found - 1, -1, -1):
             start, kind = draft[count - 1], pad.walls[wall, 1]

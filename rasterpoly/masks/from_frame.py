@@ -1,10 +1,9 @@
-"""Annotation files as GeoDataFrames, and back."""
+"""GeoDataFrames as annotation files."""
 
 import json
 from collections import Counter
 from collections.abc import Mapping
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.geometries import as_geometries, flatten, polygons_of, require_polygons
+from rasterpoly.adapters.geometries import as_geometries, flatten, require_polygons
 from rasterpoly.export.frames import checked_frame
 from rasterpoly.export.staging import PathLike
 from rasterpoly.flat import Flat, bounds, take
@@ -25,67 +24,11 @@ from rasterpoly.masks.dataset import (
     categories_from,
     unknown_category,
 )
-from rasterpoly.masks.formats import Format, check_output, read_dataset, write_dataset
+from rasterpoly.masks.formats import Format, check_output, write_dataset
+from rasterpoly.masks.frame_layout import ABOUT, NEEDED, OWN_COLUMNS, RENAMED
 from rasterpoly.masks.yolo_writer import MOST_CLASSES
-from rasterpoly.options import InstanceOptions
 
-# The frame's attribute for all that belongs to no row. It is JSON, since pandas copies attributes
-# deeply at every step, and text takes no time to copy.
-_ABOUT = "annotations"
-_NEEDED = ("image", "width", "height", "category")
 _WORKED_OUT = ("pixels", "area", "bbox", "segmentation")
-_RENAMED = "annotation_"  # goes before a field that has the name of one of our columns
-
-
-def read_annotations(path: PathLike, *, images: Any = None) -> GeoDataFrame:
-    """Read a COCO file, a COCO results file or a YOLO dataset, with every geometry valid.
-
-    Parameters
-    ----------
-    path
-        A COCO .json file; or a YOLO dataset's folder or YAML, or a folder or .txt file of labels.
-    images
-        Where to find the images' sizes: their folder, a mapping of names to (width, height), or
-        one such size for all. By default, YOLO's are in `images`, beside `labels`. For a results
-        file, give the annotation file that it was made for, which also has the names.
-
-    Returns
-    -------
-    GeoDataFrame
-        A row for each annotation: `image`, `width`, `height`, `category`, its ids and its other
-        fields, such as `score` or `iscrowd`, and `geometry` in pixels. An image with no
-        annotation has a row with no category and no geometry.
-    """
-    dataset = read_dataset(Path(path), images, InstanceOptions.for_shapes())
-    pictures = {each["id"]: each for each in dataset.images}
-    names = {each["id"]: each["name"] for each in dataset.categories}
-    used = {each["image_id"] for each in dataset.annotations}
-    rows = dataset.annotations + [{"image_id": number} for number in pictures if number not in used]
-    columns = {
-        column: [pictures[row["image_id"]][key] for row in rows]
-        for column, key in (("image", "file_name"), ("width", "width"), ("height", "height"))
-    }
-    columns["category"] = [names.get(row.get("category_id")) for row in rows]
-    for key in dict.fromkeys(
-        ["id", "image_id", "category_id", *(key for row in rows for key in row)]
-    ):
-        name = _RENAMED + key if key in (*_NEEDED, "geometry", "pixels") else key
-        columns[name] = _as_column([row.get(key) for row in rows])
-    geometries = np.full(len(rows), None)
-    geometries[: len(dataset.annotations)] = polygons_of(dataset.geometry)
-    frame = GeoDataFrame(columns, geometry=geometries)
-    about = dataset.about | {"images": dataset.images, "categories": dataset.categories}
-    frame.attrs[_ABOUT] = json.dumps(about)
-    return frame
-
-
-def _as_column(values: list[Any]) -> Any:
-    """Whole numbers stay whole where some are missing, and mixed values stay as they are."""
-    kinds = set(map(type, values))
-    if kinds == {int, type(None)} and all(abs(value or 0) < 2**63 for value in values):
-        return pd.array(values, "Int64")
-    is_plain = kinds - {type(None)} in ({str}, {float}, {float, int}) or kinds in ({int}, {bool})
-    return values if is_plain else pd.Series(values, dtype=object)
 
 
 def write_annotations(
@@ -127,15 +70,15 @@ def write_annotations(
 
 
 def _dataset_of(frame: GeoDataFrame, categories: Any, form: str) -> Dataset:
-    if absent := [name for name in _NEEDED if name not in frame]:
+    if absent := [name for name in NEEDED if name not in frame]:
         raise ValueError(f"the frame needs the columns {', '.join(absent)}; add them with assign")
     skipped = (frame.active_geometry_name, *_WORKED_OUT)
     columns = {str(name): _listed(column) for name, column in frame.items() if name not in skipped}
-    pictures, widths, heights, kinds = (columns.pop(name) for name in _NEEDED)
+    pictures, widths, heights, kinds = (columns.pop(name) for name in NEEDED)
     image_ids, category_ids = (
         columns.pop(name, [None] * len(frame)) for name in ("image_id", "category_id")
     )
-    about = json.loads(frame.attrs.get(_ABOUT, "{}"))
+    about = json.loads(frame.attrs.get(ABOUT, "{}"))
     known_images = Register(about.pop("images", ()), "file_name", image_ids)
     namer = _Categories(categories, about.pop("categories", ()), kinds, category_ids, form)
 
@@ -174,8 +117,8 @@ def _dataset_of(frame: GeoDataFrame, categories: Any, form: str) -> Dataset:
 
 
 def _field_name(column: str) -> str:
-    name = column.removeprefix(_RENAMED)
-    return name if name in (*_NEEDED, "geometry", "pixels") else column
+    name = column.removeprefix(RENAMED)
+    return name if name in OWN_COLUMNS else column
 
 
 def _listed(column: pd.Series) -> list[Any]:

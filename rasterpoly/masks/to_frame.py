@@ -1,0 +1,66 @@
+"""Annotation files as GeoDataFrames."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from geopandas import GeoDataFrame
+
+from rasterpoly.adapters.geometries import polygons_of
+from rasterpoly.export.staging import PathLike
+from rasterpoly.masks.formats import read_dataset
+from rasterpoly.masks.frame_layout import ABOUT, OWN_COLUMNS, RENAMED
+from rasterpoly.options import InstanceOptions
+
+
+def read_annotations(path: PathLike, *, images: Any = None) -> GeoDataFrame:
+    """Read a COCO file, a COCO results file or a YOLO dataset, with every geometry valid.
+
+    Parameters
+    ----------
+    path
+        A COCO .json file; or a YOLO dataset's folder or YAML, or a folder or .txt file of labels.
+    images
+        Where to find the images' sizes: their folder, a mapping of names to (width, height), or
+        one such size for all. By default, YOLO's are in `images`, beside `labels`. For a results
+        file, give the annotation file that it was made for, which also has the names.
+
+    Returns
+    -------
+    GeoDataFrame
+        A row for each annotation: `image`, `width`, `height`, `category`, its ids and its other
+        fields, such as `score` or `iscrowd`, and `geometry` in pixels. An image with no
+        annotation has a row with no category and no geometry.
+    """
+    dataset = read_dataset(Path(path), images, InstanceOptions.for_shapes())
+    pictures = {each["id"]: each for each in dataset.images}
+    names = {each["id"]: each["name"] for each in dataset.categories}
+    used = {each["image_id"] for each in dataset.annotations}
+    rows = dataset.annotations + [{"image_id": number} for number in pictures if number not in used]
+    columns = {
+        column: [pictures[row["image_id"]][key] for row in rows]
+        for column, key in (("image", "file_name"), ("width", "width"), ("height", "height"))
+    }
+    columns["category"] = [names.get(row.get("category_id")) for row in rows]
+    for key in dict.fromkeys(
+        ["id", "image_id", "category_id", *(key for row in rows for key in row)]
+    ):
+        name = RENAMED + key if key in OWN_COLUMNS else key
+        columns[name] = _as_column([row.get(key) for row in rows])
+    geometries = np.full(len(rows), None)
+    geometries[: len(dataset.annotations)] = polygons_of(dataset.geometry)
+    frame = GeoDataFrame(columns, geometry=geometries)
+    about = dataset.about | {"images": dataset.images, "categories": dataset.categories}
+    frame.attrs[ABOUT] = json.dumps(about)
+    return frame
+
+
+def _as_column(values: list[Any]) -> Any:
+    """Whole numbers stay whole where some are missing, and mixed values stay as they are."""
+    kinds = set(map(type, values))
+    if kinds == {int, type(None)} and all(abs(value or 0) < 2**63 for value in values):
+        return pd.array(values, "Int64")
+    is_plain = kinds - {type(None)} in ({str}, {float}, {float, int}) or kinds in ({int}, {bool})
+    return values if is_plain else pd.Series(values, dtype=object)
