@@ -75,9 +75,9 @@ def command(
         else:
             counts = join(points, polygons, out, **options)
     fate = " (kept)" if options.get("how") == "left" else " (left out; --how left keeps them)"
+    if count or agg or counts.matched == counts.points:
+        fate = ""
     shared.report(
         f"{counts.points:,} points: {counts.matched:,} matched, {counts.unmatched:,} in no "
-        f"polygon, {counts.blank:,} without coordinates"
-        f"{fate if counts.matched < counts.points else ''}; "
-        f"{counts.rows:,} rows to {out}"
+        f"polygon, {counts.blank:,} without coordinates{fate}; {counts.rows:,} rows to {out}"
     )

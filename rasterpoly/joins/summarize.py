@@ -82,12 +82,12 @@ def summarize(
     output = None if path is None else Output(path, overwrite, precision, rfc7946, threads)
     reading, is_lazy = Reading(x, y, encoding, points_layer), hasattr(type(points), "to_delayed")
     sites = open_points(_model_of(points) if is_lazy else points, reading)
-    if absent := [name for name in agg if name not in sites.names]:
-        raise ValueError(
-            f"{sites.name} has no column {absent[0]!r}; it has {', '.join(sites.names)}"
-        )
+    stored = {name: _column_called(name, sites) for name in agg}
+    titles = {f"{name}_{each}": (stored[name], each) for name in agg for each in agg[name]}
+    columns = list(dict.fromkeys(stored.values()))
+    agg = {name: [each for own, each in titles.values() if own == name] for name in columns}
     zones = read_polygons(polygons, layer, options, threads, progress)
-    for name in Totals(0).results(agg):
+    for name in ("points", *titles):
         if name in zones.frame:
             raise ValueError(f"{zones.name} already has a column named {name!r}; rename or drop it")
     if is_lazy:
@@ -98,11 +98,20 @@ def summarize(
     else:
         totals = _add_up(sites, matcher, agg, len(zones.frame), thread_count(threads), progress)
     matcher.finish(totals.tally)
-    rows = zones.frame.assign(**totals.results(agg))
+    results = {title: totals.result(*wanted) for title, wanted in titles.items()}
+    rows = zones.frame.assign(points=totals.points, **results)
     if output is not None:
         output.write_frame(rows)
     zones.draw(rows, preview, overwrite)
     return rows if output is None else totals.tally.counts(len(rows))
+
+
+def _column_called(name: str, points: Points) -> str:
+    """In any letter case, unless that leaves a choice."""
+    alike = [each for each in points.names if each.casefold() == name.casefold()]
+    if name not in alike and len(alike) != 1:
+        raise ValueError(f"{points.name} has no column {name!r}; it has {', '.join(points.names)}")
+    return name if name in alike else alike[0]
 
 
 def _add_up(

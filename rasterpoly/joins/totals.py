@@ -138,13 +138,9 @@ class Totals:
                 whole.columns.setdefault(name, fresh).merge(column)
         return whole
 
-    def results(self, agg: Mapping[str, list[str]]) -> dict[str, Any]:
-        empty = _Column(len(self.points), np.dtype(float), pa.float64())
-        return {"points": self.points} | {
-            f"{name}_{statistic}": self.columns.get(name, empty).result(statistic, name)
-            for name, statistics in agg.items()
-            for statistic in statistics
-        }
+    def result(self, name: str, statistic: str) -> Any:
+        column = self.columns.get(name) or _Column(len(self.points), np.dtype(float), pa.float64())
+        return column.result(statistic, name)
 
 
 @kernel

@@ -324,3 +324,13 @@ def test_numbers_in_a_csv_have_the_values_that_python_reads(tmp_path, digits):
     joined = join(tmp_path / "a.csv", zones)
     assert joined["whole"].tolist() == wholes.tolist()
     assert joined["number"].to_numpy().tobytes() == np.array(floats).tobytes()
+
+
+def test_a_column_to_sum_is_found_in_any_case_unless_there_are_two():
+    zones = geopandas.GeoDataFrame(geometry=[shapely.box(-1, -1, 1, 1)])
+    table = pd.DataFrame({"x": [0, 0], "y": [0, 0], "FARE": [3, 4]})
+    found = summarize(table, zones, {"fare": "sum", "FARE": "max"})
+    assert found[["fare_sum", "FARE_max"]].to_numpy().tolist() == [[7, 4]]
+    assert summarize(table.assign(Fare=1), zones, {"Fare": "sum"})["Fare_sum"].tolist() == [2]
+    with pytest.raises(ValueError, match="no column 'fare'; it has x, y, FARE, Fare"):
+        summarize(table.assign(Fare=1), zones, {"fare": "sum"})
