@@ -17,7 +17,7 @@ def layer(rng, **options):
     frame = vectorize(pixels, values=[1, 2], transform=UTM, crs=32612, **options)
     frame.loc[len(frame)] = 9, 0, frame.geometry[0].buffer(40)
     frame.loc[len(frame)] = 9, 0, None
-    return frame.set_index(frame.index[::-1] * 3)
+    return frame.set_index(frame.index[::-1] * 3).set_crs(32612)
 
 
 def points_round(rng, frame, count=1500):

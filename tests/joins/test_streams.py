@@ -24,6 +24,7 @@ ZONES = vectorize(blobs(np.random.default_rng(0), (30, 40), 3), nodata=0, transf
 ZONES["name"] = [f"zone {row}" for row in ZONES.index]
 ZONES.loc[len(ZONES)] = 7, 0, ZONES.geometry[0].centroid.buffer(200), "overlap"
 ZONES.loc[len(ZONES)] = 8, 0, shapely.box(0, 0, 1, 1), "far"
+ZONES = ZONES.set_crs(32612)  # GeoPandas 1.1.0 forgets it when a row is added
 AGG = {"fare": ["sum", "mean", "min", "max"], "seats": ["sum", "max"]}
 
 

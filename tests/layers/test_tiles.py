@@ -10,7 +10,6 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
-from rasterio.merge import merge
 
 import rasterpoly
 from rasterpoly.adapters.sources import open_bands
@@ -58,17 +57,18 @@ def test_any_cut_in_any_order(tmp_path, seed):
         assert_same_rows(pd.concat(rasterpoly.iter_vectorize(tiles, window=7, **options)), expected)
 
 
-@pytest.mark.filterwarnings("ignore:Use `@` matmul")  # within rasterio.merge
 @pytest.mark.parametrize("nodatas", [(0, 0, 0), (0, 3, None), (np.nan,) * 3])
 def test_gaps_count_for_nothing_and_later_tiles_win_where_they_count(tmp_path, nodatas):
-    rng, tiles = np.random.default_rng(3), []
+    rng, tiles, merged = np.random.default_rng(3), [], np.full((35, 41), -1, "f4")
     for number, (nodata, corner) in enumerate(
         zip(nodatas, [(0, 0), (9, 12), (15, -4)], strict=True)
     ):
         pixels = blobs(rng, (20, 25), 4).astype("f4")
         pixels[pixels == 1] = 1 if nodata is None else nodata
         tiles.append(save_tile(tmp_path / f"{number}.tif", pixels, *corner, nodata=nodata))
-    merged, transform = merge(tiles[::-1], nodata=-1)
+        place = merged[corner[0] :, corner[1] + 4 :][:20, :25]
+        np.copyto(place, pixels, where=(pixels != nodata) & ~np.isnan(pixels))
+    transform = Affine(UTM.a, 0, UTM.c - 4 * UTM.a, 0, UTM.e, UTM.f)
     expected = rasterpoly.vectorize(merged, nodata=-1, transform=transform, crs=32612)
     assert_same_rows(rasterpoly.vectorize(tiles), expected)
     assert_same_rows(rasterpoly.vectorize_dask(tiles, window=8).compute(), expected)
@@ -76,7 +76,7 @@ def test_gaps_count_for_nothing_and_later_tiles_win_where_they_count(tmp_path, n
         assert_same_rows(rasterpoly.vectorize((one, other, tiles[2])), expected)
     stats = rasterpoly.zonal_stats(shapely.box(*expected.total_bounds), tiles, "count")
     assert stats["count"][0] == expected["pixels"].sum()
-    assert pickle.loads(pickle.dumps(open_bands(tiles))).shape == merged.shape[1:]
+    assert pickle.loads(pickle.dumps(open_bands(tiles))).shape == merged.shape
 
 
 def test_transparent_pixels_let_earlier_tiles_through(tmp_path):
