@@ -15,7 +15,7 @@ from rasterpoly.adapters.geometries import as_geometries
 from rasterpoly.crossing.pairs import arrange_pairs
 from rasterpoly.export.batches import Batch, Column, Features, holds_geometries
 from rasterpoly.export.files import STANDARD_OUTPUT, Output
-from rasterpoly.export.tables import arrow_type, to_arrow
+from rasterpoly.export.tables import to_arrow
 from rasterpoly.jit import Array
 from rasterpoly.joins.join_rows import joined_rows
 from rasterpoly.joins.matcher import JoinCounts, Matcher, Matches, Tally
@@ -82,7 +82,7 @@ class _Rows:
         ]
         self.names = [name for name, _ in columns]
         self.right = [
-            column if holds_geometries(column) else to_arrow(name, column, arrow_type(name, column))
+            column if holds_geometries(column) else to_arrow(name, column)
             for name, column in columns[len(self.schema) + (how == "right") :]
         ]
         if matcher.rule.max_distance is not None:
