@@ -54,6 +54,15 @@ def validity_buffer(is_present: Array) -> pa.Buffer | None:
     return None if is_present.all() else from_numbers(is_present).buffers()[1]
 
 
+def offsets_in(column: pa.Array) -> Array:
+    """Where each row of text or bytes starts in the column's data, and where the last ends."""
+    is_large = column.type in (pa.large_string(), pa.large_binary())
+    width = np.dtype(np.int64 if is_large else np.int32)
+    return np.frombuffer(
+        column.buffers()[1], width, len(column) + 1, width.itemsize * column.offset
+    )
+
+
 def offsets_buffer(offsets: Array) -> pa.Buffer:
     if offsets[-1] > _MOST_OFFSET:
         raise ValueError(

@@ -1,6 +1,7 @@
 """Measuring a raster's pixels on the ellipsoid of its CRS."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -76,6 +77,7 @@ def _former(transform: Affine, crs: pyproj.CRS) -> Callable[[Array, Array], Arra
     return forms_at
 
 
+@lru_cache(maxsize=16)  # a join asks for every chunk
 def places_in_space(crs: pyproj.CRS) -> tuple[Callable[[Array, Array], Array], float]:
     """From x and y to metres from the Earth's centre; and about how many metres a unit is."""
     unit, base = crs.axis_info[0].unit_conversion_factor, crs.geodetic_crs

@@ -104,10 +104,12 @@ class Locator:
         """For all but the points that `inside` picks out, whose distance is 0."""
         misses = np.isfinite(xs) & np.isfinite(ys)
         misses[inside] = False
-        found = Nearest(np.full(len(xs), -1), np.full(len(xs), np.nan), np.empty((2, 0), np.int64))
         if misses.any():
             ruler = self._ruler or self.prepare_to_measure()
             found = ruler.measure(xs, ys, np.flatnonzero(misses), furthest, threads)
+        else:
+            no_ties = np.empty((2, 0), np.int64)
+            found = Nearest(np.full(len(xs), -1), np.full(len(xs), np.nan), no_ties)
         found.distances[inside] = 0
         return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from threading import Event
 
 import numpy as np
@@ -92,9 +92,9 @@ class _Rows:
 
     def write(self, threads: int, progress: bool) -> JoinCounts:
         with closing(match_in_order(self.points, None, self.matcher, threads, progress)) as matched:
-            first = list(zip(range(1), matched, strict=False))
+            first = list(islice(matched, 1))  # it shows whether the points have heights
             has_z = set(self.points.has_z)
-            batches = self._batches(chain((each for _, each in first), matched), has_z)
+            batches = self._batches(chain(first, matched), has_z)
             with closing(in_background(batches, Event()) if threads > 1 else batches) as stream:
                 self.output.write(
                     self._features(stream, has_z),

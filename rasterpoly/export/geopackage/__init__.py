@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from rasterpoly.adapters.arrow import offsets_in
 from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.geopackage import catalog, rtree
 from rasterpoly.export.geopackage.style import Classes
@@ -83,8 +84,8 @@ def _rows_of(batch: Batch, layer: Layer, srs_id: int) -> _Rows:
     headers["flags"] = _LITTLE_ENDIAN + _HAS_BOX * has_box + _IS_EMPTY * is_empty
     header_sizes = np.where(has_box, _HEADER.itemsize, _BYTES_WITHOUT_BOX)
 
-    validity, ends, data = wkb.buffers()
-    offsets = np.frombuffer(ends, np.int32, len(wkb) + 1, 4 * wkb.offset)
+    validity, _, data = wkb.buffers()
+    offsets = offsets_in(wkb)
     data = np.frombuffer(data, np.uint8)
     is_large = np.diff(offsets) > _LARGE_BYTES
     large = [

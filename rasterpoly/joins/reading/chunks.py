@@ -16,6 +16,7 @@ from geopandas.array import GeometryArray
 from rasterpoly.flat import MISSING, POINT, Flat, offsets_of
 from rasterpoly.jit import Array
 from rasterpoly.joins.names import free_name
+from rasterpoly.joins.reading.columns import Coordinates
 
 CHUNK_ROWS = 2**17
 
@@ -64,6 +65,7 @@ class Points(ABC):
     names: list[str]  # of the columns
     expected_rows: int
     has_own_geometry: bool = False  # or it has columns of coordinates
+    coordinates: Coordinates | None = None
     has_z: set[bool]  # what its points are known to have
     other_geometries: dict[str, pyproj.CRS | None]  # further columns of WKB
 
@@ -86,8 +88,10 @@ class Points(ABC):
         """
         return None if how == "right" or self.has_own_geometry else []
 
-    def finish(self) -> None:  # noqa: B027  most sources have nothing to check
+    def finish(self) -> None:
         """After the last chunk: refuse what only the whole shows to be wrong."""
+        if self.coordinates is not None:
+            self.coordinates.finish()
 
     def survey(self, threads: int) -> None:  # noqa: B027
         """Settle the types, so that `Revised` is not raised again."""
@@ -116,11 +120,3 @@ def points_of(chunks: list[Chunk], crs: pyproj.CRS | None) -> GeometryArray:
             shapes[is_located] = shapely.points(xs[is_located], ys[is_located])
         geometries.append(shapes)
     return GeometryArray(np.concatenate(geometries), crs)
-
-
-def located(xs: Array, ys: Array) -> tuple[Array, Array]:
-    """With NaN for both where either is not finite."""
-    is_finite = np.isfinite(xs) & np.isfinite(ys)
-    if is_finite.all():
-        return xs, ys
-    return np.where(is_finite, xs, np.nan), np.where(is_finite, ys, np.nan)

@@ -7,9 +7,9 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyproj
 
 from rasterpoly.jit import Array
-from rasterpoly.joins.reading.chunks import located
 
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
@@ -65,6 +65,19 @@ def coordinate_names(
     return found[0]
 
 
+def located(xs: Array, ys: Array) -> tuple[Array, Array]:
+    """With NaN for both where either is not finite."""
+    is_finite = np.isfinite(xs) & np.isfinite(ys)
+    if is_finite.all():
+        return xs, ys
+    return np.where(is_finite, xs, np.nan), np.where(is_finite, ys, np.nan)
+
+
+def refuse_repeats(source: str, names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"{source} has two columns named {max(names, key=names.count)!r}")
+
+
 class Coordinates:
     """Two columns, read as counting east and north whichever way their headers count."""
 
@@ -72,10 +85,11 @@ class Coordinates:
         self, source: str, names: tuple[str, str], units: Sequence[str] = ("", "")
     ) -> None:
         self.names, self.units = names, units
-        self.in_degrees = all(
+        in_degrees = all(
             _bare(name) in known for name, known in zip(names, _DEGREE_NAMES, strict=True)
         )
-        self.axes = [Numbers(source, name, self.in_degrees) for name in names]
+        self.crs = pyproj.CRS(4326) if in_degrees else None
+        self.axes = [Numbers(source, name, in_degrees) for name in names]
 
     def read(self, columns: Sequence[pa.Array], row_numbers: Sequence[int]) -> tuple[Array, Array]:
         xs, ys = (

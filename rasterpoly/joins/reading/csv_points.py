@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyproj
 
 from rasterpoly.adapters.arrow import from_numbers
 from rasterpoly.joins.reading import csv_types
 from rasterpoly.joins.reading.chunks import Chunk, Points, Reading, Revised
-from rasterpoly.joins.reading.columns import Coordinates, Numbers
+from rasterpoly.joins.reading.columns import Coordinates, Numbers, refuse_repeats
 from rasterpoly.joins.reading.csv_head import read_head
 from rasterpoly.joins.reading.csv_rows import Block, is_filled, read_blocks, rows_in
 from rasterpoly.threads import ordered_map
@@ -24,6 +23,8 @@ _BYTES_PER_ROW = 40  # a guess, by which to size the index
 
 class CsvPoints(Points):
     """The types are guessed from the first rows, so that most files are read only once."""
+
+    coordinates: Coordinates
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self.name = str(path)
@@ -36,14 +37,11 @@ class CsvPoints(Points):
         if any(units):
             _log.warning("%s: skipped the row of units below the header", path)
         self.coordinates = Coordinates(self.name, names, units)
-        self.crs = pyproj.CRS(4326) if self.coordinates.in_degrees else None
+        self.crs = self.coordinates.crs
         self.expected_rows = path.stat().st_size // _BYTES_PER_ROW
         header = self.layout.header
         self.names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
-        if len(set(self.names)) < len(header):
-            raise ValueError(
-                f"{path} has two columns named {max(self.names, key=self.names.count)!r}"
-            )
+        refuse_repeats(self.name, self.names)
         self._forms, self._lock = dict.fromkeys(self.names, 0), threading.Lock()
         self._unnamed = {name for name, given in zip(self.names, header, strict=True) if not given}
         self._schema: pa.Schema | None = None
@@ -99,7 +97,7 @@ class CsvPoints(Points):
         return None if how == "right" else names
 
     def finish(self) -> None:
-        self.coordinates.finish()
+        super().finish()
         for column in self._summed.values():
             column.finish()
 

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from rasterpoly.adapters.arrow import from_numbers, validity_buffer
+from rasterpoly.adapters.arrow import from_numbers, offsets_in, validity_buffer
 from rasterpoly.jit import Array, frozen, inlined, int64, kernel
 
 WHOLE, POINT_ZERO, FRACTION, TEXT = 1, 2, 4, 8  # as in 1, 1.0 and 1.5
@@ -31,7 +31,7 @@ def type_for(forms: int, is_for_shapefile: bool) -> pa.DataType:
 
 def examine(cells: pa.Array) -> tuple[int, pa.Array | None]:
     """The cells' forms, and their numbers if they are numbers. Empty cells are missing."""
-    offsets = frozen(np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset))
+    offsets = frozen(offsets_in(cells))
     text = frozen(np.frombuffer(cells.buffers()[2] or b"", np.uint8))
     forms, short = _forms(text, offsets, _POWERS)
     if forms & TEXT:
@@ -52,8 +52,7 @@ def examine(cells: pa.Array) -> tuple[int, pa.Array | None]:
 
 def with_nulls(cells: pa.Array) -> pa.Array:
     """With its empty cells missing."""
-    _, ends, text = cells.buffers()
-    offsets = np.frombuffer(ends, np.int32, len(cells) + 1, 4 * cells.offset)
+    offsets, text = offsets_in(cells), cells.buffers()[2]
     buffers = [validity_buffer(offsets[1:] > offsets[:-1]), pa.py_buffer(offsets), text]
     return pa.Array.from_buffers(pa.string(), len(cells), buffers)
 

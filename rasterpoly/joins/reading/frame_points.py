@@ -11,8 +11,8 @@ from rasterpoly.adapters.geometries import as_geometries, point_coordinates
 from rasterpoly.export.frames import named_columns
 from rasterpoly.export.tables import arrow_type, to_arrow
 from rasterpoly.joins.names import free_name
-from rasterpoly.joins.reading.chunks import CHUNK_ROWS, Chunk, Points, Reading, located, points_of
-from rasterpoly.joins.reading.columns import Coordinates, coordinate_names
+from rasterpoly.joins.reading.chunks import CHUNK_ROWS, Chunk, Points, Reading, points_of
+from rasterpoly.joins.reading.columns import Coordinates, coordinate_names, located
 
 
 class FramePoints(Points):
@@ -23,12 +23,12 @@ class FramePoints(Points):
         self.columns = named_columns(frame)
         self.names = list(self.columns)
         if self.has_own_geometry and reading.x is None:
-            self.crs, self.coordinates = frame.crs, None
+            self.crs = frame.crs
             self.placing = [str(frame.active_geometry_name)]
         else:
             names = coordinate_names(self.name, list(self.columns), reading.x, reading.y)
             self.coordinates, self.placing = Coordinates(self.name, names), list(names)
-            self.crs = pyproj.CRS(4326) if self.coordinates.in_degrees else None
+            self.crs = self.coordinates.crs
         self._types: dict[str, pa.DataType] = {}
 
     @property
@@ -56,10 +56,6 @@ class FramePoints(Points):
             kinds = ", ".join(self.frame.geom_type.dropna().unique())
             raise ValueError(f"{self.name} holds {kinds}; expected only points")
         return Chunk(table, *located(*found))
-
-    def finish(self) -> None:
-        if self.coordinates is not None:
-            self.coordinates.finish()
 
     def frame_of(self, chunks: list[Chunk], crs: pyproj.CRS | None) -> GeoDataFrame:
         """The chunks need no columns."""

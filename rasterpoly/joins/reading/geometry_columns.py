@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyproj
 import shapely
 
+from rasterpoly.adapters.arrow import offsets_in
 from rasterpoly.adapters.geometries import point_coordinates
 from rasterpoly.adapters.placement import checked_crs
 from rasterpoly.jit import Array
-from rasterpoly.joins.reading.chunks import located
+from rasterpoly.joins.reading.columns import located
 
 _USUAL_NAMES = ("geometry", "geom", "wkb", "wkb_geometry")  # of WKB that nothing marks as such
 _PLAIN_POINT = np.dtype([("order", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
@@ -79,12 +80,9 @@ def points_in(column: pa.Array, source: str) -> tuple[Array, Array, Array | None
 def _plain_points(wkb: pa.Array) -> tuple[Array, Array] | None:
     """If all are missing or little-endian 2-D points, their bytes are an array of records."""
     present = wkb.drop_null() if wkb.null_count else wkb
-    width = np.dtype(np.int32 if wkb.type == pa.binary() else np.int64)
     records = np.empty(0, _PLAIN_POINT)
     if len(present):
-        offsets = np.frombuffer(
-            present.buffers()[1], width, len(present) + 1, width.itemsize * present.offset
-        )
+        offsets = offsets_in(present)
         if (np.diff(offsets) != _PLAIN_POINT.itemsize).any():
             return None
         records = np.frombuffer(present.buffers()[2], _PLAIN_POINT, len(present), int(offsets[0]))

@@ -110,9 +110,9 @@ def _parquet_sections(
         rows = size = 0
         for number in range(metadata.num_row_groups):
             group = metadata.row_group(number)
-            groups = [*groups, number]
-            rows = rows + group.num_rows
-            size = size + group.total_byte_size
+            groups.append(number)
+            rows += group.num_rows
+            size += group.total_byte_size
             if rows >= CHUNK_ROWS or size >= _CHUNK_BYTES or number == metadata.num_row_groups - 1:
                 step = min(max(rows * _CHUNK_BYTES // max(size, 1), 1), CHUNK_ROWS)
                 pieces = numbered(

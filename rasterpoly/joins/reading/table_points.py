@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyproj
 import shapely
 
 from rasterpoly.adapters import vector_files
 from rasterpoly.joins.reading.chunks import CHUNK_ROWS, Chunk, Points, Reading
-from rasterpoly.joins.reading.columns import Coordinates, coordinate_names
+from rasterpoly.joins.reading.columns import Coordinates, coordinate_names, refuse_repeats
 from rasterpoly.joins.reading.geometry_columns import geometry_columns, points_in
 
 MOST_SECTION_ROWS = 2**21
@@ -31,12 +30,9 @@ class TablePoints(Points):
         self, name: str, schema: pa.Schema, read: Sections, rows: int, reading: Reading
     ) -> None:
         self.name, self.expected_rows, self._read = name, rows, read
-        if len(set(schema.names)) < len(schema):
-            raise ValueError(
-                f"{name} has two columns named {max(schema.names, key=schema.names.count)!r}"
-            )
+        refuse_repeats(name, schema.names)
         self.other_geometries, hidden = geometry_columns(schema)
-        self.has_z, self.is_repeatable, self.coordinates = set(), True, None
+        self.has_z, self.is_repeatable = set(), True
         self.has_own_geometry = bool(self.other_geometries) and reading.x is None
         if self.has_own_geometry:
             self._placing = [next(iter(self.other_geometries))]
@@ -47,7 +43,7 @@ class TablePoints(Points):
                 name, coordinate_names(name, schema.names, reading.x, reading.y)
             )
             self._placing, self.has_z = list(self.coordinates.names), {False}
-            self.crs = pyproj.CRS(4326) if self.coordinates.in_degrees else None
+            self.crs = self.coordinates.crs
         self._fields = {field.name: plain_field(field) for field in schema}
         self.names = [
             each
@@ -89,10 +85,6 @@ class TablePoints(Points):
                 f"{self.name} has points with and without heights, and can be read only once; "
                 "pass a table or a file"
             )
-
-    def finish(self) -> None:
-        if self.coordinates is not None:
-            self.coordinates.finish()
 
     def _column(self, piece: Piece, name: str) -> pa.Array:
         """The files of a folder may lack a column, or have it in a narrower type."""
