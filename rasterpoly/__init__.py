@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rasterpoly.forks import wait_for_loading
+from rasterpoly.core.forks import wait_for_loading
 
 if TYPE_CHECKING:
     from rasterpoly.export.files import write

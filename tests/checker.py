@@ -8,8 +8,8 @@ from rasterio import features
 from scipy import ndimage, sparse
 
 import rasterpoly
-from rasterpoly.adapters.frames import collect
-from rasterpoly.options import Options
+from rasterpoly.adapters.results.frames import collect
+from rasterpoly.core.options import Options
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare
 

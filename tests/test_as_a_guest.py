@@ -14,8 +14,8 @@ import shapely
 from geopandas.testing import assert_geodataframe_equal
 
 import rasterpoly
-from rasterpoly import limits
-from rasterpoly.adapters import assembly
+from rasterpoly.adapters.results import assembly
+from rasterpoly.core import limits
 from tests.common import ROOT, run_python
 
 SAMPLE = ROOT / "data" / "landcover.tif"

@@ -16,7 +16,7 @@ _SCRIPT = """
         print(ask(numpy.zeros(1)), "compiled" if compiles.buffer else "loaded", end="")
     """
 _PROBE = """
-from rasterpoly.jit import kernel
+from rasterpoly.core.jit import kernel
 from rasterpoly.probe_middle import middle
 
 @kernel
@@ -24,7 +24,7 @@ def ask(array):
     return middle(array)
 """
 _MIDDLE = """
-from rasterpoly.jit import inlined
+from rasterpoly.core.jit import inlined
 from rasterpoly.probe_constants import (
     ANSWER,
 )

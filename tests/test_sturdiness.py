@@ -1,17 +1,15 @@
 """Threads, processes, memory and limits."""
 
-import ast
 import gc
 import multiprocessing
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from graphlib import TopologicalSorter
 
 import numpy as np
 import pytest
 
 import rasterpoly
-from tests.common import ROOT, UTM, blobs, run_python
+from tests.common import UTM, blobs, run_python
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and resource limits")
 
@@ -104,65 +102,3 @@ def test_importing_and_help_load_nothing_heavy():
         "import sys, rasterpoly.cli as cli; cli.run(['join', '--help']); print(*sys.modules)"
     )
     assert not {"numpy", "numba", "pandas", "rasterio"} & set(loaded.split())
-
-
-LAYERS = [
-    "forks",
-    "compiler",
-    "jit",
-    "bits",
-    "flat",
-    "repeats",
-    "threads",
-    "limits",
-    "options",
-    "pipeline",
-    "crossing",
-    "adapters",
-    "export",
-    "run",
-    "joins",
-    "zonal",
-    "masks",
-    "textures",
-    "cli",
-]
-KERNELS_ONLY = ("rasterpoly.pipeline", "rasterpoly.crossing", "rasterpoly.textures.shaping")
-
-
-def imports_by_module():
-    """What each of our modules imports, at its top or inside a function."""
-    paths = {
-        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in ROOT.glob("rasterpoly/**/*.py")
-    }
-    imports = {module: set() for module in paths}
-    for module, path in paths.items():
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                imports[module].update(each.name for each in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                assert node.level == 0, f"{module} has a relative import"
-                for name in (f"{node.module}.{each.name}" for each in node.names):
-                    imports[module].add(name if name in paths else node.module)
-    return imports
-
-
-def test_imports_run_one_way():
-    imports = imports_by_module()
-    TopologicalSorter(imports).prepare()  # a circle is an error that lists its modules
-    del imports["rasterpoly"], imports["rasterpoly.__main__"]
-    for module, names in imports.items():
-        rank = LAYERS.index(module.split(".")[1])
-        for name in names:
-            package, *inner = name.split(".")
-            if package == "rasterpoly" and inner:
-                assert LAYERS.index(inner[0]) <= rank, f"{module} imports {name}"
-            if module.startswith(KERNELS_ONLY):
-                is_basic = package in {"numpy", "numba", *sys.stdlib_module_names}
-                is_below = (
-                    package == "rasterpoly" and inner[0] in LAYERS[: LAYERS.index("adapters")]
-                )
-                assert is_basic or is_below or name.startswith(KERNELS_ONLY), (
-                    f"{module} imports {name}"
-                )

@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from rasterpoly import __version__
-from rasterpoly.cli import annotate, join, outline, rasterize, stats, validate, vectorize
+from rasterpoly.cli import annotate, join, outline, rasterize, shared, stats, validate, vectorize
 
 _M_ARENA_MAX = -8
 
@@ -41,7 +41,16 @@ def run(arguments: list[str] | None = None) -> int:
     except MemoryError as error:
         return _fail(f"out of memory: {error}", 1)
     except (ValueError, TypeError, OSError, LookupError) as error:
-        return _fail(str(error), 1)
+        return _fail(in_flags(str(error), arguments), 1)
+
+
+def in_flags(message: str, arguments: list[str] | None) -> str:
+    """The library's advice, such as ``pass overwrite=True``, as the running command spells it."""
+    names = [each for each in arguments or sys.argv[1:] if each in commands.commands]
+    for flag in commands.commands[names[0]].params if names else ():
+        if isinstance(flag, click.Option):
+            message = shared.with_flag(message, flag)
+    return message
 
 
 def _fail(message: str, status: int) -> int:
@@ -62,7 +71,9 @@ def _share_one_heap() -> None:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # so that staged files are cleared away
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         signal.signal(signal.SIGHUP, _hang_up)
     if sys.stderr is None:  # closed by the caller

@@ -50,9 +50,7 @@ _STATISTICS = ("sum", "mean", "min", "max")
 @click.option("--layer", help="Where POLYGONS has several layers.")
 @shared.raster_flags
 @shared.output_flags
-def command(
-    points: str, polygons: str, out: str, count: bool, keep_crs: bool, **flags: Any
-) -> None:
+def command(points: str, polygons: str, out: str, count: bool, **flags: Any) -> None:
     """Give each point the attributes of the polygon that holds it.
 
     POINTS is a CSV, Parquet or vector file of any size, or a folder of Parquet files. POLYGONS is a
@@ -67,7 +65,7 @@ def command(
         for name in (name for listed in flags.pop(statistic) for name in listed.split(",")):
             agg.setdefault(name.strip(), []).append(statistic)
     options = shared.given(flags)
-    options.update(rfc7946=not keep_crs, progress=sys.stderr.isatty())
+    options.update(progress=sys.stderr.isatty())
     with shared.reporting_notes():
         if count or agg:
             options.pop("how", None)  # every polygon is written

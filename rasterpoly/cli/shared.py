@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -158,10 +159,24 @@ picture_flags = flags(
 output_flags = flags(
     click.option("--precision", type=int, help="GeoJSON: decimals to round coordinates to."),
     click.option(
-        "--keep-crs", is_flag=True, help="GeoJSON: keep the CRS, not longitude and latitude."
+        "--keep-crs",
+        "rfc7946",
+        is_flag=True,
+        flag_value=False,
+        default=True,
+        help="GeoJSON: keep the CRS, not longitude and latitude.",
     ),
     picture_flags,
 )
+
+
+def with_flag(message: str, flag: click.Option) -> str:
+    """A switch takes the place of its option's value too. Any other flag keeps the value."""
+    option = rf"(?<![^\s(]){flag.name}="
+    if flag.is_flag:
+        return re.sub(f"{option}(True|False)", flag.opts[-1], message)
+    message = re.sub(rf"{option}(?=[\s,;)]|$)", flag.opts[-1], message)
+    return re.sub(option, f"{flag.opts[-1]} ", message)
 
 
 def report(message: str) -> None:
@@ -185,7 +200,7 @@ def get_ready(threads: int | None = None) -> None:
     if threads is not None:
         import pyarrow
 
-        from rasterpoly.threads import thread_count
+        from rasterpoly.core.threads import thread_count
 
         threads = thread_count(threads)
         pyarrow.set_cpu_count(threads)

@@ -32,7 +32,7 @@ def _box(text: str) -> Any:
 @click.option("--to-crs", help="Reproject the polygons, such as to EPSG:32632.")
 @click.option("--layer", help="The name of the layer in OUT.")
 @shared.output_flags
-def command(paths: tuple[str, ...], bounds: Any, keep_crs: bool, **flags: Any) -> None:
+def command(paths: tuple[str, ...], bounds: Any, **flags: Any) -> None:
     """Turn a raster of any size into polygons.
 
     RASTER may also be several tiles on one grid, or a folder of them. OUT is a .geojson,
@@ -48,5 +48,5 @@ def command(paths: tuple[str, ...], bounds: Any, keep_crs: bool, **flags: Any) -
 
     shared.get_ready()
     source = rasters[0] if len(rasters) == 1 else rasters
-    rows = convert(source, out, rfc7946=not keep_crs, progress=sys.stderr.isatty(), **options)
+    rows = convert(source, out, progress=sys.stderr.isatty(), **options)
     shared.report(f"{rows:,} polygons to {out} in {time.perf_counter() - started:.1f} s")

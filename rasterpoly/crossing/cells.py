@@ -9,7 +9,7 @@ list. The lists lie end to end in one array, each with a *group* for each polygo
 `work` is about how many edge tests the slab tree would save a point in this cell.
 """
 
-from rasterpoly.jit import Array, inlined
+from rasterpoly.core.jit import Array, inlined
 
 EMPTY = -1
 END = -1

@@ -4,7 +4,7 @@ Edge number e runs from point e to point e + 1, so a ring's last point starts no
 a row: the even-odd rule takes all its rings together, whichever parts they belong to.
 """
 
-from rasterpoly.jit import Array, inlined
+from rasterpoly.core.jit import Array, inlined
 
 
 @inlined

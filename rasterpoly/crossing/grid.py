@@ -18,6 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat, rings_of
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.crossing.axis import Axis, cell_along, cell_span
 from rasterpoly.crossing.cells import (
     EMPTY,
@@ -32,8 +34,6 @@ from rasterpoly.crossing.cells import (
 )
 from rasterpoly.crossing.edges import height_at
 from rasterpoly.crossing.layout import Layout, lay_out
-from rasterpoly.flat import Flat, rings_of
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 _ENTRY = np.dtype([("edge", "i4"), ("owner", "i4")])  # see pack_edge and pack_owner
 _TESTS_PER_COVER = 16  # what the slab tree spends on a polygon that the grid gets for nothing

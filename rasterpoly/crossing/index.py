@@ -12,15 +12,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array, frozen
+from rasterpoly.core.limits import require_memory
+from rasterpoly.core.threads import map_slices
 from rasterpoly.crossing import queries, slab_queries
 from rasterpoly.crossing.grid import Grid, build_grid
 from rasterpoly.crossing.pairs import arrange_pairs
 from rasterpoly.crossing.slabs import MAX_COORDINATE, SlabTree, build_slab_tree
 from rasterpoly.crossing.sorting import z_order
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, frozen
-from rasterpoly.limits import require_memory
-from rasterpoly.threads import map_slices
 
 THE_ONLY_POLYGON = frozen(np.empty(0, np.int64))  # in place of a polygon number for each point
 _LEAST_PER_THREAD = 50_000

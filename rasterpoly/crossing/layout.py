@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array, kernel
 from rasterpoly.crossing.axis import Axis, cell_along, make_axis
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, kernel
 
 _MAX_CELLS = 2**24
 _FILL = 6  # the most cells that edges and polygons may fill, for each vertex and each cell

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rasterpoly.flat import Flat, rings_of
-from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
+from rasterpoly.core.flat import Flat, rings_of
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record
 
 # An inner node has the children `first` and `first` + 1. A leaf has `edges` from edge `first`.
 _NODE = record(low=("f8", (3,)), high=("f8", (3,)), first="i4", edges="i4", polygon="i4")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, int64, kernel
+from rasterpoly.core.jit import Array, helper, int64, kernel
 
 _ROUNDING = 2.0**-51  # above (3 + 16ε)ε, Shewchuk's bound for this determinant
 _UNDERFLOW = 2.0**-1000

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from rasterpoly.core.jit import Array, kernel
 from rasterpoly.crossing.axis import Axis, cell_along, make_axis
-from rasterpoly.jit import Array, kernel
 
 _PATIENCE = 64  # columns and points tried for a box before it is given the benefit of the doubt
 _POINTS_PER_CELL = 8

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat, rings_of
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.crossing.axis import cell_along
 from rasterpoly.crossing.cells import (
     EMPTY,
@@ -18,8 +20,6 @@ from rasterpoly.crossing.cells import (
 from rasterpoly.crossing.edges import ends_of
 from rasterpoly.crossing.grid import Grid
 from rasterpoly.crossing.rule import INSIDE, OUTSIDE, location_from, meet_ray
-from rasterpoly.flat import Flat, rings_of
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
 
 _BLOCK = 512  # cells are fetched for this many points first, so that the cache misses overlap
 _NO_GROUP = -1

@@ -1,7 +1,7 @@
 """The one crossing rule, which every point query uses."""
 
+from rasterpoly.core.jit import inlined
 from rasterpoly.crossing.orientation import orientation
-from rasterpoly.jit import inlined
 
 INSIDE, BOUNDARY, OUTSIDE = 1, 0, -1
 

@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.bits import trailing_zeros
+from rasterpoly.core.bits import trailing_zeros
+from rasterpoly.core.flat import Flat, rings_of
+from rasterpoly.core.jit import Array, frozen, helper, inlined, int64, kernel, record
 from rasterpoly.crossing.edges import ends_of
 from rasterpoly.crossing.rule import meet_ray
-from rasterpoly.flat import Flat, rings_of
-from rasterpoly.jit import Array, frozen, helper, inlined, int64, kernel, record
 
 # Rows and columns count from the window's corner.
 SPAN = record(row="i4", start="i4", stop="i4", weight="f8")

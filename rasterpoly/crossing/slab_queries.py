@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.jit import Array, helper, inlined, kernel
 from rasterpoly.crossing.edges import ends_of, rounding_slack
 from rasterpoly.crossing.rule import OUTSIDE, location_from, meet_ray
 from rasterpoly.crossing.slabs import (
@@ -16,7 +17,6 @@ from rasterpoly.crossing.slabs import (
     leaf_of,
 )
 from rasterpoly.crossing.sorting import sort_by_keys
-from rasterpoly.jit import Array, helper, inlined, kernel
 
 _POLYGON, _ON_EDGE = 0, 1  # the columns of a hit
 

@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array, helper, inlined, kernel
+from rasterpoly.core.limits import require_memory
 from rasterpoly.crossing.edges import ends_of, height_at
 from rasterpoly.crossing.sorting import sort_by_keys
 from rasterpoly.crossing.trapezoids import cut_into_trapezoids
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, helper, inlined, kernel
-from rasterpoly.limits import require_memory
 
 MAX_COORDINATE = 1e300  # the bands need differences and sums that do not overflow
 

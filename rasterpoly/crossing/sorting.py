@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.core.jit import Array, helper, inlined, kernel
 
 _BITS = 20  # for each coordinate of a place on the Z-order curve
 

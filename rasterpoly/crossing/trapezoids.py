@@ -19,10 +19,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat, rings_of
+from rasterpoly.core.jit import Array, helper, inlined, kernel
 from rasterpoly.crossing.edges import ends_of
 from rasterpoly.crossing.sorting import sort_by_keys
-from rasterpoly.flat import Flat, rings_of
-from rasterpoly.jit import Array, helper, inlined, kernel
 
 # An upright edge is a trapezoid of no width, with itself as both sides. Points can only touch it.
 TRAPEZOID = np.dtype(

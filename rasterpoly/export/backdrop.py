@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.transforms import Affine2D
 
-from rasterpoly.adapters.layer import choose_layer
-from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.jit import Array
+from rasterpoly.adapters.rasters.band_view import choose_band
+from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.core.jit import Array
 
 _BACKDROP_SIDE = 1600
 _MARGIN, _LEAST_MARGIN = 0.04, 4  # a share of the result's size, and pixels
@@ -58,11 +58,11 @@ def _thinned(bands: Bands, top: int, bottom: int, columns: slice, step: int) -> 
         layers = bands.read(tuple(range(min(len(bands.dtypes), 4))), top, bottom, columns)[0]
         white = np.iinfo(layers.dtype).max if layers.dtype.kind == "u" else 1
         return np.asarray(np.clip(layers[:, ::step, ::step].transpose(1, 2, 0) / white, 0, 1))
-    layer = choose_layer(bands, (bands.chosen or 0) + 1)
-    pixels, counted = layer.read_masked(top, bottom, columns)
+    view = choose_band(bands, (bands.chosen or 0) + 1)
+    pixels, counted = view.read_masked(top, bottom, columns)
     pixels, hidden = pixels[::step, ::step], False if counted is None else ~counted[::step, ::step]
     if bands.palette is None:
-        real = np.where(hidden, np.nan, layer.packing.unpack(pixels))
+        real = np.where(hidden, np.nan, view.packing.unpack(pixels))
         return np.ma.masked_invalid(real.astype(float))
     colours = bands.palette.take(pixels, axis=0, mode="clip")
     colours[..., 3] = np.where(hidden, 0, colours[..., 3] // 3)  # faint, beside the result's own

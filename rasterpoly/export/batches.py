@@ -6,37 +6,33 @@ Nothing here imports pandas or Arrow, so a job that has no use for them never wa
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pyproj
 import shapely
 
-from rasterpoly import flat
-from rasterpoly.adapters.geometries import KIND_NAMES
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.adapters.tables.columns import Column, holds_geometries
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import KIND_NAMES
+from rasterpoly.core.jit import Array
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pyarrow as pa
 
-Column: TypeAlias = "Array | pd.Series | pa.Array | pa.ChunkedArray"
 # A frame's geometries stay Shapely's, since the flat form has no collections, M values or mixed Z.
-Geometries: TypeAlias = Flat | Array
+FlatOrShapely: TypeAlias = Flat | Array
 
 _VERTICES = 2**17
 _FEW_ROWS, _ROWS_AT_A_TIME = 2**10, 2**17
 _BYTES_PER_VERTEX = 40  # as text, which is what a row's properties are weighed against
-# GEOS writes the shortest digits that read back, but cuts them at this many decimals. Down to
-# 0.0001, where it turns to exponents, 17 digits need 20; its own "full precision" is 16.
-_WKT_DECIMALS = 20
 
 
 @dataclass(frozen=True)
 class Batch:
     columns: dict[str, Column]
-    geometry: Geometries
+    geometry: FlatOrShapely
 
     def __len__(self) -> int:
         return len(self.geometry.kinds if isinstance(self.geometry, Flat) else self.geometry)
@@ -93,19 +89,6 @@ class Features:
                 codes = 2 * shapely.get_type_id(geometry[rows]) + shapely.has_z(geometry[rows])
             found |= set(np.flatnonzero(np.bincount(codes[codes >= 0])).tolist())
         return sorted({KIND_NAMES[code // 2] + " Z" * (code % 2) for code in found})
-
-
-def exact_wkt(geometries: Any) -> Any:
-    """WKT that reads back as the same coordinates, for one geometry or an array."""
-    return shapely.to_wkt(geometries, rounding_precision=_WKT_DECIMALS)
-
-
-def is_series(column: Column) -> "TypeGuard[pd.Series]":
-    return hasattr(column, "iloc")
-
-
-def holds_geometries(column: Column) -> "TypeGuard[pd.Series]":
-    return is_series(column) and column.dtype.name == "geometry"
 
 
 def in_pieces(batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from rasterpoly.adapters.sources.tile_paths import tiles_in
-from rasterpoly.export.staging import PathLike, existing_files
+from rasterpoly.adapters.rasters.sources.tile_paths import tiles_in
+from rasterpoly.core.options import PathLike
+from rasterpoly.export.staging import existing_files
 
 
 def check_apart(outputs: Iterable[PathLike | None], inputs: Iterable[Any]) -> None:
@@ -67,7 +68,7 @@ def _names_of(source: Any) -> list[str]:
 
 def _files_behind(name: str, seen: set[str]) -> list[Path]:
     """The file, its companions, and the files that it refers to."""
-    from rasterpoly.adapters.sources.gdal import callers_settings, open_dataset, using_gdal
+    from rasterpoly.adapters.rasters.sources.gdal import callers_settings, open_dataset, using_gdal
 
     path = Path(name)
     if os.path.realpath(path) in seen:

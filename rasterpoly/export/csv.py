@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from rasterpoly.export.batches import Batch, Features, exact_wkt
-from rasterpoly.export.tables import converted, to_arrow
+from rasterpoly.adapters.tables.arrow_columns import to_arrow
+from rasterpoly.adapters.tables.columns import exact_wkt
+from rasterpoly.export.batches import Batch, Features
+from rasterpoly.export.tables import converted
 from rasterpoly.export.wkb import to_shapely
 
 # What a spreadsheet would run. Signed numbers and telephone numbers are not among them.

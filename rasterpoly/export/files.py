@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rasterpoly.adapters.placement import checked_crs
+from rasterpoly.core.options import PathLike
+from rasterpoly.core.threads import thread_count
 from rasterpoly.export.batches import Features
-from rasterpoly.export.staging import PathLike, check_target, staged
-from rasterpoly.threads import thread_count
+from rasterpoly.export.staging import check_target, staged
+from rasterpoly.geodesy.crs import checked_crs
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -113,37 +114,35 @@ class Output:
     def write(self, features: Features, from_csv: Iterable[str] | None = None) -> None:
         """Each format's libraries are imported only when it is asked for."""
         if self.to_crs is not None and features.crs is None:
-            raise ValueError(
-                "to_crs (--to-crs) needs a CRS to start from; pass crs=, or use set_crs"
-            )
+            raise ValueError("to_crs= needs a CRS to start from; pass crs=, or use set_crs")
         if self.to_crs is not None and not self._is_rfc7946:
-            from rasterpoly.export.reprojection.features import reprojected
+            from rasterpoly.export.to_crs import reprojected
 
             features = reprojected(features, self.to_crs, self.threads)
         if self.path == STANDARD_OUTPUT:
             _print(self._geojson(features))
             return
-        with staged(self.path, self.overwrite) as draft:
+        with staged(self.path, self.overwrite) as temporary:
             if self.suffix in _GEOJSON:
-                with draft.open("wb") as file:
+                with temporary.open("wb") as file:
                     file.writelines(self._geojson(features))
             elif self.suffix == ".csv":
                 from rasterpoly.export.csv import write_csv
 
-                with draft.open("wb") as file:
+                with temporary.open("wb") as file:
                     write_csv(features, file, from_csv, self.threads)
             elif self.suffix in _PARQUET:
                 from rasterpoly.export.parquet import write_parquet
 
-                write_parquet(features, draft, self.threads)
+                write_parquet(features, temporary, self.threads)
             elif self.suffix == ".gpkg":
                 from rasterpoly.export.geopackage import write_geopackage
 
-                write_geopackage(features, draft, Path(self.path), self.layer, self.threads)
+                write_geopackage(features, temporary, Path(self.path), self.layer, self.threads)
             else:
                 from rasterpoly.export.ogr import write_ogr
 
-                write_ogr(features, draft, Path(self.path), self.layer, self.threads)
+                write_ogr(features, temporary, Path(self.path), self.layer, self.threads)
 
     def _geojson(self, features: Features) -> Iterable[bytes]:
         from rasterpoly.export.geojson import geojson_chunks

@@ -6,8 +6,9 @@ from dataclasses import replace
 import pandas as pd
 from geopandas import GeoDataFrame, GeoSeries
 
-from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.export.batches import Batch, Features, holds_geometries
+from rasterpoly.adapters.tables.columns import by_text_names, holds_geometries, named_columns
+from rasterpoly.core.geometries import as_geometries
+from rasterpoly.export.batches import Batch, Features
 
 
 def checked_frame(frame: object) -> GeoDataFrame:
@@ -24,21 +25,13 @@ def features_of(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features
     return _features(frame, named_columns(frame), kinds)
 
 
-def named_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
-    """As in GeoPandas, an index that means something becomes columns."""
-    table, index = frame, frame.index
-    if any(index.names) or (len(index) and index.dtype.kind not in "iu"):
-        table = pd.DataFrame(frame, copy=False).reset_index(allow_duplicates=True)
-    return _by_text_names(table)
-
-
 def features_with_layout(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features:
     """With all that pandas needs to make the same frame again: its index, order and dtypes."""
     import pyarrow as pa
 
-    from rasterpoly.export.tables import arrow_type
+    from rasterpoly.adapters.tables.arrow_columns import arrow_type
 
-    columns, index = _by_text_names(frame), frame.index
+    columns, index = by_text_names(frame), frame.index
     spatial = [name for name, column in columns.items() if holds_geometries(column)]
     table = pd.DataFrame(frame).set_axis(list(columns), axis=1)
     for name in spatial:
@@ -67,11 +60,3 @@ def _features(
     geometry = columns.pop(name).array
     whole = Batch(columns, as_geometries(geometry))
     return Features(whole, [whole], geometry.crs, kinds, name)
-
-
-def _by_text_names(table: pd.DataFrame) -> dict[str, pd.Series]:
-    names = [str(name) for name in table.columns.tolist()]
-    if len(set(names)) < len(names):
-        raise ValueError(f"two columns are named {max(names, key=names.count)!r}; rename one")
-    columns = (column for _, column in pd.DataFrame(table, copy=False).items())
-    return dict(zip(names, columns, strict=True))

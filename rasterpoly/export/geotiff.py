@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from affine import Affine
 
-from rasterpoly.adapters.dtypes import numeric_dtype
-from rasterpoly.export.staging import PathLike, check_room, staged
-from rasterpoly.jit import Array
+from rasterpoly.adapters.rasters.dtypes import numeric_dtype
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import PathLike
+from rasterpoly.export.staging import check_room, staged
 
 if TYPE_CHECKING:
     from pyproj import CRS
@@ -30,7 +31,7 @@ def write_geotiff(
     """`blocks` are (top, left, pixels), each a whole number of the file's own blocks."""
     from rasterio.errors import RasterioError
 
-    from rasterpoly.adapters.sources import gdal
+    from rasterpoly.adapters.rasters.sources import gdal
 
     stored = numeric_dtype(dtype)
     profile = {"height": shape[0], "width": shape[1], "count": 1, "dtype": stored}
@@ -38,15 +39,17 @@ def write_geotiff(
     layout |= {"compress": "deflate", "zlevel": 1, "num_threads": threads}
     is_placed = transform != Affine.identity()
     place = {"transform": transform if is_placed else None, "crs": crs.to_wkt() if crs else None}
-    with staged(path, overwrite) as draft, gdal.using_gdal(gdal.callers_settings()):
+    with staged(path, overwrite) as temporary, gdal.using_gdal(gdal.callers_settings()):
         try:
-            with gdal.NewDataset(str(draft), "w", "GTiff", **profile, **layout, **place) as dataset:
+            with gdal.NewDataset(
+                str(temporary), "w", "GTiff", **profile, **layout, **place
+            ) as dataset:
                 for top, left, pixels in blocks:
                     window = (top, top + pixels.shape[0]), (left, left + pixels.shape[1])
                     dataset.write(pixels.astype(stored, copy=False), 1, window=window)
             # Closing reports no errors, so read the last pixel back.
-            with gdal.open_dataset(str(draft), pixels_only=True) as written:
+            with gdal.open_dataset(str(temporary), pixels_only=True) as written:
                 written.read(1, window=((shape[0] - 1, shape[0]), (shape[1] - 1, shape[1])))
         except (RasterioError, OSError) as error:
-            check_room(draft.parent)  # the system's reason is the better one, if it has one
+            check_room(temporary.parent)  # the system's reason is the better one, if it has one
             raise OSError(f"cannot write {path}: {error.__cause__ or error}") from error

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from rasterpoly.adapters.tables.arrow_columns import arrow_type, to_arrow
+from rasterpoly.core.flat import MISSING, Flat
 from rasterpoly.export.batches import Batch, Features
-from rasterpoly.export.tables import arrow_type, to_arrow, unused_name
+from rasterpoly.export.tables import unused_name
 from rasterpoly.export.wkb import WITH_Z, to_wkb
-from rasterpoly.flat import MISSING, Flat
 
 SHAPEFILE = "ESRI Shapefile"
 ELSEWHERE = "write .parquet instead"
@@ -90,7 +91,7 @@ def _is_plain(name: str) -> bool:
 def check_layer_name(name: object, target: Path) -> None:
     """Whoever names a layer may expect it to join the file's others, so none may be lost."""
     if target.suffix.lower() not in (".gpkg", ".fgb"):
-        raise ValueError(f"layer (--layer) is for .gpkg and .fgb files; {target} names no layers")
+        raise ValueError(f"layer= is for .gpkg and .fgb files; {target} names no layers")
     if not isinstance(name, str) or not _is_plain(name) or not name.isprintable():
         raise ValueError(
             "layer must start with a letter or a digit, and not with gpkg, rtree_ or sqlite_; "

@@ -10,7 +10,7 @@ import pyogrio
 import pyproj
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from rasterpoly.adapters.shapefiles import short_part
+from rasterpoly.adapters.tables.shapefiles import short_part
 from rasterpoly.export.batches import Features
 from rasterpoly.export.layers import ELSEWHERE, SHAPEFILE, Layer, default_name, layer_of
 from rasterpoly.export.staging import check_room
@@ -23,15 +23,15 @@ _WKB_FIELD = {"ARROW:extension:name": "ogc.wkb"}
 
 
 def write_ogr(
-    features: Features, draft: Path, target: Path, name: str | None, threads: int | None
+    features: Features, temporary: Path, target: Path, name: str | None, threads: int | None
 ) -> None:
-    """Write the draft of `target`, and check it: GDAL keeps quiet about errors on closing."""
-    layer = layer_of(features, name or default_name(target), _DRIVERS[draft.suffix])
-    with _plainly_named(draft) as path:
+    """Write the staged file of `target`, and check it: GDAL keeps quiet about errors on closing."""
+    layer = layer_of(features, name or default_name(target), _DRIVERS[temporary.suffix])
+    with _plainly_named(temporary) as path:
         try:
             _write_layer(features, path, layer, threads)
         except _GdalError as error:
-            check_room(draft.parent)  # the system's reason is the better one, if it has one
+            check_room(temporary.parent)  # the system's reason is the better one, if it has one
             cause = str(error).replace(str(path.with_suffix("")), target.stem)
             raise OSError(f"cannot write {target}: {cause}") from error
 
@@ -119,15 +119,15 @@ def _check_written(path: Path, rows: int) -> None:
 
 
 @contextmanager
-def _plainly_named(draft: Path) -> Iterator[Path]:
-    """Another way to the draft, if pyogrio would take its path for an address, as with a "!"."""
-    if pyogrio.util.vsi_path(str(draft)) == str(draft):
-        yield draft
+def _plainly_named(temporary: Path) -> Iterator[Path]:
+    """Another way to the file, if pyogrio would take its path for an address, as with a "!"."""
+    if pyogrio.util.vsi_path(str(temporary)) == str(temporary):
+        yield temporary
         return
     with TemporaryDirectory() as folder:
         link = Path(folder, "link")
-        link.symlink_to(draft.parent, target_is_directory=True)
-        yield link / draft.name
+        link.symlink_to(temporary.parent, target_is_directory=True)
+        yield link / temporary.name
 
 
 def _prj_text(crs: pyproj.CRS, path: Path) -> str:

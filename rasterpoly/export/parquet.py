@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyproj
 
-from rasterpoly.adapters.arrow import from_numbers, validity_buffer
-from rasterpoly.export.batches import Batch, Features, holds_geometries
-from rasterpoly.export.tables import arrow_type, converted, to_arrow, unused_name
+from rasterpoly.adapters.results.arrow import from_numbers, validity_buffer
+from rasterpoly.adapters.tables.arrow_columns import arrow_type, to_arrow
+from rasterpoly.adapters.tables.columns import holds_geometries
+from rasterpoly.export.batches import Batch, Features
+from rasterpoly.export.tables import converted, unused_name
 from rasterpoly.export.wkb import to_wkb
 
 _ROW_GROUP_BYTES = 2**24

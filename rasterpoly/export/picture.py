@@ -14,15 +14,16 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from rasterpoly import flat as kinds
-from rasterpoly.adapters.geometries import as_geometries, flatten
-from rasterpoly.adapters.sources import open_bands
-from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.core import flat as kinds
+from rasterpoly.core.geometries import as_geometries, flatten
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import PathLike
 from rasterpoly.export.backdrop import draw_raster
 from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.frames import checked_frame
-from rasterpoly.export.staging import PathLike, check_target, staged
-from rasterpoly.jit import Array
+from rasterpoly.export.staging import check_target, staged
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 _LEGEND_ROWS = 20
@@ -90,8 +91,8 @@ def preview(
     axes.autoscale_view()
     axes.set_ylim(*sorted(axes.get_ylim(), reverse=y_runs_down))
     if path is not None:
-        with staged(path, overwrite) as draft:
-            figure.savefig(draft, bbox_inches="tight")
+        with staged(path, overwrite) as temporary:
+            figure.savefig(temporary, bbox_inches="tight")
     return figure
 
 

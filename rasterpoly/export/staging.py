@@ -7,9 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rasterpoly.adapters.shapefiles import parts_of
-
-PathLike = str | os.PathLike[str]
+from rasterpoly.adapters.tables.shapefiles import parts_of
+from rasterpoly.core.options import PathLike
 
 _HIDDEN = ".rasterpoly-"
 
@@ -31,9 +30,7 @@ def check_target(path: PathLike, suffixes: Collection[str], overwrite: bool) -> 
     if not os.access(path.parent, os.W_OK):
         raise PermissionError(f"cannot write {path}: the folder {path.parent} is read-only")
     if not overwrite and (existing := existing_files(path)):
-        raise FileExistsError(
-            f"{existing[0]} exists; pass overwrite=True (--overwrite) to replace it"
-        )
+        raise FileExistsError(f"{existing[0]} exists; pass overwrite=True to replace it")
     return suffix
 
 
@@ -49,13 +46,13 @@ def staged(path: PathLike, overwrite: bool) -> Iterator[Path]:
             folder = Path(
                 stack.enter_context(TemporaryDirectory(prefix=_HIDDEN, dir=target.parent))
             )
-            draft = folder / "new" / f"draft{suffix}"
-            draft.parent.mkdir()
+            temporary = folder / "new" / f"temporary{suffix}"
+            temporary.parent.mkdir()
         with _blaming(path, only_in=folder):
-            yield draft
-            check_room(draft.parent)
+            yield temporary
+            check_room(temporary.parent)
         check_target(path, [suffix], overwrite)  # it may have appeared meanwhile
-        _publish(draft, target, folder)
+        _publish(temporary, target, folder)
 
 
 @contextmanager
@@ -67,17 +64,17 @@ def staged_in_folder(path: PathLike, names: list[str]) -> Iterator[Path]:
         _blaming(path),
         TemporaryDirectory(prefix=_HIDDEN, dir=target if exists else target.parent) as name,
     ):
-        draft = Path(name, "new")
-        draft.mkdir()
-        yield draft
+        temporary = Path(name, "new")
+        temporary.mkdir()
+        yield temporary
         moves = [(target / each, Path(name, each)) for each in names]
-        moves += [(draft / each, target / each) for each in names]
-        _move_all(moves if exists else [(draft, target)])
+        moves += [(temporary / each, target / each) for each in names]
+        _move_all(moves if exists else [(temporary, target)])
 
 
 @contextmanager
 def _blaming(path: PathLike, only_in: Path | None = None) -> Iterator[None]:
-    """Let the system's errors name the output, not its draft."""
+    """Let the system's errors name the output, not its staged file."""
     try:
         yield
     except OSError as error:
@@ -111,27 +108,27 @@ def existing_files(path: Path) -> list[Path]:
     return list(filter(os.path.exists, files))
 
 
-def _beside(target: Path, draft: Path, companion: Path) -> Path:
-    if companion.name.startswith(draft.name):  # as in a.tif.aux.xml
-        return target.with_name(target.name + companion.name.removeprefix(draft.name))
+def _beside(target: Path, temporary: Path, companion: Path) -> Path:
+    if companion.name.startswith(temporary.name):  # as in a.tif.aux.xml
+        return target.with_name(target.name + companion.name.removeprefix(temporary.name))
     return target.with_suffix(
         companion.suffix.upper() if target.suffix.isupper() else companion.suffix.lower()
     )
 
 
-def _publish(draft: Path, target: Path, aside: Path) -> None:
-    companions = [file for file in draft.parent.iterdir() if file != draft]
+def _publish(temporary: Path, target: Path, aside: Path) -> None:
+    companions = [file for file in temporary.parent.iterdir() if file != temporary]
     if target.exists():
-        for file in (draft, *companions):
+        for file in (temporary, *companions):
             shutil.copymode(target, file)  # what was private stays private
     old = existing_files(target)
     moves = [(file, aside / file.name) for file in old if companions or file != target]
-    moves += [(file, _beside(target, draft, file)) for file in companions]
-    if draft.suffix == ".shp" and target.suffix not in (".shp", ".SHP"):
+    moves += [(file, _beside(target, temporary, file)) for file in companions]
+    if temporary.suffix == ".shp" and target.suffix not in (".shp", ".SHP"):
         # Given X.Shp, GDAL sees that it exists and then opens X.shp, so it needs both names.
-        twin = Path(shutil.copy(draft, draft.with_name("twin")))
+        twin = Path(shutil.copy(temporary, temporary.with_name("twin")))
         moves.append((twin, target.with_suffix(".shp")))
-    _move_all([*moves, (draft, target)])
+    _move_all([*moves, (temporary, target)])
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

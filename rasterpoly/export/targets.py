@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from rasterpoly.core.options import PathLike
 from rasterpoly.export.collisions import check_apart
-from rasterpoly.export.staging import PathLike, check_target
+from rasterpoly.export.staging import check_target
 
 
 def check_files(

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from rasterpoly.adapters.arrow import offsets_buffer, validity_buffer
-from rasterpoly.export.batches import Geometries
-from rasterpoly.flat import LINE, MISSING, MULTIPOINT, POINT, POLYGON, RING, Flat
-from rasterpoly.jit import Array, copy_bytes, helper, inlined, int64, kernel
+from rasterpoly.adapters.results.arrow import offsets_buffer, validity_buffer
+from rasterpoly.core.flat import LINE, MISSING, MULTIPOINT, POINT, POLYGON, RING, Flat
+from rasterpoly.core.jit import Array, copy_bytes, helper, inlined, int64, kernel
+from rasterpoly.export.batches import FlatOrShapely
 
 WITH_Z = 1000  # added to a type's code
 _LITTLE_ENDIAN = 1
@@ -15,7 +15,7 @@ _HEADER_BYTES, _COUNT_BYTES = 9, 4  # a header is the byte order, the type's cod
 _NAN = np.array([np.nan], "<f8").view(np.uint8)
 
 
-def to_wkb(geometries: Geometries) -> pa.Array:
+def to_wkb(geometries: FlatOrShapely) -> pa.Array:
     if not isinstance(geometries, Flat):
         encoded = pa.array(shapely.to_wkb(geometries, flavor="iso"), pa.large_binary())
         return encoded.cast(pa.binary())
@@ -26,7 +26,7 @@ def to_wkb(geometries: Geometries) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(is_present), buffers)
 
 
-def to_shapely(geometries: Geometries) -> Array:
+def to_shapely(geometries: FlatOrShapely) -> Array:
     """Of any kinds. For polygons alone, `polygons_of` is quicker."""
     if not isinstance(geometries, Flat):
         return geometries

@@ -5,18 +5,18 @@ from typing import Any, Literal
 import numpy as np
 from geopandas import GeoDataFrame
 
+from rasterpoly.adapters.points.chunks import Points, Reading, Revised
+from rasterpoly.adapters.points.frame_points import FramePoints
+from rasterpoly.adapters.points.reader import open_points
+from rasterpoly.core.checks import check_choice
+from rasterpoly.core.options import PathLike
+from rasterpoly.core.threads import thread_count
 from rasterpoly.export.files import Output
-from rasterpoly.export.staging import PathLike
 from rasterpoly.export.targets import check_files
 from rasterpoly.joins.join_rows import joined_rows
 from rasterpoly.joins.matcher import JoinCounts, Matcher, Rule, Tally, matcher_for
 from rasterpoly.joins.polygon_sources import read_polygons
-from rasterpoly.joins.reading import open_points
-from rasterpoly.joins.reading.chunks import Points, Reading, Revised
-from rasterpoly.joins.reading.frame_points import FramePoints
 from rasterpoly.joins.streamed_rows import match_in_order, write_rows
-from rasterpoly.options import check_choice
-from rasterpoly.threads import thread_count
 
 
 def join(

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
-from rasterpoly.jit import Array
+from rasterpoly.core.jit import Array
+from rasterpoly.core.names import free_name
 from rasterpoly.joins.joined import frame_of_pairs
-from rasterpoly.joins.names import free_name
 
 _SHAPEFILE_NAME = 10  # characters
 

@@ -8,10 +8,10 @@ import pandas as pd
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.assembly import assemble
+from rasterpoly.adapters.results.assembly import assemble
+from rasterpoly.core.jit import Array
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.crossing.pairs import arrange_pairs
-from rasterpoly.jit import Array
-from rasterpoly.threads import ordered_map, thread_count
 
 Column: TypeAlias = Array | pd.api.extensions.ExtensionArray
 

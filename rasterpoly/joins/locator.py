@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 import shapely
 
-from rasterpoly import flat
-from rasterpoly.adapters.geometries import flatten_areas, raveled
+from rasterpoly.adapters.points.arrays import raveled
+from rasterpoly.adapters.polygons.areas import flatten_areas
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, Index, RayCounter
 from rasterpoly.crossing.pairs import arrange_pairs
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE, OUTSIDE
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
 from rasterpoly.joins.nearness import Nearest, Ruler
 
 if TYPE_CHECKING:

@@ -7,13 +7,14 @@ import numpy as np
 import pyproj
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.geometries import as_geometries, raveled
-from rasterpoly.adapters.placement import checked_crs
-from rasterpoly.jit import Array
+from rasterpoly.adapters.points.arrays import raveled
+from rasterpoly.adapters.points.chunks import Chunk, Points
+from rasterpoly.core.checks import check_amount, check_choice
+from rasterpoly.core.geometries import as_geometries
+from rasterpoly.core.jit import Array
+from rasterpoly.geodesy.crs import checked_crs
 from rasterpoly.joins.locator import Locator
 from rasterpoly.joins.points import PREDICATES
-from rasterpoly.joins.reading.chunks import Chunk, Points
-from rasterpoly.options import check_amount, check_choice
 
 _log = logging.getLogger(__name__)
 _MOST_EXPECTED = 2**24  # a finer index would save little, and its size would follow the points
@@ -144,7 +145,7 @@ class Matcher:
             hint = ", which is EPSG:4326 for longitude and latitude" if like_degrees else ""
             raise ValueError(
                 f"{self.name} names no CRS, and its points do not look like the polygons', "
-                f"{self.target.name}; name it with crs= (--crs){hint}"
+                f"{self.target.name}; name it with crs={hint}"
             )
         _log.warning("%s names no CRS; taking it as the polygons', %s", self.name, self.target.name)
 
@@ -164,7 +165,7 @@ class Matcher:
             row = is_beyond.argmax()
             raise ValueError(
                 f"{self.name} has the point ({xs[row]}, {ys[row]}), which is no longitude and "
-                "latitude; check x, y and crs (--x, --y and --crs)"
+                "latitude; check x=, y= and crs="
             )
         return tally
 
@@ -185,5 +186,5 @@ def matcher_for(polygons: GeoDataFrame, rule: Rule, points: Points, crs: object)
     given = None if crs is None else checked_crs(crs)
     is_stated = points.has_own_geometry and points.crs is not None
     if given and points.crs and is_stated and not given.equals(points.crs, ignore_axis_order=True):
-        raise ValueError(f"crs (--crs) says {given.name}, but {points.name} says {points.crs.name}")
+        raise ValueError(f"crs= says {given.name}, but {points.name} says {points.crs.name}")
     return Matcher(polygons, rule, points.name, points.crs, given, points.expected_rows)

@@ -3,13 +3,11 @@
 import numpy as np
 import shapely
 
-from rasterpoly.adapters.geometries import (
-    find_other_than_polygons,
-    point_coordinates,
-    raveled,
-)
+from rasterpoly.adapters.points.arrays import raveled
+from rasterpoly.adapters.polygons.areas import find_other_than_polygons
+from rasterpoly.core.geometries import point_coordinates
+from rasterpoly.core.jit import Array
 from rasterpoly.crossing.pairs import boxes_near_points
-from rasterpoly.jit import Array
 from rasterpoly.joins.points import PolygonIndex
 
 # What each predicate asks of the point, when the points are on the left and when on the right.

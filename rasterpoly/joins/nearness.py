@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.threads import map_slices
 from rasterpoly.crossing.nearest import build_edge_tree, nearest_polygons
 from rasterpoly.crossing.sorting import z_order
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
-from rasterpoly.threads import map_slices
 
 if TYPE_CHECKING:
     from pyproj import CRS
@@ -69,7 +69,7 @@ class Ruler:
     def _in_space(self, xs: Array, ys: Array) -> Array:
         if self.crs is None:
             return np.column_stack([xs, ys, np.zeros(len(xs))])
-        from rasterpoly.adapters.ground import places_in_space
+        from rasterpoly.geodesy.ground import places_in_space
 
         return np.ascontiguousarray(places_in_space(self.crs)[0](xs, ys).T)
 

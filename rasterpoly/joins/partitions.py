@@ -9,7 +9,7 @@ import numpy as np
 from dask.dataframe.utils import make_meta
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.geometries import as_geometries
+from rasterpoly.core.geometries import as_geometries
 from rasterpoly.joins.matching import POINTS_LEFT, are_polygons
 from rasterpoly.joins.points import PolygonIndex
 from rasterpoly.joins.sjoin_frames import join_with_index

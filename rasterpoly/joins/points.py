@@ -7,13 +7,14 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from rasterpoly.adapters.crs_checks import require_same_crs
-from rasterpoly.adapters.geometries import Coordinates, Geometries, as_geometries, as_xy, raveled
+from rasterpoly.adapters.points.arrays import PointsLike, as_xy, raveled
+from rasterpoly.core.checks import check_amount, check_choice, check_count
+from rasterpoly.core.geometries import Geometries, as_geometries
+from rasterpoly.core.jit import Array
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE
-from rasterpoly.jit import Array
+from rasterpoly.geodesy.crs import require_same_crs
 from rasterpoly.joins.locator import COUNTERS, FEW_POINTS, LOCATORS, Built, Keeper, Locator
-from rasterpoly.options import check_amount, check_choice, check_count
 
 if TYPE_CHECKING:
     from pyproj import CRS
@@ -28,7 +29,7 @@ PREDICATES = {
 
 
 def locate(
-    geometry: Geometries, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+    geometry: Geometries, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
 ) -> Any:
     """1 for points inside a polygon, 0 on its boundary, −1 outside; exact for float64.
 
@@ -58,7 +59,7 @@ def locate(
 
 
 def contains_xy(
-    geometry: Geometries, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+    geometry: Geometries, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
 ) -> Any:
     """`shapely.contains_xy`'s answers: the boundary is not inside.
 
@@ -84,7 +85,7 @@ def contains_xy(
 
 
 def crossings(
-    geometry: Geometries, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+    geometry: Geometries, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
 ) -> Any:
     """How many edges the upward ray from each point crosses.
 
@@ -119,7 +120,7 @@ def _point_by_point(
     keeper: Keeper[Built],
     ask: Callable[[Built, Array, Array, Array, int | None], Array],
     geometry: Geometries,
-    x: Coordinates,
+    x: PointsLike,
     y: ArrayLike | None,
     threads: int | None,
 ) -> Any:
@@ -157,7 +158,7 @@ def _crs_of(given: object) -> "CRS | None":
     return getattr(given, "crs", None) if hasattr(type(given), "to_crs") else None
 
 
-def _check_crs(points: Coordinates, polygons_crs: "CRS | None") -> None:
+def _check_crs(points: PointsLike, polygons_crs: "CRS | None") -> None:
     require_same_crs(_crs_of(points), polygons_crs, ("the points are", "the polygons"))
 
 
@@ -201,7 +202,7 @@ class PolygonIndex:
         return self._locator.nbytes
 
     def lookup(
-        self, x: Coordinates, y: ArrayLike | None = None, *, threads: int | None = None
+        self, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
     ) -> Any:
         """For each point, the lowest position of a polygon that holds or touches it, or −1.
 
@@ -215,7 +216,7 @@ class PolygonIndex:
 
     def nearest(
         self,
-        x: Coordinates,
+        x: PointsLike,
         y: ArrayLike | None = None,
         *,
         max_distance: float | None = None,
@@ -241,7 +242,7 @@ class PolygonIndex:
 
     def query(
         self,
-        x: Coordinates,
+        x: PointsLike,
         y: ArrayLike | None = None,
         *,
         predicate: str = "intersects",

@@ -8,14 +8,13 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
 
-from rasterpoly.adapters.geometries import as_geometries
-from rasterpoly.adapters.sources import open_bands
-from rasterpoly.adapters.sources.tile_paths import tiles_in
-from rasterpoly.adapters.vector_files import read_vector
-from rasterpoly.export.staging import PathLike
-from rasterpoly.flat import COLLECTION
+from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.adapters.rasters.sources.tile_paths import tiles_in
+from rasterpoly.adapters.tables.vector_files import read_vector
+from rasterpoly.core.flat import COLLECTION
+from rasterpoly.core.geometries import as_geometries
+from rasterpoly.core.options import Options, PathLike
 from rasterpoly.joins.matching import are_polygons
-from rasterpoly.options import Options
 
 
 class Polygons(NamedTuple):
@@ -62,9 +61,7 @@ def read_polygons(
         return Polygons(frame, name, source, options.get("variable"))
     if options:
         option = next(iter(options))
-        raise ValueError(
-            f"{option} (--{option.replace('_', '-')}) is for rasters, and {name} is no raster"
-        )
+        raise ValueError(f"{option}= is for rasters, and {name} is no raster")
     geometries = as_geometries(frame)
     if not are_polygons(geometries[shapely.get_type_id(geometries) != COLLECTION]):
         kinds = ", ".join(frame.geom_type.dropna().unique())

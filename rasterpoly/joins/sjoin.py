@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from geopandas import GeoDataFrame
 from numpy.typing import ArrayLike
 
+from rasterpoly.core.checks import check_choice
+from rasterpoly.core.threads import thread_count
 from rasterpoly.joins.sjoin_frames import join_with_index
-from rasterpoly.options import check_choice
-from rasterpoly.threads import thread_count
 
 if TYPE_CHECKING:
     import dask_geopandas

@@ -6,10 +6,10 @@ import geopandas
 from geopandas import GeoDataFrame
 from numpy.typing import ArrayLike
 
-from rasterpoly.adapters.crs_checks import require_same_crs
-from rasterpoly.adapters.geometries import (
+from rasterpoly.core.geometries import (
     as_geometries,
 )
+from rasterpoly.geodesy.crs import require_same_crs
 from rasterpoly.joins.joined import frame_of_pairs
 from rasterpoly.joins.matching import match
 from rasterpoly.joins.points import PolygonIndex

@@ -4,13 +4,14 @@ import geopandas
 import numpy as np
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.geometries import as_geometries, point_coordinates, raveled
+from rasterpoly.adapters.points.arrays import raveled
+from rasterpoly.core.checks import check_amount, check_choice
+from rasterpoly.core.geometries import as_geometries, point_coordinates
+from rasterpoly.core.threads import thread_count
 from rasterpoly.joins.joined import frame_of_pairs
 from rasterpoly.joins.locator import Locator
 from rasterpoly.joins.matching import are_polygons
 from rasterpoly.joins.sjoin_frames import check_frames, like_geopandas
-from rasterpoly.options import check_amount, check_choice
-from rasterpoly.threads import thread_count
 
 
 def sjoin_nearest(

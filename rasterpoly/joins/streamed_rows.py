@@ -10,19 +10,20 @@ import numpy as np
 import pyarrow as pa
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.arrow import from_numbers
-from rasterpoly.adapters.geometries import as_geometries
+from rasterpoly.adapters.points.chunks import Chunk, Points, Revised
+from rasterpoly.adapters.results.arrow import from_numbers
+from rasterpoly.adapters.tables.arrow_columns import to_arrow
+from rasterpoly.adapters.tables.columns import Column, holds_geometries
+from rasterpoly.core.geometries import as_geometries
+from rasterpoly.core.jit import Array
+from rasterpoly.core.names import free_name
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.threads import in_background, ordered_map, thread_count
 from rasterpoly.crossing.pairs import arrange_pairs
-from rasterpoly.export.batches import Batch, Column, Features, holds_geometries
+from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.files import STANDARD_OUTPUT, Output
-from rasterpoly.export.tables import to_arrow
-from rasterpoly.jit import Array
 from rasterpoly.joins.join_rows import joined_rows
 from rasterpoly.joins.matcher import JoinCounts, Matcher, Matches, Tally
-from rasterpoly.joins.names import free_name
-from rasterpoly.joins.reading.chunks import Chunk, Points, Revised
-from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import in_background, ordered_map, thread_count
 
 Matched = tuple[Chunk, Matches]
 _MOST_ROW_BYTES = 2**24  # of the polygons' columns, in one batch
@@ -51,7 +52,7 @@ def write_rows(
     output: Output,
     progress: bool,
 ) -> JoinCounts:
-    """If the first rows prove a poor guide to the types, the draft is dropped and begun again."""
+    """If the first rows prove a poor guide to the types, the file is begun again."""
     threads = thread_count(output.threads)
     if output.path == STANDARD_OUTPUT:  # what is printed cannot be taken back
         points.survey(threads)

@@ -6,17 +6,17 @@ from typing import Any
 import pandas as pd
 from geopandas import GeoDataFrame
 
+from rasterpoly.adapters.points.chunks import Points, Reading
+from rasterpoly.adapters.points.frame_points import FramePoints
+from rasterpoly.adapters.points.reader import open_points
+from rasterpoly.core.options import PathLike
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.export.files import Output
-from rasterpoly.export.staging import PathLike
 from rasterpoly.export.targets import check_files
 from rasterpoly.joins.matcher import JoinCounts, Matcher, Rule, matcher_for
 from rasterpoly.joins.polygon_sources import read_polygons
-from rasterpoly.joins.reading import open_points
-from rasterpoly.joins.reading.chunks import Points, Reading
-from rasterpoly.joins.reading.frame_points import FramePoints
 from rasterpoly.joins.totals import Found, Totals, checked_agg, found_in
-from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import ordered_map, thread_count
 
 _FAN_IN = 8  # partitions' totals to a merge
 _ROWS_PER_PARTITION = 10**6  # a guess, by which to size the index

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rasterpoly.adapters.arrow import from_numbers, in_one_chunk
-from rasterpoly.jit import Array, frozen, kernel
+from rasterpoly.adapters.points.chunks import Chunk
+from rasterpoly.adapters.results.arrow import from_numbers, in_one_chunk
+from rasterpoly.core.checks import check_choice
+from rasterpoly.core.jit import Array, frozen, kernel
 from rasterpoly.joins.matcher import Matches, Tally
-from rasterpoly.joins.reading.chunks import Chunk
-from rasterpoly.options import check_choice
 
 STATISTICS = ("sum", "mean", "min", "max")
 _SUM, _MIN, _MAX = range(3)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from rasterpoly.export.staging import PathLike
+from rasterpoly.core.options import InstanceOptions, PathLike
 from rasterpoly.masks.dataset import (
     AnnotationCounts,
     with_categories,
@@ -11,7 +11,6 @@ from rasterpoly.masks.dataset import (
 from rasterpoly.masks.formats import Format, check_output, read_dataset, write_dataset
 from rasterpoly.masks.images import SUFFIXES, files_in, stem_of
 from rasterpoly.masks.mask_files import read_mask_files
-from rasterpoly.options import InstanceOptions
 
 
 def annotate(

@@ -13,10 +13,10 @@ that join all the rings become bridges, and each then slides along its rings to 
 
 import numpy as np
 
+from rasterpoly.core.flat import offsets_of
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.union_find import find_root, unite
 from rasterpoly.crossing.sorting import spread_bits
-from rasterpoly.flat import offsets_of
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
-from rasterpoly.pipeline.sheet import find_root, unite
 
 _BITS = 16
 _SHIFTS = (0.0, 2**_BITS / 3, 2 * 2**_BITS / 3)  # what one curve parts, another keeps together

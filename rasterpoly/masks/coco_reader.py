@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from rasterpoly import flat
-from rasterpoly.jit import Array
-from rasterpoly.limits import check_annotated_size
+from rasterpoly.core import flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import check_annotated_size
+from rasterpoly.core.options import InstanceOptions
 from rasterpoly.masks.dataset import Dataset, Record, unknown_category
 from rasterpoly.masks.images import Pictures, stem_of
 from rasterpoly.masks.rings import areas_in, box_ring, checked_ring
 from rasterpoly.masks.run_lengths import size_of
 from rasterpoly.masks.stacks import trace_stack
-from rasterpoly.options import InstanceOptions
 
 _OF_THE_SHAPE = ("segmentation", "bbox", "area")  # a writer works these out anew
 
@@ -84,7 +84,7 @@ def _load(path: Path) -> Any:
 def _load_truth(path: Path) -> Record:
     content = _load(path)
     if not isinstance(content, dict):
-        raise ValueError(f"images (--images) must list the images, and {path} is a results file")
+        raise ValueError(f"images= must list the images, and {path} is a results file")
     return content
 
 

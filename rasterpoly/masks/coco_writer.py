@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import orjson
 
-from rasterpoly import flat
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import PathLike
 from rasterpoly.crossing.scanline import Window, scan, zones_of
-from rasterpoly.export.staging import PathLike, staged
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.export.staging import staged
 from rasterpoly.masks import run_lengths
 from rasterpoly.masks.bridges import bridged
 from rasterpoly.masks.dataset import AnnotationCounts, Dataset, Record
@@ -26,7 +27,7 @@ def write_coco(dataset: Dataset, path: PathLike, form: str, overwrite: bool) -> 
     head: Record = (
         {"info": {}} | dataset.about | {"images": dataset.images, "categories": dataset.categories}
     )
-    with staged(path, overwrite) as draft, draft.open("wb") as file:
+    with staged(path, overwrite) as temporary, temporary.open("wb") as file:
         file.write(b"[" if is_results else _as_json(head, "the images")[:-1] + b',"annotations":[')
         for start in range(0, len(dataset.annotations), _ROWS_AT_A_TIME):
             some = dataset.annotations[start : start + _ROWS_AT_A_TIME]

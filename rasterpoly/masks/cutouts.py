@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, copy_bytes, helper, int64, kernel
+from rasterpoly.core.jit import Array, copy_bytes, helper, int64, kernel
 from rasterpoly.pipeline.trace import find_corners
 
 X, Y, EDGES, LEVEL_AT = range(4)  # the last is of the pixel to the corner's south-east

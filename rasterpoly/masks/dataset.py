@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from rasterpoly.flat import Flat
+from rasterpoly.core.flat import Flat
 
 Record = dict[str, Any]
 

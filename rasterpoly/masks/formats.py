@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from rasterpoly.export.staging import PathLike, check_target
+from rasterpoly.core.checks import check_choice
+from rasterpoly.core.options import InstanceOptions, PathLike
+from rasterpoly.export.staging import check_target
 from rasterpoly.masks.coco_writer import write_coco
 from rasterpoly.masks.dataset import AnnotationCounts, Dataset
 from rasterpoly.masks.yolo_writer import check_yolo_target, write_yolo
-from rasterpoly.options import InstanceOptions, check_choice
 
 Format = Literal["coco", "coco-rle", "coco-results", "yolo"]
 

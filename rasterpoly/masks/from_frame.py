@@ -11,11 +11,12 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.geometries import as_geometries, flatten, require_polygons
+from rasterpoly.adapters.polygons.areas import require_polygons
+from rasterpoly.core.flat import Flat, bounds, take
+from rasterpoly.core.geometries import as_geometries, flatten
+from rasterpoly.core.limits import check_annotated_size
+from rasterpoly.core.options import PathLike
 from rasterpoly.export.frames import checked_frame
-from rasterpoly.export.staging import PathLike
-from rasterpoly.flat import Flat, bounds, take
-from rasterpoly.limits import check_annotated_size
 from rasterpoly.masks.dataset import (
     AnnotationCounts,
     Dataset,

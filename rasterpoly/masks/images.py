@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from rasterpoly.jit import Array
-from rasterpoly.limits import check_annotated_size
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import check_annotated_size
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff"}
 _ORIENTATION_TAG, _QUARTER_TURNS = 274, (6, 8)
@@ -68,8 +68,8 @@ class Pictures:
             raise ValueError(f"{where} could belong to {found[0]} or {found[1]}; rename one")
         if not found:
             raise ValueError(
-                f"{where} has no image size, since no image is named {stem}; pass images= "
-                "(--images), the folder that holds it"
+                f"{where} has no image size, since no image is named {stem}; pass images=, "
+                "the folder that holds it"
             )
         return found[0], self.size_of(found[0])
 
@@ -94,7 +94,7 @@ def read_mask(path: Path, has_threshold: bool) -> Array:
     """Levels, a palette's positions, or colours as 0xRRGGBB. What is transparent is 0."""
     with _opened(path) as image:
         if image.format == "JPEG" and not has_threshold:
-            raise ValueError(f"{path} is a JPEG, which blurs labels; pass threshold= (--threshold)")
+            raise ValueError(f"{path} is a JPEG, which blurs labels; pass threshold=")
         if getattr(image, "is_animated", False):
             raise ValueError(f"{path} has several pages; save each by itself")
         if image.mode == "P" and not has_threshold:

@@ -10,14 +10,14 @@ from affine import Affine
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.assembly import assemble
-from rasterpoly.adapters.geometries import polygons_of
-from rasterpoly.adapters.placement import checked_crs
-from rasterpoly.adapters.sources import is_a, is_band
-from rasterpoly.limits import while_they_fit
+from rasterpoly.adapters.rasters.sources import is_a, is_band
+from rasterpoly.adapters.results.assembly import assemble
+from rasterpoly.core.geometries import polygons_of
+from rasterpoly.core.limits import while_they_fit
+from rasterpoly.core.options import InstanceOptions
+from rasterpoly.geodesy.crs import checked_crs
 from rasterpoly.masks.labels import trace_labels
 from rasterpoly.masks.stacks import trace_stack
-from rasterpoly.options import InstanceOptions
 
 _COLUMNS = pd.Index(["id", "pixels", "geometry"])
 _BYTES_PER_VERTEX = 32

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
-from rasterpoly.options import InstanceOptions
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import InstanceOptions
 from rasterpoly.pipeline.regions import concatenated, grouped
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare

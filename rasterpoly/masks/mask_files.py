@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rasterpoly import flat
-from rasterpoly.jit import Array
-from rasterpoly.limits import check_annotated_size
+from rasterpoly.core import flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import check_annotated_size
+from rasterpoly.core.options import InstanceOptions
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.masks.cutouts import Cutout
 from rasterpoly.masks.dataset import Dataset, Record, categories_from, unknown_category
 from rasterpoly.masks.images import Pictures, read_mask, stem_of
 from rasterpoly.masks.sheets import LEVEL_BITS, Tracer
-from rasterpoly.options import InstanceOptions
 from rasterpoly.pipeline.regions import grouped
-from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import ordered_map, thread_count
 
 
 class _Traced(NamedTuple):
@@ -96,7 +96,7 @@ def _as_labels(mask: Array, path: Path) -> Array:
     if mask.dtype.kind == "f" and (labels != mask).any():
         raise ValueError(
             f"{path} holds {mask[labels != mask][0]}, which is no label; pass threshold= "
-            "(--threshold) to make a mask of it"
+            "to make a mask of it"
         )
     return labels
 
@@ -110,6 +110,6 @@ def _categories_of(given: Any, classes: list[int] | None) -> list[Record]:
     if not records or (len(records) > 1 and classes is None):
         raise ValueError(
             "the values of a label image are instances, so they take one category; "
-            "if they are classes, pass split=True (--split)"
+            "if they are classes, pass split=True"
         )
     return records

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from rasterpoly import flat
-from rasterpoly.adapters.geometries import flatten, polygons_of
-from rasterpoly.export.reprojection.winding import wind_rings
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import flatten, polygons_of
+from rasterpoly.core.jit import Array, frozen
+from rasterpoly.core.winding import wind_rings
+from rasterpoly.crossing.index import THE_ONLY_POLYGON, RayCounter
 
 _FURTHEST = 1e9  # pixels
 
@@ -62,8 +63,6 @@ def _mended(geometry: shapely.Geometry) -> shapely.Geometry | None:
 
 def _even_odd(polygon: shapely.Polygon) -> shapely.Geometry:
     """GEOS cuts the plane up along the ring, and the crossing test says which pieces are inside."""
-    from rasterpoly.joins.points import crossings
-
     points = shapely.get_coordinates(polygon) @ (1, 1j)
     edges = np.sort(np.column_stack([points[:-1], points[1:]]), axis=1).view(float)
     edges, times = np.unique(edges, axis=0, return_counts=True)
@@ -73,4 +72,6 @@ def _even_odd(polygon: shapely.Polygon) -> shapely.Geometry:
     faces = shapely.get_parts(shapely.polygonize([lines]))
     if len(faces) == 0:
         return shapely.Polygon()
-    return shapely.union_all(faces[crossings(polygon, shapely.point_on_surface(faces)) % 2 == 1])
+    xs, ys = map(frozen, shapely.get_coordinates(shapely.point_on_surface(faces)).T)
+    counter = RayCounter(flatten(np.array([polygon])), len(faces))
+    return shapely.union_all(faces[counter.count(THE_ONLY_POLYGON, xs, ys, threads=1) % 2 == 1])

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from rasterpoly.core.jit import Array, inlined, int64, kernel
+from rasterpoly.core.limits import check_annotated_size
 from rasterpoly.crossing.scanline import Spans
-from rasterpoly.jit import Array, inlined, int64, kernel
-from rasterpoly.limits import check_annotated_size
 from rasterpoly.masks.cutouts import EDGES, LEVEL_AT, Box, Cutout, X, Y, widened
 from rasterpoly.pipeline.sheet import LEVEL, TO_EAST, TO_NORTH, TO_SOUTH, TO_WEST, UPRIGHT
 

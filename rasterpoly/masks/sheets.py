@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rasterpoly.flat import offsets_of
-from rasterpoly.jit import Array, frozen, int64, kernel
+from rasterpoly.core.flat import offsets_of
+from rasterpoly.core.jit import Array, frozen, int64, kernel
+from rasterpoly.core.options import InstanceOptions
 from rasterpoly.masks.cutouts import EDGES, LEVEL_AT, Cutout, X, Y, cut_out
-from rasterpoly.options import InstanceOptions
 from rasterpoly.pipeline.clean.passes import clean
 from rasterpoly.pipeline.engine import Plan, settle
 from rasterpoly.pipeline.place import IN_PIXELS, move_parts

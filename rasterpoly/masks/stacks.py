@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rasterpoly.flat import Flat, offsets_of, unite_rows
-from rasterpoly.jit import Array
-from rasterpoly.limits import check_annotated_size
+from rasterpoly.core.flat import Flat, offsets_of, unite_rows
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import check_annotated_size
+from rasterpoly.core.options import InstanceOptions
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.masks.cutouts import Cutout
 from rasterpoly.masks.run_lengths import trace_runs
 from rasterpoly.masks.sheets import LEVEL_BITS, Tracer
-from rasterpoly.options import InstanceOptions
-from rasterpoly.threads import ordered_map, thread_count
 
 
 class Instances(NamedTuple):

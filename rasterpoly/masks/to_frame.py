@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.geometries import polygons_of
-from rasterpoly.export.staging import PathLike
+from rasterpoly.core.geometries import polygons_of
+from rasterpoly.core.options import InstanceOptions, PathLike
 from rasterpoly.masks.formats import read_dataset
 from rasterpoly.masks.frame_layout import ABOUT, OWN_COLUMNS, RENAMED
-from rasterpoly.options import InstanceOptions
 
 
 def read_annotations(path: PathLike, *, images: Any = None) -> GeoDataFrame:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rasterpoly.jit import Array
+from rasterpoly.core.jit import Array
 from rasterpoly.masks.dataset import Dataset, Record, unknown_category
 from rasterpoly.masks.images import Pictures, files_in, stem_of
 from rasterpoly.masks.rings import areas_in, box_ring, checked_ring

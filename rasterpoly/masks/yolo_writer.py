@@ -12,10 +12,11 @@ from pathlib import Path
 
 import orjson
 
-from rasterpoly.export.reprojection.winding import wind_rings
-from rasterpoly.export.staging import PathLike, staged_in_folder
-from rasterpoly.flat import Flat, rings_of
-from rasterpoly.jit import Array, helper, inlined, kernel
+from rasterpoly.core.flat import Flat, rings_of
+from rasterpoly.core.jit import Array, helper, inlined, kernel
+from rasterpoly.core.options import PathLike
+from rasterpoly.core.winding import wind_rings
+from rasterpoly.export.staging import staged_in_folder
 from rasterpoly.masks.bridges import bridged
 from rasterpoly.masks.dataset import AnnotationCounts, Dataset, Record
 from rasterpoly.masks.images import stem_of
@@ -36,7 +37,7 @@ def check_yolo_target(path: PathLike, overwrite: bool) -> None:
         raise NotADirectoryError(f"a YOLO dataset is a folder, and {folder} is a file's name")
     for old in (folder / _LABELS, folder / _YAML):
         if old.exists() and not overwrite:
-            raise FileExistsError(f"{old} exists; pass overwrite=True (--overwrite) to replace it")
+            raise FileExistsError(f"{old} exists; pass overwrite=True to replace it")
     for file in (folder / _LABELS).rglob("*"):
         if not file.is_dir() and file.suffix not in (".txt", ".cache") and file.name[0] != ".":
             raise FileExistsError(f"replacing {folder / _LABELS} would lose {file}; move it first")
@@ -58,8 +59,10 @@ def write_yolo(dataset: Dataset, path: PathLike, overwrite: bool) -> AnnotationC
         if offsets[row] < offsets[row + 1] and not annotation.get("iscrowd"):
             rows_of[annotation["image_id"]].append(row)
 
-    with staged_in_folder(path, [_LABELS, _YAML]) as draft:
-        for folder in {(draft / _LABELS / name).parent for name in files} | {draft / _LABELS}:
+    with staged_in_folder(path, [_LABELS, _YAML]) as temporary:
+        for folder in {(temporary / _LABELS / name).parent for name in files} | {
+            temporary / _LABELS
+        }:
             folder.mkdir(parents=True, exist_ok=True)
         for image, name in zip(dataset.images, files, strict=True):
             lines = [
@@ -70,12 +73,12 @@ def write_yolo(dataset: Dataset, path: PathLike, overwrite: bool) -> AnnotationC
                 )
                 for row in rows_of[image["id"]]
             ]
-            (draft / _LABELS / name).write_bytes(b"".join(lines))
+            (temporary / _LABELS / name).write_bytes(b"".join(lines))
         names = {number: each["name"] for number, each in enumerate(dataset.categories)}
         text = yaml.safe_dump(
             _splits(files) | {"names": names}, sort_keys=False, allow_unicode=True
         )
-        (draft / _YAML).write_text(text, "utf-8")
+        (temporary / _YAML).write_text(text, "utf-8")
         check_yolo_target(path, overwrite)  # something may have appeared meanwhile
     count = sum(map(len, rows_of.values()))
     return AnnotationCounts(count, len(files), len(dataset.annotations) - count)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.flat import POLYGON, Flat
-from rasterpoly.jit import Array, fusable, int64, kernel
+from rasterpoly.core.flat import POLYGON, Flat
+from rasterpoly.core.jit import Array, fusable, int64, kernel
 from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.place import Transform, place_arcs, place_nodes
 from rasterpoly.pipeline.regions import Regions, grouped

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.flat import Flat, rings_of
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.flat import Flat, rings_of
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.sheet import NE, NW, SE, SW
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, fusable, helper, int64, kernel
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array, fusable, helper, int64, kernel
+from rasterpoly.core.winding import reverse_ring
 from rasterpoly.pipeline.sheet import ShapedArcs, port_of
 from rasterpoly.pipeline.sort.rings import Rings, slot_of
 
@@ -120,12 +121,3 @@ def _close_rings(coords: Array, offsets: Array, transform: Transform) -> None:
         coords[end, 0], coords[end, 1] = coords[start, 0], coords[start, 1]
         if mirrors:
             reverse_ring(coords, start, end + 1)
-
-
-@helper
-def reverse_ring(coords: Array, start: int, stop: int) -> None:
-    """Reverse a closed ring in place."""
-    for step in range(1, (stop - start) // 2):
-        for axis in range(coords.shape[1]):
-            one, other = coords[start + step, axis], coords[stop - 1 - step, axis]
-            coords[start + step, axis], coords[stop - 1 - step, axis] = other, one

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly import flat
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
 
 
 class Regions(NamedTuple):

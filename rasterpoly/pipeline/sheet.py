@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, kernel, record
+from rasterpoly.core.jit import Array, helper, inlined, kernel, record
+from rasterpoly.core.union_find import find_root, unite
 
 NORTH, EAST, SOUTH, WEST = range(4)
 NW, NE, SE, SW = range(4)
@@ -123,38 +124,6 @@ def set_node(
     node.x, node.y, node.edges = x, y, edges
     node.faces[NW], node.faces[NE], node.faces[SE], node.faces[SW] = nw, ne, se, sw
     node.shaped, node.inner, node.cut = 0, False, 0
-
-
-@helper
-def find_root(parent: Array, item: int) -> int:
-    """Union-find: the representative of `item`'s set."""
-    while parent[item] != item:
-        parent[item] = parent[parent[item]]
-        item = parent[item]
-    return item
-
-
-@helper
-def unite(parent: Array, one: int, other: int) -> None:
-    """Union-find: the earlier representative stays, which keeps faces in scan order."""
-    one, other = find_root(parent, one), find_root(parent, other)
-    parent[max(one, other)] = min(one, other)
-
-
-@helper
-def number_sets(parent: Array) -> int:
-    """Replace each parent with its set's number, in order of first member; return how many.
-
-    `unite` keeps every parent before its child, so a parent has its number by the time it is read.
-    """
-    count = 0
-    for item in range(len(parent)):
-        if parent[item] == item:
-            parent[item] = count
-            count += 1
-        else:
-            parent[item] = parent[parent[item]]
-    return count
 
 
 @helper

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.bits import leading_zeros, trailing_zeros
-from rasterpoly.jit import Array, frozen, helper, int64, kernel
+from rasterpoly.core.bits import leading_zeros, trailing_zeros
+from rasterpoly.core.jit import Array, frozen, helper, int64, kernel
+from rasterpoly.core.union_find import number_sets, unite
 from rasterpoly.pipeline.sheet import (
     BEYOND,
     CORNER,
@@ -27,10 +28,8 @@ from rasterpoly.pipeline.sheet import (
     UPRIGHT,
     Sheet,
     join_at_corners,
-    number_sets,
     renumber_faces,
     set_node,
-    unite,
 )
 
 _LOW_BIT_OF_EACH_BYTE = np.uint64(0x0101010101010101)

@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from rasterpoly.adapters.arrow import from_column, geoarrow_field, to_geoarrow
-from rasterpoly.adapters.raster import Raster
-from rasterpoly.options import Options
+from rasterpoly.adapters.rasters.raster import Raster
+from rasterpoly.adapters.results.arrow import from_column, geoarrow_field, to_geoarrow
+from rasterpoly.core.options import Options
 from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare_each

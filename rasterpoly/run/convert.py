@@ -8,18 +8,18 @@ from itertools import starmap
 from threading import Event
 from typing import Any
 
-from rasterpoly.adapters.columns import Coded
-from rasterpoly.adapters.raster import Raster
-from rasterpoly.export.batches import Batch, Column, Features
+from rasterpoly.adapters.rasters.raster import Raster
+from rasterpoly.adapters.results.columns import Coded
+from rasterpoly.adapters.tables.columns import Column
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import Options, PathLike
+from rasterpoly.core.threads import in_background
+from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.files import Output
-from rasterpoly.export.staging import PathLike
 from rasterpoly.export.targets import check_files
-from rasterpoly.jit import Array
-from rasterpoly.options import Options
 from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.run.job import Job, prepare_each
 from rasterpoly.run.streaming import stream_each, stream_rows
-from rasterpoly.threads import in_background
 
 
 def convert(
@@ -71,14 +71,14 @@ def convert(
     if preview is None:
         return _write_stream(jobs, checked.progress, output, kinds)
 
-    from rasterpoly.adapters.frames import collect, stacked
+    from rasterpoly.adapters.results.frames import collect, stacked
     from rasterpoly.export import picture
 
     frame = stacked([collect(stream_rows(job, checked.progress), job.raster) for job in jobs])
     output.write_frame(frame, kinds=kinds)
     raster = jobs[0].raster
     placed = None if raster.transform.is_identity else raster.transform
-    shown = replace(raster.source, transform=placed, crs=raster.crs, chosen=raster.layer.bands[0])
+    shown = replace(raster.source, transform=placed, crs=raster.crs, chosen=raster.view.bands[0])
     picture.preview(frame, preview, source=shown, overwrite=overwrite)
     return len(frame)
 
@@ -108,6 +108,6 @@ def _write_stream(jobs: list[Job], progress: bool, output: Output, kinds: list[s
 def _for_files(column: Array | Coded) -> Column:
     if not isinstance(column, Coded):
         return column
-    from rasterpoly.adapters.arrow import from_column  # plain GeoJSON does without Arrow
+    from rasterpoly.adapters.results.arrow import from_column  # plain GeoJSON does without Arrow
 
     return from_column(column)

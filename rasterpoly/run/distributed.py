@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from rasterpoly.adapters import frames
-from rasterpoly.adapters.layer import Layer
-from rasterpoly.adapters.sources.arrays import ArrayReader
-from rasterpoly.jit import Array
-from rasterpoly.options import Options
+from rasterpoly.adapters.rasters.band_view import BandView
+from rasterpoly.adapters.rasters.sources.arrays import ArrayReader
+from rasterpoly.adapters.results import frames
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import Options
 from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.run.job import Job, Window, prepare_each
+from rasterpoly.run.job import Job, RowRange, prepare_each
 from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
 
 if TYPE_CHECKING:
@@ -76,15 +76,15 @@ def _partitions(job: Job) -> list[Any]:
 
 class _Graph:
     def __init__(self, job: Job) -> None:
-        self.job, self.layers = job, (job.raster.layer, job.raster.mask)
+        self.job, self.views = job, (job.raster.view, job.raster.mask)
         # One copy of the job goes to the cluster. Dask arrays stay out, and become dependencies.
         readers = [
-            None if _lazy_array(layer) is None else _Block(None, 0, 0, 0) for layer in self.layers
+            None if _lazy_array(view) is None else _Block(None, 0, 0, 0) for view in self.views
         ]
         self.shipped = delayed(replace(_with_readers(job, *readers), windows=[]), traverse=False)
 
     def strips(self) -> list[Strip]:
-        blocks = [_blocks(layer, self.job) for layer in self.layers]
+        blocks = [_blocks(view, self.job) for view in self.views]
         return [
             delayed(_strip)(self.shipped, *given)
             for given in zip(self.job.windows, *blocks, strict=True)
@@ -129,24 +129,24 @@ class _Block:
         return ArrayReader(self.layers).read(own, top - self.top, bottom - self.top, columns)
 
 
-def _bands_read(layer: Layer) -> slice:
-    if layer.source.alpha is not None or layer.source.colour_key is not None:
+def _bands_read(view: BandView) -> slice:
+    if view.source.alpha is not None or view.source.colour_key is not None:
         return slice(0, None)
-    return slice(layer.bands[0], layer.bands[-1] + 1)
+    return slice(view.bands[0], view.bands[-1] + 1)
 
 
-def _lazy_array(layer: Layer | None) -> "dask.array.Array | None":
-    array = None if layer is None else getattr(layer.source.reader, "layers", None)
+def _lazy_array(view: BandView | None) -> "dask.array.Array | None":
+    array = None if view is None else getattr(view.source.reader, "layers", None)
     return array if getattr(array, "chunks", None) else None
 
 
-def _blocks(layer: Layer | None, job: Job) -> list[Array | None]:
+def _blocks(view: BandView | None, job: Job) -> list[Array | None]:
     """The rows that each window reads from a Dask array. Other sources are read by the task."""
-    array = _lazy_array(layer)
-    if layer is None or array is None:
+    array = _lazy_array(view)
+    if view is None or array is None:
         return [None] * len(job.windows)
     rows, columns = job.raster.rows, job.raster.columns
-    array = array[_bands_read(layer), rows.start : rows.stop, columns.start : columns.stop]
+    array = array[_bands_read(view), rows.start : rows.stop, columns.start : columns.stop]
     array = array.rechunk((-1, tuple(bottom - top for top, bottom in job.windows), -1))
     if rows_above := max(top - job.raster.first_row(top) for top, _ in job.windows):
         array = dask.array.overlap.overlap(array, {1: (rows_above, 0)}, boundary="none")
@@ -154,23 +154,23 @@ def _blocks(layer: Layer | None, job: Job) -> list[Array | None]:
 
 
 def _with_readers(job: Job, pixels: _Block | None, mask: _Block | None) -> Job:
-    def swapped(layer: Layer, reader: _Block) -> Layer:
-        return replace(layer, source=replace(layer.source, reader=reader, axes=(), names=()))
+    def swapped(view: BandView, reader: _Block) -> BandView:
+        return replace(view, source=replace(view.source, reader=reader, axes=(), names=()))
 
     raster = job.raster
     if pixels is not None:
-        raster = replace(raster, layer=swapped(raster.layer, pixels))
+        raster = replace(raster, view=swapped(raster.view, pixels))
     if mask is not None and raster.mask is not None:
         raster = replace(raster, mask=swapped(raster.mask, mask))
     return replace(job, raster=raster)
 
 
-def _strip(job: Job, window: Window, pixels: Array | None, mask: Array | None) -> Strip:
+def _strip(job: Job, window: RowRange, pixels: Array | None, mask: Array | None) -> Strip:
     raster = job.raster
     corner = raster.rows.start + raster.first_row(window[0]), raster.columns.start
     readers = [
-        None if block is None or layer is None else _Block(block, _bands_read(layer).start, *corner)
-        for block, layer in ((pixels, raster.layer), (mask, raster.mask))
+        None if block is None or view is None else _Block(block, _bands_read(view).start, *corner)
+        for block, view in ((pixels, raster.view), (mask, raster.mask))
     ]
     return Strip(_with_readers(job, *readers), window)
 

@@ -4,15 +4,15 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from rasterpoly.limits import STREAM_INSTEAD, require_memory
+from rasterpoly.core.limits import STREAM_INSTEAD, require_memory
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.threads import drain, ordered_map
 from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job
-from rasterpoly.run.progress import with_progress
 from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
-from rasterpoly.threads import drain, ordered_map
 
 
 def run_in_memory(job: Job, progress: bool = False) -> Iterable[Regions]:

@@ -4,28 +4,29 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rasterpoly.adapters.raster import Raster, open_rasters
-from rasterpoly.limits import require_memory
-from rasterpoly.options import Options, check_count
+from rasterpoly.adapters.rasters.raster import Raster, open_rasters
+from rasterpoly.core.checks import check_count
+from rasterpoly.core.limits import require_memory
+from rasterpoly.core.options import Options
+from rasterpoly.core.threads import Item, Result, ordered_map, thread_count
 from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.pipeline.trace import trace
 from rasterpoly.run.planning import plan_for
 from rasterpoly.run.window_size import window_rows
-from rasterpoly.threads import Item, Result, ordered_map, thread_count
 
-Window = tuple[int, int]  # top and bottom row
+RowRange = tuple[int, int]  # top and bottom row
 
 
 @dataclass(frozen=True)
 class Job:
     raster: Raster
     plan: Plan
-    windows: list[Window]
+    windows: list[RowRange]
     threads: int
     dissolve: bool
 
-    def trace(self, window: Window) -> Sheet:
+    def trace(self, window: RowRange) -> Sheet:
         pixels, surface = self.raster.read(*window)
         sheet = trace(pixels, window[0], self.plan.diagonal)
         if surface is None:
@@ -66,7 +67,7 @@ def _plan_job(raster: Raster, options: Options, window: int | None) -> Job:
     else:
         check_count("window", window, least=1)
         rows = min(int(window), max(height, 1))
-    window_bytes = min(rows * threads, height) * width * 2 * raster.layer.dtype.itemsize
+    window_bytes = min(rows * threads, height) * width * 2 * raster.view.dtype.itemsize
     require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
     tops = range(start, height if width else 0, rows)
     windows = [(max(top, 0), min(top + rows, height)) for top in tops]

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from rasterpoly.adapters.placement import is_in_degrees
-from rasterpoly.adapters.raster import Raster
-from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.limits import MAX_SIDE
-from rasterpoly.options import Options
+from rasterpoly.adapters.rasters.raster import Raster
+from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.core.limits import MAX_SIDE
+from rasterpoly.core.options import Options
+from rasterpoly.geodesy.crs import is_in_degrees
 from rasterpoly.pipeline.clean.holes import Holes
 from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.clean.specks import Crumbs, Specks

@@ -8,7 +8,7 @@ from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_o
 from rasterpoly.pipeline.engine import Settled, settle, settle_window
 from rasterpoly.pipeline.regions import Regions
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.run.job import Job, Window
+from rasterpoly.run.job import Job, RowRange
 
 Result = TypeVar("Result")
 Rulings = list[Ruling | None]  # one window's, for each cleaning step so far
@@ -17,7 +17,7 @@ Rulings = list[Ruling | None]  # one window's, for each cleaning step so far
 class Strip:
     """One window of a job. It holds nothing, so its pixels are read again for every pass."""
 
-    def __init__(self, job: Job, window: Window) -> None:
+    def __init__(self, job: Job, window: RowRange) -> None:
         self.job, self.window = job, window
 
     def sheet(self, rulings: Rulings) -> Sheet:

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rasterpoly.adapters.raster import Raster
-from rasterpoly.jit import Array
-from rasterpoly.limits import require_memory
-from rasterpoly.options import Options
+from rasterpoly.adapters.rasters.raster import Raster
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import require_memory
+from rasterpoly.core.options import Options
+from rasterpoly.core.progress import with_progress, with_progress_by_band
+from rasterpoly.core.threads import drain, ordered_map
 from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job, prepare_each
-from rasterpoly.run.progress import with_progress, with_progress_by_band
 from rasterpoly.run.recipe import Result, Rulings, Strip, Task, follow_recipe
-from rasterpoly.threads import drain, ordered_map
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -61,7 +61,9 @@ def iter_vectorize(
     """
     checked = Options(**options)
     jobs = prepare_each(source, checked, window, streamed=True)
-    from rasterpoly.adapters.frames import collect  # streaming flat rows does without GeoPandas
+    from rasterpoly.adapters.results.frames import (
+        collect,  # streaming flat rows does without GeoPandas
+    )
 
     batches = stream_each(jobs, checked.progress, stream_rows)
     return (collect([rows], raster) for rows, raster in batches)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from affine import Affine
 
-from rasterpoly.adapters.mappings import to_pairs
-from rasterpoly.adapters.placement import IDENTITY
-from rasterpoly.adapters.sources import is_a, is_band, open_bands
-from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.options import FROM_SOURCE, Default, Options, SomeBands, Units
+from rasterpoly.adapters.rasters.placement import IDENTITY
+from rasterpoly.adapters.rasters.sources import is_a, is_band, open_bands
+from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.adapters.results.mappings import to_pairs
+from rasterpoly.core.options import FROM_SOURCE, Default, Options, SomeBands, Units
+from rasterpoly.core.progress import with_progress_by_band
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare, prepare_each
-from rasterpoly.run.progress import with_progress_by_band
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -124,7 +124,10 @@ def vectorize(
     """
     arguments = dict(locals())
     options = Options(**{name: arguments[name] for name in arguments if name != "source"})
-    from rasterpoly.adapters.frames import collect, stacked  # `shapes` does without GeoPandas
+    from rasterpoly.adapters.results.frames import (  # `shapes` does without GeoPandas
+        collect,
+        stacked,
+    )
 
     frames = []
     jobs = prepare_each(source, options)  # which pixels count, the options in pixels, the windows

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rasterpoly.adapters.sources.bands import Bands
+from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.pipeline.engine import Plan
 
 _WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**22, 2**26

@@ -10,16 +10,11 @@ import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.geometries import (
-    Geometries,
-    as_geometries,
-    flatten,
-    polygons_of,
-    require_polygons,
-)
-from rasterpoly.flat import Flat, offsets_of, polygons_from
-from rasterpoly.jit import Array
-from rasterpoly.options import check_count
+from rasterpoly.adapters.polygons.areas import require_polygons
+from rasterpoly.core.checks import check_count
+from rasterpoly.core.flat import Flat, offsets_of, polygons_from
+from rasterpoly.core.geometries import Geometries, as_geometries, flatten, polygons_of
+from rasterpoly.core.jit import Array
 from rasterpoly.textures.shaping.convex import merge_triangles
 from rasterpoly.textures.shaping.pieces import Ring
 from rasterpoly.textures.shaping.triangles import sweep_triangles

@@ -7,10 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from rasterpoly import flat
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
-from rasterpoly.options import Options, check_amount, check_choice, check_count
+from rasterpoly.core import flat
+from rasterpoly.core.checks import check_amount, check_choice, check_count
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import Options
 from rasterpoly.textures.fitting import Fitter
 from rasterpoly.textures.parts import Parts
 from rasterpoly.textures.texture import Colour, Texture
@@ -109,7 +110,7 @@ class Cutter:
                 corner = "#" + texture.rgba()[0, 0, :3].tobytes().hex()
                 raise ValueError(
                     f"{texture.name} has no transparency; pass the colour round the sprite, "
-                    f'such as background="{corner}" (--background)'
+                    f'such as background="{corner}"'
                 )
             if texture.words is not None:  # whole pixels compare several times faster
                 return texture.words, int(limit) << 24 | 0xFFFFFF

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rasterpoly import flat
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
-from rasterpoly.options import Options
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import Options
 from rasterpoly.textures.shaping.budget import fit_budget
 from rasterpoly.textures.shaping.contact import interiors_meet
 from rasterpoly.textures.shaping.obstacles import obstacles_within
@@ -64,7 +64,7 @@ class Fitter:
         return ValueError(
             f"the part of {self.name} within {tuple(_bounds(traced).tolist())} has "
             f"{_ring_count(traced) - 1} hole(s) of 3 vertices or more, and no outline of "
-            f"{self.budget} was found; raise max_vertices, or pass solid=True (--solid)"
+            f"{self.budget} was found; raise max_vertices, or pass solid=True"
         )
 
 

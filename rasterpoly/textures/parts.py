@@ -6,10 +6,10 @@ import pandas as pd
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.assembly import assemble
-from rasterpoly.adapters.geometries import polygons_of
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.adapters.results.assembly import assemble
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import polygons_of
+from rasterpoly.core.jit import Array
 
 
 class Parts(NamedTuple):

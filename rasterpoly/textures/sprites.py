@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 from geopandas import GeoDataFrame
 
-from rasterpoly.flat import Flat, concatenate
-from rasterpoly.jit import Array
+from rasterpoly.core.flat import Flat, concatenate
+from rasterpoly.core.jit import Array
 from rasterpoly.textures.parts import Parts
 
 _GAP = 4  # pixels between images that are shown together

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rasterpoly.adapters.sources import open_bands
-from rasterpoly.adapters.sources.arrays import from_layers
-from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.jit import Array
-from rasterpoly.limits import MAX_IMAGE_PIXELS
+from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.adapters.rasters.sources.arrays import from_layers
+from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import MAX_IMAGE_PIXELS
 
 Colour: TypeAlias = str | float | Sequence[float]  # a name or "#rrggbb", a grey, or RGB levels
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rasterpoly import flat
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import while_they_fit
+from rasterpoly.core.options import EnclosingOptions, Options, OutlineOptions
 from rasterpoly.crossing import scanline
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
-from rasterpoly.limits import while_they_fit
-from rasterpoly.options import EnclosingOptions, Options, OutlineOptions
 from rasterpoly.pipeline.regions import concatenated
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rasterpoly.adapters.geometries import polygons_of
+from rasterpoly.core.checks import check_count
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import polygons_of
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import PathLike
 from rasterpoly.export.files import STANDARD_OUTPUT, write
-from rasterpoly.export.staging import PathLike, check_target, staged
+from rasterpoly.export.staging import check_target, staged
 from rasterpoly.export.targets import check_files
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
-from rasterpoly.options import check_count
 from rasterpoly.textures.convex import convex_pieces
 from rasterpoly.textures.cutter import Cutter
 from rasterpoly.textures.outline import outline
@@ -135,5 +136,5 @@ def _write(sprites: list[Sprite], path: PathLike, suffix: str, overwrite: bool) 
         frames = [each.parts.to_frame().assign(image=each.name) for each in sprites]
         write(pd.concat(frames, ignore_index=True), path, overwrite=overwrite)
     else:
-        with staged(path, overwrite) as draft:
-            draft.write_bytes(svg(sprites) if suffix == ".svg" else vertex_lists(sprites))
+        with staged(path, overwrite) as temporary:
+            temporary.write_bytes(svg(sprites) if suffix == ".svg" else vertex_lists(sprites))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rasterpoly.adapters.sources.bands import Packing
+from rasterpoly.adapters.rasters.sources.bands import Packing
+from rasterpoly.core.jit import Array, helper, inlined, kernel, record
 from rasterpoly.crossing.scanline import Spans
-from rasterpoly.jit import Array, helper, inlined, kernel, record
 
 NAMES = ("count", "sum", "mean", "std", "min", "max")
 # `spread` is the weighted sum of squared distances from the mean.

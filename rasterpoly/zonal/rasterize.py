@@ -10,17 +10,19 @@ from affine import Affine
 from geopandas import GeoDataFrame
 from numpy.typing import ArrayLike, DTypeLike
 
-from rasterpoly.adapters.placement import checked_transform, place
-from rasterpoly.adapters.sources import open_bands
-from rasterpoly.adapters.zones import Grid, PolygonSource, as_frame, place_on
+from rasterpoly.adapters.polygons.reader import PolygonSource, as_frame
+from rasterpoly.adapters.polygons.zones import Grid, place_on
+from rasterpoly.adapters.rasters.placement import checked_transform, place
+from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.core.checks import check_amount, check_count
+from rasterpoly.core.jit import Array, frozen
+from rasterpoly.core.limits import check_raster_size, require_memory
+from rasterpoly.core.options import PathLike
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.crossing.scanline import Window, Zones, burn, scan
 from rasterpoly.export import geotiff
-from rasterpoly.export.staging import PathLike, check_target
+from rasterpoly.export.staging import check_target
 from rasterpoly.export.targets import check_files
-from rasterpoly.jit import Array, frozen
-from rasterpoly.limits import check_raster_size, require_memory
-from rasterpoly.options import check_amount, check_count
-from rasterpoly.threads import ordered_map, thread_count
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
 
 
@@ -126,9 +128,7 @@ def _grid_for(
 ) -> tuple[Grid, bool]:
     """And whether the source's own axes are (x, y)."""
     if sum(each is not None for each in (like, shape, resolution)) != 1:
-        raise ValueError(
-            "give the grid by one of like (--like), shape and resolution (--resolution)"
-        )
+        raise ValueError("give the grid by one of like=, shape= and resolution=")
     if like is not None:
         source = open_bands(like, role="like")
         return Grid(source.name, *source.shape, *place(source, transform, None)), source.transposed

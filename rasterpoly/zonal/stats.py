@@ -9,22 +9,24 @@ import pandas as pd
 from affine import Affine
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.layer import Layer, choose_layers
-from rasterpoly.adapters.placement import checked_crs, place
-from rasterpoly.adapters.sources import open_bands
-from rasterpoly.adapters.sources.bands import Bands
-from rasterpoly.adapters.zones import Grid, PolygonSource, as_frame, place_on
+from rasterpoly.adapters.polygons.reader import PolygonSource, as_frame
+from rasterpoly.adapters.polygons.zones import Grid, place_on
+from rasterpoly.adapters.rasters.band_view import BandView, choose_bands
+from rasterpoly.adapters.rasters.placement import place
+from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.core.checks import check_choice
+from rasterpoly.core.jit import Array
+from rasterpoly.core.limits import check_raster_size
+from rasterpoly.core.options import FROM_SOURCE, Default, Options, PathLike, SomeBands
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.crossing.scanline import Window, Zones, scan
 from rasterpoly.export.files import Output
-from rasterpoly.export.staging import PathLike
 from rasterpoly.export.targets import check_files
-from rasterpoly.jit import Array
-from rasterpoly.limits import check_raster_size
-from rasterpoly.options import FROM_SOURCE, Default, Options, SomeBands, check_choice
-from rasterpoly.run.progress import with_progress
-from rasterpoly.threads import ordered_map, thread_count
+from rasterpoly.geodesy.crs import checked_crs
 from rasterpoly.zonal import moments, tallies
-from rasterpoly.zonal.ledger import Entry, Ledger
+from rasterpoly.zonal.accumulator import Accumulator, Entry
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
 
 STATISTICS = (*moments.NAMES, *tallies.NAMES)
@@ -102,19 +104,19 @@ def zonal_stats(
     frame, given_crs = as_frame(polygons, layer), None if crs is None else checked_crs(crs)
     source = open_bands(raster, role="raster", assumed_crs=given_crs, variable=variable)
     check_raster_size(source.name, *source.shape, streamed=True)
-    layers = _layers_of(source, options)
-    for each in layers.values():
+    views = _views_of(source, options)
+    for each in views.values():
         each.require_known_packing()
-    _check_unused([prefix + name for prefix in layers for name in names], frame)
+    _check_unused([prefix + name for prefix in views for name in names], frame)
 
     zones = place_on(Grid(source.name, *source.shape, *place(source, transform, given_crs)), frame)
-    ledgers = _fill_ledgers(
-        zones, source, layers, names, weights == "coverage", thread_count(threads), progress
+    accumulators = _fill_accumulators(
+        zones, source, views, names, weights == "coverage", thread_count(threads), progress
     )
     columns = {
         prefix + name: column
-        for prefix, ledger in ledgers.items()
-        for name, column in ledger.columns()
+        for prefix, accumulator in accumulators.items()
+        for name, column in accumulator.columns()
     }
     _check_unused(columns, frame)
     result = (
@@ -127,14 +129,14 @@ def zonal_stats(
     return result
 
 
-def _layers_of(source: Bands, options: Options) -> dict[str, Layer]:
+def _views_of(source: Bands, options: Options) -> dict[str, BandView]:
     """By the start of their columns' names."""
     has_one = source.chosen is not None or len(source.dtypes) - (source.alpha is not None) == 1
     if options.band is None and not has_one:
         options = replace(options, band="all")
     return {
         f"{source.name_of(each.bands[0])}_" * options.is_stack: each.with_nodata(options.nodata)
-        for each in choose_layers(source, options.band)
+        for each in choose_bands(source, options.band)
     }
 
 
@@ -146,33 +148,35 @@ def _check_unused(names: Iterable[str], frame: GeoDataFrame) -> None:
             )
 
 
-def _fill_ledgers(
+def _fill_accumulators(
     zones: Zones,
     source: Bands,
-    layers: dict[str, Layer],
+    views: dict[str, BandView],
     names: tuple[str, ...],
     by_coverage: bool,
     threads: int,
     progress: bool,
-) -> dict[str, Ledger]:
+) -> dict[str, Accumulator]:
     size = window_shape(
         source.shape, (source.block_rows, source.block_columns or max(source.width, 1)), threads
     )
     work = list(windows_with_zones(zones, source.shape, size))
     reached = np.concatenate([np.empty(0, int), *(chosen for _, _, chosen in work)])
     windows_each = np.bincount(reached, minlength=len(zones.flat.kinds))
-    ledgers = {prefix: Ledger(layer, names, windows_each) for prefix, layer in layers.items()}
+    accumulators = {
+        prefix: Accumulator(view, names, windows_each) for prefix, view in views.items()
+    }
 
     def measure(each: tuple[Window, Window, Array]) -> list[list[Entry]]:
         whole, window, chosen = each
         if 2 * (window.right - window.left) > whole.right - whole.left:
             window = window._replace(left=whole.left, right=whole.right)  # an array needs no copy
         scanned: Iterable[Any] = scan(zones, chosen, window, by_coverage)
-        scanned = list(scanned) if len(ledgers) > 1 else scanned
-        return [list(ledger.entries(window, scanned)) for ledger in ledgers.values()]
+        scanned = list(scanned) if len(accumulators) > 1 else scanned
+        return [list(accumulator.entries(window, scanned)) for accumulator in accumulators.values()]
 
     measured = ordered_map(measure, work, threads, ahead=2 * threads)
     for entries in with_progress(measured, len(work), "statistics", progress):
-        for ledger, own in zip(ledgers.values(), entries, strict=True):
-            ledger.add(own)
-    return ledgers
+        for accumulator, own in zip(accumulators.values(), entries, strict=True):
+            accumulator.add(own)
+    return accumulators

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.flat import offsets_of
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.repeats import SCRAMBLE
 from rasterpoly.crossing.scanline import Spans
-from rasterpoly.flat import offsets_of
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
-from rasterpoly.repeats import SCRAMBLE
 from rasterpoly.zonal.moments import counts
 
 NAMES = ("median", "majority", "fractions")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rasterpoly.core.jit import Array, int64, kernel
 from rasterpoly.crossing.scanline import Window, Zones
-from rasterpoly.jit import Array, int64, kernel
 
 _MOST_PIXELS, _LEAST_PIXELS = 2**22, 2**17
 _WIDEST = 2**12  # where the source's blocks let a window be narrower than the raster

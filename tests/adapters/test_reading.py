@@ -16,7 +16,7 @@ from PIL import Image
 from rasterio.vrt import WarpedVRT
 
 from rasterpoly import iter_vectorize, vectorize
-from rasterpoly.adapters.sources import open_bands
+from rasterpoly.adapters.rasters.sources import open_bands
 from tests.checker import assert_same_rows
 from tests.common import blobs, run_python, save_raster
 
@@ -83,7 +83,7 @@ def test_no_warning_and_no_filter(tmp_path, monkeypatch, suffix):
 def test_forks_while_other_threads_read(path):
     printed = run_python(f"""
         import os, signal, threading, rasterio
-        from rasterpoly.adapters.sources import open_bands
+        from rasterpoly.adapters.rasters.sources import open_bands
 
         dataset, done = rasterio.open({str(path)!r}), threading.Event()
 

@@ -16,7 +16,7 @@ import pytest
 import shapely
 
 from rasterpoly import outline, preview, write
-from rasterpoly.adapters.vector_files import read_vector
+from rasterpoly.adapters.tables.vector_files import read_vector
 from rasterpoly.cli import run
 from tests.common import ROOT, drawn, save_raster
 from tests.export.test_files import contents, room_for

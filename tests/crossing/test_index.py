@@ -10,7 +10,8 @@ import pytest
 import shapely
 
 from rasterpoly import PolygonIndex, crossings, locate, vectorize
-from rasterpoly.adapters.geometries import flatten, raveled
+from rasterpoly.adapters.points.arrays import raveled
+from rasterpoly.core.geometries import flatten
 from rasterpoly.crossing.index import Index
 from rasterpoly.crossing.pairs import boxes_near_points
 from rasterpoly.crossing.slabs import build_slab_tree

@@ -16,7 +16,7 @@ import shapely
 from geopandas.testing import assert_geodataframe_equal
 
 from rasterpoly import convert, vectorize, vectorize_arrow, write
-from rasterpoly.adapters.geometries import flatten
+from rasterpoly.core.geometries import flatten
 from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.files import Output
 from rasterpoly.export.wkb import to_wkb

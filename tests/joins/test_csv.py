@@ -7,8 +7,9 @@ import pyarrow as pa
 import pytest
 import shapely
 
-from rasterpoly import join, threads
-from rasterpoly.joins.reading import csv_rows
+from rasterpoly import join
+from rasterpoly.adapters.tables import csv_rows
+from rasterpoly.core import threads
 
 ZONES = geopandas.GeoDataFrame(geometry=[shapely.box(-180, -80, 180, 80)], crs=4326)
 

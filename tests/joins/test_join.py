@@ -102,7 +102,7 @@ def test_collections_are_polygons_too(tmp_path, monkeypatch, capsys):
         (SITES, SITES, {}, ValueError, "expected only polygons"),
         (SITES, ZONES, {"how": "outer"}, ValueError, "how must be"),
         (SITES, ZONES, {"predicate": "near"}, ValueError, "predicate must be"),
-        (SITES, ZONES, {"crs": 3857}, ValueError, r"crs \(--crs\) says"),
+        (SITES, ZONES, {"crs": 3857}, ValueError, "crs= says"),
         (SITES, ZONES, {"min_area": 2}, ValueError, "min_area .* is for rasters"),
         (SITES, ZONES, {"colour": 2}, TypeError, "colour"),
     ],

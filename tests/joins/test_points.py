@@ -8,7 +8,7 @@ import pytest
 import shapely
 
 from rasterpoly import PolygonIndex, contains_xy, cross_validate, crossings, locate, vectorize
-from rasterpoly.adapters.geometries import flatten_areas
+from rasterpoly.adapters.polygons.areas import flatten_areas
 from rasterpoly.joins import points as points_module
 from rasterpoly.joins.validation.hard_points import hard_points
 from tests.common import SHARED, UTM, blobs, needs_shared, random_raster, seeds

@@ -16,8 +16,9 @@ import pytest
 import shapely
 
 from rasterpoly import join, summarize, vectorize, write
+from rasterpoly.adapters.points import frame_points, parquet_points, table_points
+from rasterpoly.adapters.tables import csv_rows
 from rasterpoly.cli import run
-from rasterpoly.joins.reading import csv_rows, frame_points, parquet_points, table_points
 from tests.common import UTM, blobs, run_python
 
 ZONES = vectorize(blobs(np.random.default_rng(0), (30, 40), 3), nodata=0, transform=UTM, crs=32612)

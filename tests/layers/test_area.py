@@ -9,7 +9,7 @@ from affine import Affine
 from rasterio import features
 
 import rasterpoly
-from rasterpoly.adapters.sources.windows import WindowReader
+from rasterpoly.adapters.rasters.sources.windows import WindowReader
 from rasterpoly.cli import run
 from tests.checker import assert_same_rows, check_valid
 from tests.common import UTM, blobs, save_raster, seeds

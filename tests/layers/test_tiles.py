@@ -12,7 +12,7 @@ import shapely
 from affine import Affine
 
 import rasterpoly
-from rasterpoly.adapters.sources import open_bands
+from rasterpoly.adapters.rasters.sources import open_bands
 from rasterpoly.cli import run
 from tests.checker import assert_same_rows
 from tests.common import UTM, blobs, run_python, save_raster, seeds

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from rasterpoly import convert, iter_vectorize, vectorize
-from rasterpoly.adapters.raster import Raster
+from rasterpoly.adapters.rasters.raster import Raster
 from rasterpoly.run import streaming
 from tests.checker import assert_same_rows, checked
 from tests.common import UTM, blobs, run_python, save_raster
@@ -154,7 +154,7 @@ def test_regions_with_many_holes_that_end_at_different_rows():
 def test_streaming_flat_rows_imports_no_library_of_geometries_or_frames():
     printed = run_python("""
         import sys, threading
-        from rasterpoly.options import Options
+        from rasterpoly.core.options import Options
         from rasterpoly.run.job import prepare
         from rasterpoly.run.streaming import stream_rows
         job = prepare([[1, 2, 1], [1, 2, 1]], Options(dissolve=True), window=1)

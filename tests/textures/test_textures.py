@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from rasterpoly import convex_parts, outline, vectorize
-from rasterpoly.adapters.geometries import flatten
+from rasterpoly.core.geometries import flatten
 from rasterpoly.textures import fitting
 from rasterpoly.textures.shaping.contact import interiors_meet
 from rasterpoly.textures.shaping.triangles import sweep_triangles

@@ -12,7 +12,7 @@ from affine import Affine
 from rasterio import features
 
 from rasterpoly import vectorize, zonal_stats
-from rasterpoly.adapters.sources.windows import WindowReader
+from rasterpoly.adapters.rasters.sources.windows import WindowReader
 from rasterpoly.cli import run
 from rasterpoly.zonal.stats import STATISTICS
 from tests.common import ROOT, SHARED, UTM, needs_shared, random_raster, save_raster, seeds

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 import pyproj
 
+from rasterpoly.core.checks import check_count
+from rasterpoly.core.jit import Array
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.export.batches import Batch, Features, in_pieces
+from rasterpoly.export.ends import with_matched_ends
 from rasterpoly.export.geojson.geometry import Placed, geometry_texts, place
 from rasterpoly.export.geojson.properties import column_texts
-from rasterpoly.export.geojson.rounding import Grid, grid_of, vertices_of
+from rasterpoly.export.geojson.rounding import SnapGrid, grid_of, vertices_of
 from rasterpoly.export.geojson.texts import Texts, interleave
-from rasterpoly.export.reprojection.ends import with_matched_ends
-from rasterpoly.export.reprojection.lonlat import Projection, in_plain_degrees, projection_from
-from rasterpoly.jit import Array
-from rasterpoly.options import check_count
-from rasterpoly.threads import ordered_map, thread_count
+from rasterpoly.geodesy.lonlat import Projection, in_plain_degrees, projection_from
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -120,7 +120,9 @@ def _prepare(batch: Batch, projection: Projection | None) -> _Prepared:
     return _Prepared(properties, place(batch.geometry, projection))
 
 
-def _with_grid(batches: Iterable[_Prepared], precision: int) -> Iterator[tuple[_Prepared, Grid]]:
+def _with_grid(
+    batches: Iterable[_Prepared], precision: int
+) -> Iterator[tuple[_Prepared, SnapGrid]]:
     """Any later batch can have a vertex that bends an edge, so all wait until the last is seen."""
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         vertices: list[Array] = []
@@ -136,7 +138,7 @@ def _with_grid(batches: Iterable[_Prepared], precision: int) -> Iterator[tuple[_
 
 
 def _features(
-    batch: _Prepared, grid: Grid | None, right_handed: bool, lines: bool
+    batch: _Prepared, grid: SnapGrid | None, right_handed: bool, lines: bool
 ) -> memoryview | bytes:
     if len(batch.geometries.shapes.kinds) == 0:
         return b""

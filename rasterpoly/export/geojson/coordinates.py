@@ -3,8 +3,11 @@
 import numpy as np
 import orjson
 
-from rasterpoly import flat as kinds
-from rasterpoly.adapters.geometries import KIND_NAMES
+from rasterpoly.core import flat as kinds
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import KIND_NAMES
+from rasterpoly.core.jit import Array, copy_bytes, helper, inlined, int64, kernel
+from rasterpoly.core.repeats import share_rows
 from rasterpoly.export.geojson.texts import (
     CLOSE,
     CLOSE_BRACE,
@@ -14,9 +17,6 @@ from rasterpoly.export.geojson.texts import (
     as_bytes,
     from_list,
 )
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, copy_bytes, helper, inlined, int64, kernel
-from rasterpoly.repeats import share_rows
 
 # By Shapely's type number; the last, at −1, is for a missing geometry.
 _HEADS = from_list(

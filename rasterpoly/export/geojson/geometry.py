@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from rasterpoly import flat as kinds
-from rasterpoly.adapters.geometries import flatten
-from rasterpoly.export.batches import Geometries
+from rasterpoly.core import flat as kinds
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import flatten
+from rasterpoly.core.jit import Array
+from rasterpoly.core.winding import wind_rings
+from rasterpoly.export.batches import FlatOrShapely
 from rasterpoly.export.geojson.coordinates import encode_shapes
-from rasterpoly.export.geojson.rounding import Grid, rounded
+from rasterpoly.export.geojson.rounding import SnapGrid, rounded
 from rasterpoly.export.geojson.texts import Texts, from_list, replace_rows
-from rasterpoly.export.reprojection.lonlat import Projection
-from rasterpoly.export.reprojection.winding import wind_rings
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.geodesy.lonlat import Projection
 
 
 class Placed(NamedTuple):
@@ -33,7 +33,7 @@ class Placed(NamedTuple):
             yield from members.all_shapes()
 
 
-def place(geometries: Geometries, projection: Projection | None) -> Placed:
+def place(geometries: FlatOrShapely, projection: Projection | None) -> Placed:
     """The result has coordinates of its own, so winding may change them."""
 
     def projected(shapes: Flat) -> Flat:
@@ -65,7 +65,7 @@ def place(geometries: Geometries, projection: Projection | None) -> Placed:
     )
 
 
-def geometry_texts(placed: Placed, grid: Grid | None, right_handed: bool) -> Texts:
+def geometry_texts(placed: Placed, grid: SnapGrid | None, right_handed: bool) -> Texts:
     def texts_of(shapes: Flat) -> Texts:
         if grid is not None:
             shapes = rounded(shapes, grid)

@@ -8,9 +8,9 @@ import numpy as np
 import orjson
 import shapely
 
-from rasterpoly.export.batches import Column, exact_wkt, is_series
+from rasterpoly.adapters.tables.columns import Column, exact_wkt, is_series
+from rasterpoly.core.jit import Array
 from rasterpoly.export.geojson.texts import Texts, split_array
-from rasterpoly.jit import Array
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.export.reprojection.overlay import with_valid_areas
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, helper, inlined, kernel
-from rasterpoly.repeats import share_rows
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array, helper, inlined, kernel
+from rasterpoly.core.repeats import share_rows
+from rasterpoly.geodesy.repair import with_valid_areas
 
 Pair = tuple[float, float]
 
 
-class Grid(NamedTuple):
+class SnapGrid(NamedTuple):
     """Every polygon's vertices, in upright strips of equal count, each sorted from the bottom."""
 
     precision: int
@@ -35,7 +35,7 @@ def vertices_of(shapes: Flat) -> Array:
     return share_rows(shapes.coords[_in_area(shapes), :2])[0].copy()
 
 
-def grid_of(vertices: list[Array], precision: int) -> Grid:
+def grid_of(vertices: list[Array], precision: int) -> SnapGrid:
     """From the vertices of all batches. The list is emptied, to free its memory."""
     points = np.concatenate(vertices)
     vertices.clear()
@@ -48,10 +48,10 @@ def grid_of(vertices: list[Array], precision: int) -> Grid:
     for start in starts:
         strip = points[start : start + size]
         strip[:] = strip.take(strip[:, 1].argsort(), axis=0)
-    return Grid(precision, points, size, wests, easts)
+    return SnapGrid(precision, points, size, wests, easts)
 
 
-def rounded(shapes: Flat, grid: Grid) -> Flat:
+def rounded(shapes: Flat, grid: SnapGrid) -> Flat:
     scale = 10.0**grid.precision
     points = shapes.coords * scale
     starts, cells, crowded = _cells_passed(points, shapes.starts_edge() & _in_area(shapes), grid)
@@ -84,7 +84,7 @@ def _through_cells(shapes: Flat, starts: Array, cells: Array) -> Flat:
 
 
 @kernel
-def _cells_passed(points: Array, edges: Array, grid: Grid) -> tuple[Array, Array, Array]:
+def _cells_passed(points: Array, edges: Array, grid: SnapGrid) -> tuple[Array, Array, Array]:
     """The vertices' cells that edges pass between their ends, with those edges' starts; and
     whether each point's edge has an end in the same cell as some other vertex."""
     found = [(0, 0.0, 0.0)][:0]  # an empty list, of a type that Numba can see

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, copy_bytes, frozen, int64, kernel
+from rasterpoly.core.jit import Array, copy_bytes, frozen, int64, kernel
 
 QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, OPEN_BRACE, CLOSE_BRACE = b'"\\,[]{}'
 

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rasterpoly.adapters.arrow import offsets_in
+from rasterpoly.adapters.results.arrow import offsets_in
+from rasterpoly.core.jit import Array, copy_bytes, frozen, int64, kernel
 from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.geopackage import catalog, rtree
 from rasterpoly.export.geopackage.style import Classes
 from rasterpoly.export.layers import Layer, default_name, layer_of
 from rasterpoly.export.staging import check_room
 from rasterpoly.export.tables import converted
-from rasterpoly.jit import Array, copy_bytes, frozen, int64, kernel
 
 _ROWS_PER_STATEMENT = 128  # SQLite's binding lets go of the interpreter once for each statement
 _LARGE_BYTES = 2**22  # a statement copies a value twice, so larger geometries are written in place
@@ -38,12 +38,12 @@ class _Rows(NamedTuple):
 
 
 def write_geopackage(
-    features: Features, draft: Path, target: Path, name: str | None, threads: int | None
+    features: Features, temporary: Path, target: Path, name: str | None, threads: int | None
 ) -> None:
     layer = layer_of(features, name or default_name(target), "GPKG")
     try:
-        with closing(sqlite3.connect(draft, isolation_level=None)) as database:
-            # The draft is thrown away after any failure, so it needs no journal.
+        with closing(sqlite3.connect(temporary, isolation_level=None)) as database:
+            # The staged file is thrown away after any failure, so it needs no journal.
             database.executescript(
                 f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = OFF;"
                 "PRAGMA synchronous = OFF; BEGIN"
@@ -51,7 +51,7 @@ def write_geopackage(
             _fill(database, features, layer, threads)
             database.execute("COMMIT")
     except sqlite3.Error as error:
-        check_room(draft.parent)  # the system's reason is the better one, if it has one
+        check_room(temporary.parent)  # the system's reason is the better one, if it has one
         raise OSError(f"cannot write {target}: {error}") from error
 
 

@@ -11,8 +11,8 @@ import sqlite3
 import numpy as np
 import orjson
 
+from rasterpoly.core.jit import Array
 from rasterpoly.export.geopackage.catalog import quoted
-from rasterpoly.jit import Array
 
 # A node is the tree's depth (in the root only), a count, and that many cells; all big-endian.
 _CELL = np.dtype([("id", ">i8"), ("box", ">f4", 4)])

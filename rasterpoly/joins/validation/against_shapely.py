@@ -5,24 +5,20 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.geometries import (
-    Coordinates,
-    Geometries,
-    as_geometries,
-    as_xy,
-    flatten_areas,
-)
-from rasterpoly.jit import Array
+from rasterpoly.adapters.points.arrays import PointsLike, as_xy
+from rasterpoly.adapters.polygons.areas import flatten_areas
+from rasterpoly.core.checks import check_count
+from rasterpoly.core.geometries import Geometries, as_geometries
+from rasterpoly.core.jit import Array
 from rasterpoly.joins import points as ours
 from rasterpoly.joins.sjoin_frames import check_frames
 from rasterpoly.joins.validation.hard_points import hard_points
 from rasterpoly.joins.validation.referee import contains_exactly
-from rasterpoly.options import check_count
 
 
 def cross_validate(
     polygons: Geometries,
-    points: Coordinates = None,
+    points: PointsLike = None,
     *,
     n: int = 100_000,
     seed: int = 0,

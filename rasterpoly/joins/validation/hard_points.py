@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
 
 
 def hard_points(polygons: Flat, count: int, seed: int) -> tuple[Array, Array]:

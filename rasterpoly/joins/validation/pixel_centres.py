@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.raster import open_rasters
+from rasterpoly.adapters.rasters.raster import open_rasters
+from rasterpoly.core.options import Options
 from rasterpoly.joins import points as ours
-from rasterpoly.options import Options
 
 _MOST_EXAMPLES = 100_000
 

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from rasterpoly.flat import Flat
+from rasterpoly.core.flat import Flat
 
 
 def contains_exactly(polygons: Flat, row: int, x: float, y: float) -> bool:

@@ -6,14 +6,13 @@ from typing import Any
 import pandas as pd
 from geopandas import GeoDataFrame
 
+from rasterpoly.core.options import Options, PathLike
+from rasterpoly.core.threads import thread_count
 from rasterpoly.export.files import Output
-from rasterpoly.export.staging import PathLike
 from rasterpoly.export.targets import check_files
 from rasterpoly.joins.polygon_sources import read_polygons
 from rasterpoly.joins.validation.against_shapely import cross_validate
 from rasterpoly.joins.validation.pixel_centres import misplaced_pixels
-from rasterpoly.options import Options
-from rasterpoly.threads import thread_count
 
 # These may carry a boundary past a pixel's centre. Lossless simplifying and `subpixel` never do.
 _MOVE_CENTRES = ("min_area", "fill_holes", "simplify", "min_turn", "smooth", "square")

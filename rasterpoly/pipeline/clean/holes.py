@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, kernel
+from rasterpoly.core.jit import Array, kernel
 from rasterpoly.pipeline.ground import Ground
 from rasterpoly.pipeline.sheet import BEYOND, NE, SE, Sheet, is_junction
 

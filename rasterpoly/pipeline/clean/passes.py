@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rasterpoly.jit import Array, inlined, kernel, record
+from rasterpoly.core.jit import Array, inlined, kernel, record
 from rasterpoly.pipeline.ground import Ground, face_sizes
 from rasterpoly.pipeline.sheet import (
     BEYOND,

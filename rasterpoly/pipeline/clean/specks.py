@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, kernel, uint64
+from rasterpoly.core.jit import Array, helper, inlined, kernel, uint64
+from rasterpoly.core.union_find import find_root, unite
 from rasterpoly.pipeline.ground import Ground
 from rasterpoly.pipeline.sheet import (
     BEYOND,
@@ -19,10 +20,8 @@ from rasterpoly.pipeline.sheet import (
     TO_EAST,
     TO_SOUTH,
     Sheet,
-    find_root,
     is_junction,
     mark_nodes_of,
-    unite,
 )
 
 

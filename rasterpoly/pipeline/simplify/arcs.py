@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record
 from rasterpoly.pipeline.sheet import BEYOND, EAST, NE, NW, SE, SW, is_junction, port_of
 from rasterpoly.pipeline.simplify.links import far_end, onward, opposite
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, inlined, int64, kernel
+from rasterpoly.core.jit import Array, inlined, int64, kernel
 from rasterpoly.pipeline.sheet import EAST, SOUTH, Sheet
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.links import far_end, whole_edges

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record
 from rasterpoly.pipeline.simplify.guard import ON_THE_LINE
 from rasterpoly.pipeline.simplify.lines import (
     Lines,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rasterpoly.jit import Array, kernel
+from rasterpoly.core.jit import Array, kernel
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.metric import Metric
 

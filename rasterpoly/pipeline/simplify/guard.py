@@ -21,7 +21,7 @@ so there is always a safe draft.
 import math
 from typing import Any, NamedTuple
 
-from rasterpoly.jit import Array, helper, inlined, int64
+from rasterpoly.core.jit import Array, helper, inlined, int64
 from rasterpoly.pipeline.simplify.lines import farthest, inverse_length, squared_distance
 from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.territory import (

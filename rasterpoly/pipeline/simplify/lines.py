@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel, record
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.metric import Metric
 

@@ -12,8 +12,8 @@ upright edges are looked up::
 
 import numpy as np
 
-from rasterpoly.bits import trailing_zeros
-from rasterpoly.jit import Array, inlined, int64, kernel
+from rasterpoly.core.bits import trailing_zeros
+from rasterpoly.core.jit import Array, inlined, int64, kernel
 from rasterpoly.pipeline.sheet import EAST, SOUTH, TO_NORTH, TO_SOUTH, WEST
 
 _ABOVE, _BELOW = 0, 1

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rasterpoly.jit import Array, int64, kernel
+from rasterpoly.core.jit import Array, int64, kernel
 from rasterpoly.pipeline.sheet import Crossings, ShapedArcs, Sheet, join_shaped, port_of
 from rasterpoly.pipeline.simplify import subpixel
 from rasterpoly.pipeline.simplify.arcs import Arcs, take_arcs

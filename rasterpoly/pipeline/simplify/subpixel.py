@@ -19,7 +19,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.sheet import Crossings, Surface
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.lines import Lines, empty_lines, is_corner, set_point, span_of

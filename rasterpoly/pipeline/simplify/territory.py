@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.arcs import Arcs
 
 NO_SITE, OTHER = 0, -1  # OTHER marks junctions, and boundaries that are not being shaped now

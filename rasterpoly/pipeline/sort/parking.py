@@ -16,8 +16,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rasterpoly.flat import offsets_of
-from rasterpoly.jit import Array, int64, kernel
+from rasterpoly.core.flat import offsets_of
+from rasterpoly.core.jit import Array, int64, kernel
 from rasterpoly.pipeline.sheet import ParkedHoles
 from rasterpoly.pipeline.sort.rings import Rings, fragment_of
 

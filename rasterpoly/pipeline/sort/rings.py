@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, fusable, helper, inlined, int64, kernel, record
+from rasterpoly.core.jit import Array, fusable, helper, inlined, int64, kernel, record
 from rasterpoly.pipeline.sheet import ALL_EDGES, EAST, NE, NORTH, NW, SE, SOUTH, SW, WEST, right_of
 
 VISIT = record(node="i4", chain="i4", rank="i4", leave="u1")

@@ -5,7 +5,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from rasterpoly.jit import Array, int64, kernel
+from rasterpoly.core.jit import Array, int64, kernel
+from rasterpoly.core.union_find import find_root, number_sets, unite
 from rasterpoly.pipeline.sheet import (
     BEYOND,
     FACE,
@@ -21,14 +22,11 @@ from rasterpoly.pipeline.sheet import (
     ShapedArcs,
     Sheet,
     alike,
-    find_root,
     first_in_row,
     join_at_corners,
     join_shaped,
-    number_sets,
     renumber_faces,
     set_node,
-    unite,
 )
 
 MAX_NODES = 2**31 - 2  # nodes and faces are numbered in 32 bits

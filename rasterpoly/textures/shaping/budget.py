@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from rasterpoly.flat import Flat, offsets_of
-from rasterpoly.jit import Array, helper, kernel
+from rasterpoly.core.flat import Flat, offsets_of
+from rasterpoly.core.jit import Array, helper, kernel
 from rasterpoly.textures.shaping.edits import (
     GONE,
     Outline,

@@ -6,11 +6,11 @@ wholly inside the other polygons or not at all, and its middle tells which.
 
 import numpy as np
 
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array, frozen, inlined, kernel
 from rasterpoly.crossing.index import Index
 from rasterpoly.crossing.orientation import orientation
 from rasterpoly.crossing.rule import INSIDE
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array, frozen, inlined, kernel
 from rasterpoly.textures.shaping.obstacles import BLOCK, Obstacles, edges_of, obstacles_within
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rasterpoly.core.jit import Array, helper, inlined
 from rasterpoly.crossing.orientation import orientation
 from rasterpoly.crossing.rule import meet_ray
-from rasterpoly.jit import Array, helper, inlined
 from rasterpoly.textures.shaping.obstacles import BLOCK, Obstacles
 from rasterpoly.textures.shaping.overlap import Sums, edge_share
 

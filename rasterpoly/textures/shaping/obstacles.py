@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.flat import Flat
-from rasterpoly.jit import Array
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import Array
 
 BLOCK = 32  # edges that share a box, so that distant ones are passed over together
 

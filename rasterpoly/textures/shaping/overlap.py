@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined
+from rasterpoly.core.jit import Array, helper, inlined
 
 
 class Sums(NamedTuple):

@@ -19,9 +19,9 @@ from functools import cmp_to_key, partial
 from itertools import pairwise
 from typing import NamedTuple
 
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.jit import kernel
 from rasterpoly.crossing.orientation import orientation
-from rasterpoly.flat import Flat
-from rasterpoly.jit import kernel
 from rasterpoly.textures.shaping.pieces import Point, Ring
 
 

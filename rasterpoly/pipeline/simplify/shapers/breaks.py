@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.jit import Array, inlined, int64, kernel
+from rasterpoly.core.jit import Array, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.draft import STACK_SIZE, split_stretch
 from rasterpoly.pipeline.simplify.lines import Lines, longest_line
 from rasterpoly.pipeline.simplify.metric import Metric

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from rasterpoly.jit import Array, inlined, int64
+from rasterpoly.core.jit import Array, inlined, int64
 from rasterpoly.pipeline.simplify.draft import (
     Desk,
     finish,

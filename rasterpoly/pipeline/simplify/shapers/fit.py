@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.draft import Desk, add_vertex, desk_for, leave_as_it_is
 from rasterpoly.pipeline.simplify.guard import Bound, Guard

@@ -13,7 +13,7 @@ Such a shortcut stays in the cells of its own steps, so it needs no guard.
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.guard import CLEARANCE
 from rasterpoly.pipeline.simplify.lines import Lines, empty_lines, set_point, span_of
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rasterpoly.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.draft import (
     Desk,

@@ -7,7 +7,7 @@ the true boundary parts, so they are off by as much to one side as to the other.
 import math
 from typing import NamedTuple
 
-from rasterpoly.jit import Array, inlined, int64, uint64
+from rasterpoly.core.jit import Array, inlined, int64, uint64
 from rasterpoly.pipeline.simplify.lines import inverse_length, measured
 from rasterpoly.pipeline.simplify.metric import Metric
 

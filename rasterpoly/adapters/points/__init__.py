@@ -1,0 +1,1 @@
+"""The door for points, which is `reader.py`."""

@@ -1,0 +1,1 @@
+"""The door for polygons, which is `reader.py`."""

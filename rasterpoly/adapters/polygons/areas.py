@@ -1,0 +1,46 @@
+"""Polygons as the crossing test takes them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+
+from rasterpoly.adapters.polygons.collections import Strays, split_collections
+from rasterpoly.core.flat import COLLECTION, MISSING, MULTIPOLYGON, POLYGON, Flat
+from rasterpoly.core.geometries import flatten
+from rasterpoly.core.jit import Array
+
+if TYPE_CHECKING:
+    pass
+
+
+def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:
+    """Polygons as the index takes them, and the lines and points of any collections among them.
+
+    A polygon that is not finite becomes an empty row, and so matches nothing.
+    """
+    areas, strays = flatten(geometries), None
+    if np.count_nonzero(areas.kinds != POLYGON):
+        if (are_collections := areas.kinds == COLLECTION).any():
+            geometries, strays = split_collections(geometries, are_collections)
+            areas = flatten(geometries)
+        require_polygons(geometries, areas.kinds)
+    if not np.isfinite(areas.coords).all():
+        broken = np.flatnonzero(~np.isfinite(areas.coords).all(axis=1))
+        geometries = geometries.copy()
+        geometries[areas.rows_of(broken)] = None
+        areas = flatten(geometries)
+    return areas, strays
+
+
+def require_polygons(geometries: Array, kinds: Array) -> None:
+    if (other := find_other_than_polygons(geometries, kinds)) is not None:
+        found = geometries[other].geom_type
+        raise TypeError(f"geometry {other} is a {found}; expected a Polygon or MultiPolygon")
+
+
+def find_other_than_polygons(geometries: Array, kinds: Array) -> int | None:
+    """The position of the first geometry that is neither polygonal, empty nor missing."""
+    others = np.flatnonzero((kinds != POLYGON) & (kinds != MULTIPOLYGON) & (kinds != MISSING))
+    others = others[~shapely.is_empty(geometries[others])]
+    return int(others[0]) if len(others) else None

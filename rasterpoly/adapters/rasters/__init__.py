@@ -1,0 +1,1 @@
+"""The door for rasters and pictures. `sources` opens them, and `raster.py` applies the options."""

@@ -1,0 +1,69 @@
+"""An area of interest: polygons as `mask=`, and the window of pixels that they cover."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from rasterpoly.adapters.polygons.reader import as_frame
+from rasterpoly.adapters.polygons.zones import Grid, missed, place_on
+from rasterpoly.core.geometries import as_geometries
+from rasterpoly.core.jit import Array
+from rasterpoly.crossing.scanline import Window, Zones, centres_inside, scan
+
+_LONGEST_EDGE = 1000.0  # metres: reprojection bends such an edge by a few centimetres
+_EARTH_RADIUS = 6.4e6
+
+
+@dataclass(frozen=True)
+class Area:
+    zones: Zones
+    window: Window  # the least that holds every centre that is inside
+
+    def inside(self, top: int, bottom: int) -> Array:
+        """For rows of the raster, and the window's columns."""
+        return centres_inside(self.zones, self.window._replace(top=top, bottom=bottom))
+
+
+def open_area(polygons: Any, grid: Grid) -> Area:
+    """Polygons with no CRS are taken to be in the grid's."""
+    if hasattr(polygons, "items") and "type" in polygons and not hasattr(polygons, "geometry"):
+        polygons = [polygons]
+    if isinstance(polygons, list | tuple):
+        polygons = [part for each in polygons for part in _from_geojson(each)]
+    frame = as_frame(polygons, None, "read the one that you want with GeoPandas, and pass that")
+    geometries = as_geometries(frame)
+    if not shapely.get_num_coordinates(geometries).any():
+        raise ValueError("the mask has no polygons")
+    if frame.crs and grid.crs and not frame.crs.equals(grid.crs, ignore_axis_order=True):
+        unit = frame.crs.axis_info[0].unit_conversion_factor
+        longest = _LONGEST_EDGE / (unit * _EARTH_RADIUS if frame.crs.is_geographic else unit)
+        longest = max(longest, np.nansum(shapely.length(geometries)) / 1e6)
+        frame = frame.set_geometry(frame.geometry.segmentize(longest))
+    zones = place_on(grid, frame)
+    window = _window_of(zones, grid, by_coverage=False)
+    if window is None and _window_of(zones, grid, by_coverage=True) is None:
+        raise missed(frame, grid)
+    return Area(zones, window or Window(0, 0, 0, 0))
+
+
+def _from_geojson(given: Any) -> list[Any]:
+    """The geometries in a GeoJSON mapping, such as `rasterio.mask` takes."""
+    if not hasattr(given, "items"):
+        return [given]
+    features = given.get("features", [given])
+    return [shapely.geometry.shape(each) for each in features if each.get("geometry", True)]
+
+
+def _window_of(zones: Zones, grid: Grid, by_coverage: bool) -> Window | None:
+    whole, every = Window(0, grid.height, 0, grid.width), np.arange(len(zones.flat.kinds))
+    extents = [
+        (spans["row"].min(), spans["row"].max() + 1, spans["start"].min(), spans["stop"].max())
+        for _, _, found in scan(zones, every, whole, by_coverage)
+        if len(spans := found[found["start"] < found["stop"]])
+    ]
+    if not extents:
+        return None
+    tops, bottoms, lefts, rights = np.transpose(extents).tolist()
+    return Window(min(tops), max(bottoms), min(lefts), max(rights))

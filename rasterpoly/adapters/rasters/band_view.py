@@ -1,0 +1,220 @@
+"""The one band, or the colours, of a source: what `band=` chooses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rasterpoly.adapters.rasters.nodata import as_dtype, snap_to_nodata
+from rasterpoly.adapters.rasters.sources.bands import EVERY_COLUMN, Bands, Packing
+from rasterpoly.adapters.rasters.sources.mosaics import Mosaic
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import FROM_SOURCE, Band, Default, SomeBands
+
+_RGB = (0, 1, 2)
+_SCAN_PIXELS = 2**22
+
+
+@dataclass(frozen=True)
+class BandView:
+    source: Bands
+    bands: tuple[int, ...]  # one, or red, green and blue
+    dtype: np.dtype[Any]
+    lookup: Array | None = None  # stands in for a palette's positions
+    honours_nodata: bool = True  # the source's own, and its colour key
+    given_nodata: Any = None  # in `dtype`, in place of those
+
+    @property
+    def packing(self) -> Packing:
+        is_band = len(self.bands) == 1 and self.lookup is None
+        return self.source.packing_of(self.bands[0]) if is_band else Packing()
+
+    @property
+    def nodata(self) -> Any:
+        """The value, in `dtype`, that `read` leaves for the tracer to hide, which is faster."""
+        if not self.honours_nodata:
+            return self.given_nodata
+        stored = self._stored_nodata()
+        if stored is None or self.lookup is not None:  # two positions may share a colour
+            return None
+        return stored[0] if len(stored) == 1 else _pack(np.array(stored))
+
+    def read(
+        self, top: int, bottom: int, columns: slice = EVERY_COLUMN
+    ) -> tuple[Array, Array | None]:
+        """The values in these rows, and where all but `nodata` lets them count."""
+        source, stored = self.source, self._stored_nodata()
+        if isinstance(source.reader, Mosaic):
+            return self._read_tiles(source.reader, top, bottom, columns)
+        key = source.colour_key if self.honours_nodata else None
+        if key is not None and stored is None:
+            layers, counted = source.read(tuple(range(len(key))), top, bottom, columns)
+            levels = np.reshape(key, (-1, 1, 1))
+            levels = levels.astype(layers.dtype) if layers.dtype.kind == "f" else levels
+            counted = both(counted, np.asarray((layers != levels).any(axis=0)))
+            layers = layers[self.bands[0] : self.bands[-1] + 1]
+        else:
+            layers, counted = source.read(self.bands, top, bottom, columns)
+        has_other_mask = source.has_mask_band or key is not None or stored is not None
+        if source.alpha is not None and source.alpha not in self.bands and not has_other_mask:
+            counted = both(counted, source.read((source.alpha,), top, bottom, columns)[0][0] != 0)
+        for value in source.more_nodata if self.honours_nodata else ():
+            counted = both(counted, layers[0] != value)
+        if self.lookup is not None:
+            if stored is not None:
+                counted = both(counted, layers[0] != stored[0])
+            return self.lookup.take(layers[0], mode="clip"), counted
+        if len(layers) > 1:
+            return _pack(layers), counted
+        return layers[0] if stored is None else snap_to_nodata(layers[0], stored[0]), counted
+
+    def read_masked(
+        self, top: int, bottom: int, columns: slice = EVERY_COLUMN
+    ) -> tuple[Array, Array | None]:
+        """As `read`, with `nodata` hidden too."""
+        (pixels, counted), nodata = self.read(top, bottom, columns), self.nodata
+        return pixels, counted if nodata is None else both(counted, pixels != nodata)
+
+    def with_nodata(self, nodata: float | Default | None) -> "BandView":
+        """As the option `nodata` has it."""
+        if nodata is FROM_SOURCE:
+            return self
+        return replace(self, honours_nodata=False, given_nodata=as_dtype(nodata, self.dtype))
+
+    def require_known_packing(self) -> None:
+        if self.packing.is_doubtful and not self.packing.is_plain:
+            raise ValueError(
+                f"{self.source.name} holds computed floats, but still has a scale or an offset "
+                "among its attributes. If the values are real already, call "
+                "drop_attrs(deep=False); if they are packed, open the file with mask_and_scale=True"
+            )
+
+    def _read_tiles(
+        self, mosaic: Mosaic, top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
+        """Each tile has its own say in which of its pixels count. Gaps get `nodata`, if any."""
+
+        def read_tile(tile: Bands, *window: Any) -> tuple[Array, Array | None]:
+            pixels, counted = replace(self, source=tile).read_masked(*window)
+            return pixels, both(counted, ~np.isnan(pixels)) if self.dtype.kind == "f" else counted
+
+        shape, nodata = (bottom - top, len(range(mosaic.width)[columns])), self.nodata
+        pixels = np.full(shape, 0 if nodata is None else nodata, self.dtype)
+        covered = np.zeros(shape, bool) if nodata is None else None
+        mosaic.paste(read_tile, pixels, covered, top, columns)
+        return pixels, None if covered is None or covered.all() else covered
+
+    def _stored_nodata(self) -> list[Any] | None:
+        """For each of the bands, if that is all it takes to tell the pixels that are missing."""
+        source, key = self.source, self.source.colour_key
+        if not self.honours_nodata or (key is not None and len(key) != len(self.bands)):
+            return None
+        values = [
+            as_dtype((key or source.nodata)[band], source.dtypes[band]) for band in self.bands
+        ]
+        return None if any(value is None for value in values) else values
+
+
+def both(one: Array | None, other: Array) -> Array:
+    return other if one is None else one & other
+
+
+def choose_bands(source: Bands, band: SomeBands) -> list[BandView]:
+    """`band` has been through `Options`. All the bands are those other than alpha."""
+    if band == "all":
+        band = tuple(each + 1 for each in range(len(source.dtypes)) if each != source.alpha)
+    return [choose_band(source, each) for each in (band if isinstance(band, tuple) else [band])]  # type: ignore[arg-type]
+
+
+def choose_band(source: Bands, band: Band) -> BandView:
+    count = len(source.dtypes)
+    if band == "rgb":
+        return _colours(source)
+    if band == "alpha":
+        if source.alpha is not None:
+            return _single(source, source.alpha)
+        if source.palette is not None:
+            return BandView(source, (0,), np.dtype(np.uint8), source.palette[:, 3])
+        raise ValueError(f"{source.name} has no alpha band")
+    if band is not None:
+        if not 1 <= band <= count:
+            word = source.stack_word.removesuffix("s")
+            raise ValueError(
+                f"{source.name} has {count} {word}(s), numbered from 1; got band={band}"
+            )
+        return _single(source, band - 1)
+    if source.chosen is not None:
+        return _single(source, source.chosen)
+    if count == 1 or (count == 2 and source.alpha == 1):
+        if (
+            source.palette is not None
+            and source.palette_is_paint
+            and _uses_only_greys(source, source.palette)
+        ):
+            return BandView(source, (0,), np.dtype(np.uint8), source.palette[:, 0])
+        return _single(source, 0)
+    are_bands = source.stack_word == "bands"
+    may_be_colours = are_bands and (count == 3 or (count == 4 and source.alpha == 3))
+    if may_be_colours and _is_grey_picture(source):
+        return _single(source, 0)
+    choices = [
+        f"band=1..{count}",
+        *['"alpha"'] * (source.alpha is not None),
+        *['"rgb"'] * (count >= 3 and are_bands),
+    ]
+    listed = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
+    raise ValueError(
+        f"{source.name} has {count} {source.stack_word}; choose one with {listed}, or take each in "
+        'turn with band="all"'
+    )
+
+
+def _single(source: Bands, band: int) -> BandView:
+    dtype = source.dtypes[band]
+    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        hint = "; take its magnitude or real part first" if dtype.kind == "c" else ""
+        raise TypeError(f"{source.name} holds {dtype} data, not booleans, integers or floats{hint}")
+    return BandView(source, (band,), dtype.newbyteorder("="))
+
+
+def _colours(source: Bands) -> BandView:
+    if source.palette is not None:
+        return BandView(source, (0,), np.dtype(np.uint32), _pack(source.palette.T[:3]))
+    if len(source.dtypes) < 3:
+        raise ValueError(f'{source.name} has {len(source.dtypes)} band(s); band="rgb" needs three')
+    if source.dtypes[0].kind != "u" or source.dtypes[0].itemsize > 2:
+        raise TypeError(
+            f'band="rgb" needs uint8 or uint16 colours; {source.name} has {source.dtypes[0]}'
+        )
+    return BandView(source, _RGB, np.dtype(f"u{4 * source.dtypes[0].itemsize}"))
+
+
+def _pack(channels: Array) -> Array:
+    """Colours as 0xRRGGBB, or with four digits a channel if they have 16 bits."""
+    red, green, blue = channels.astype(f"u{4 * channels.itemsize}")
+    bits = 8 * channels.itemsize
+    return (red << bits | green) << bits | blue
+
+
+def _scan(source: Bands) -> Iterator[Array]:
+    rows = max(1, _SCAN_PIXELS // max(1, source.width))
+    for top in range(0, source.height, rows):
+        yield source.read(tuple(range(len(source.dtypes))), top, min(top + rows, source.height))[0]
+
+
+def _is_grey_picture(source: Bands) -> bool:
+    """With an alpha band it must be opaque too, or the alpha might be the picture."""
+    for layers in _scan(source):
+        if not all(np.array_equal(layers[0], layers[band], equal_nan=True) for band in _RGB[1:]):
+            return False
+        if len(layers) == 4 and not (layers[3].all() and (layers[3] == layers[3].max()).all()):
+            return False
+    return True
+
+
+def _uses_only_greys(source: Bands, palette: Array) -> bool:
+    is_grey = (palette[:, :3] == palette[:, :1]).all(axis=1)
+    return bool(
+        is_grey.all() or all(is_grey.take(layers[0], mode="clip").all() for layers in _scan(source))
+    )

@@ -1,0 +1,121 @@
+"""The `mask=` option: polygons, or a second source on the grid of the first."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from affine import Affine
+
+from rasterpoly.adapters.rasters.band_view import BandView, choose_band
+from rasterpoly.adapters.rasters.sources import is_a, open_bands
+from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.adapters.rasters.sources.coordinates import compose
+from rasterpoly.adapters.rasters.sources.tile_paths import tiles_in
+
+_SLACK = 0.1  # of a pixel
+
+
+def holds_polygons(mask: Any) -> bool:
+    """Whether it is geometries in any form, or the path of a file that is no raster."""
+    if isinstance(mask, str | os.PathLike):
+        if tiles_in(mask):
+            return False
+        try:
+            open_bands(mask)
+        except OSError:
+            if not os.path.lexists(mask) or Path(mask).suffix.lower() in (".tif", ".tiff", ".png"):
+                raise  # the raster's own error is the better one
+            return True
+        return False
+    is_sequence = isinstance(mask, list | tuple) or getattr(mask, "dtype", None) == "O"
+    first = next(iter(mask), None) if is_sequence else mask
+    is_array = hasattr(type(mask), "to_crs")
+    return (
+        is_array
+        or hasattr(type(first), "__geo_interface__")
+        or (isinstance(first, Mapping) and "type" in first)
+    )
+
+
+def open_mask(mask: Any, source: Any, bands: Bands, transform: Affine, crs: Any) -> BandView:
+    """`bands` describe `source`, and `transform` and `crs` are those of the result."""
+    if is_a(mask, "xarray", "DataArray") and is_a(source, "xarray", "DataArray"):
+        mask = _selected_like(mask, source)
+    elif bands.transposed and isinstance(mask, list):
+        mask = np.transpose(mask)
+    elif bands.transposed and getattr(mask, "ndim", 0) == 2 and not hasattr(mask, "dims"):
+        mask = mask.T
+    opened = open_bands(mask, role="mask", assumed_crs=crs)
+    if opened.shape != bands.shape:
+        raise ValueError(
+            f"the mask has shape {opened.shape}, but {bands.name} has shape {bands.shape}"
+        )
+    grids = [grid for grid in (bands.transform, transform) if grid and not grid.is_identity]
+    if opened.transform and grids and not any(_has_grid(opened, grid) for grid in grids):
+        raise ValueError(
+            f"the mask has the transform {opened.transform[:6]}, but {bands.name} has "
+            f"{grids[0][:6]}; warp the mask to that grid, or pass a plain array to go by position"
+        )
+    if opened.crs and crs and not any(_has_crs(opened, each) for each in (crs, bands.crs) if each):
+        raise ValueError(
+            f"the mask is in {opened.crs.name}, but {bands.name} is in {crs.name}; "
+            "warp the mask to that CRS, or pass a plain array to go by position"
+        )
+    try:
+        return choose_band(opened, None)
+    except ValueError as error:  # its advice, band=, is for the source
+        raise ValueError(
+            f"the mask must have one band; {opened.name} has {len(opened.dtypes)}"
+        ) from error
+
+
+def _selected_like(mask: Any, source: Any) -> Any:
+    """The mask's pixels at the source's coordinates, in the source's order."""
+    from rasterpoly.adapters.rasters.sources.georeference import spatial_dims
+
+    dims = spatial_dims(source)
+    if not set(dims) <= set(mask.dims):
+        return mask
+    for dim in dims:
+        wanted, own = source.indexes.get(dim), mask.indexes.get(dim)
+        if wanted is None or own is None or own.equals(wanted):
+            continue
+        positions = np.full(1, -1)
+        if own.is_unique and own.dtype.kind in "iuf" and len(wanted) > 1:
+            slack = _SLACK * np.abs(np.diff(wanted)).min()
+            positions = own.astype(float).get_indexer(wanted, method="nearest", tolerance=slack)
+        elif own.is_unique:
+            positions = own.get_indexer(wanted)
+        if (positions < 0).any():
+            raise ValueError(
+                f"the mask lacks some of the source's {dim!r} coordinates; "
+                "align it with reindex_like, or pass mask.values to go by position"
+            )
+        mask = mask.isel({dim: positions}).assign_coords({dim: source[dim].variable})
+    return mask.transpose(..., *dims)
+
+
+def _has_grid(mask: Bands, grid: Affine) -> bool:
+    assert mask.transform is not None
+    a, b, c, d, e, f = compose(~grid, mask.transform)[:6]
+    corners = [(column, row) for column in (0, mask.width) for row in (0, mask.height)]
+    return all(
+        abs(a * x + b * y + c - x) <= _SLACK and abs(d * x + e * y + f - y) <= _SLACK
+        for x, y in corners
+    )
+
+
+def _has_crs(mask: Bands, crs: Any) -> bool:
+    """One CRS has many spellings, so see whether the mask's corner stays within its pixel."""
+    import pyproj
+
+    if mask.transform is None or mask.crs.equals(crs, ignore_axis_order=True):
+        return True
+    a, b, x, d, e, y = mask.transform[:6]
+    try:
+        moved = pyproj.Transformer.from_crs(mask.crs, crs, always_xy=True).transform(x, y)
+    except pyproj.exceptions.ProjError:
+        return False
+    return bool(abs(moved[0] - x) <= np.hypot(a, b) and abs(moved[1] - y) <= np.hypot(d, e))

@@ -1,0 +1,133 @@
+"""What all raster sources have in common."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from affine import Affine
+
+from rasterpoly.adapters.rasters.sources.stacks import Axis
+from rasterpoly.core.jit import Array
+
+if TYPE_CHECKING:
+    from rasterpoly.adapters.rasters.legends import Legend
+
+EVERY_COLUMN = slice(None)
+
+
+class Reader(Protocol):
+    """Reads windows. Safe to call from several threads."""
+
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
+        """The 0-based bands as (band, row, column), and where their own mask lets them count."""
+
+
+@dataclass(frozen=True)
+class Packing:
+    """A pixel's real value is the stored number times `scale`, plus `offset`."""
+
+    scale: float = 1.0
+    offset: float = 0.0
+    is_doubtful: bool = False  # the numbers may have been unpacked already
+
+    def __str__(self) -> str:
+        return f"× {self.scale} + {self.offset}"
+
+    @property
+    def is_plain(self) -> bool:
+        return self.scale == 1 and self.offset == 0
+
+    def unpack(self, stored: Array) -> Array:
+        if self.is_plain:
+            return stored
+        # xarray unpacks in float32 if the file has its factors so. In float64, five times a
+        # float32 0.1 would be above a threshold of 0.5.
+        in_float32 = stored.itemsize <= 2 and _were_float32(self.scale, self.offset)
+        real: Array = stored.astype(np.float32 if in_float32 else np.float64)
+        real *= self.scale
+        real += self.offset
+        return real
+
+
+def _were_float32(*numbers: float) -> bool:
+    """Whether float32 holds them all, and some is a rounded decimal, such as 0.10000000149."""
+    narrow = np.clip(numbers, -1e38, 1e38).astype(np.float32)
+    return tuple(narrow.tolist()) == numbers and tuple(float(str(n)) for n in narrow) != numbers
+
+
+def _no_legend(band: int) -> None:
+    return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bands:
+    """As in GDAL, a mask band comes first, then a colour key, then nodata, then alpha."""
+
+    name: str
+    reader: Reader
+    height: int
+    width: int
+    dtypes: tuple[np.dtype[Any], ...]
+    nodata: tuple[Any, ...]
+    more_nodata: tuple[Any, ...] = ()  # further missing values, in every band
+    colour_key: tuple[float, ...] | None = None  # hides a pixel that matches it in every band
+    has_mask_band: bool = False
+    packing: tuple[Packing, ...] = ()  # for each band, or for none
+    alpha: int | None = None  # the 0-based alpha band
+    is_picture: bool = False  # the first three bands are red, green and blue
+    chosen: int | None = None  # a 0-based band that the source itself stands for
+    transform: Affine | None = None
+    unplaced: str | None = None  # why there is no transform, where the source is not in pixels
+    crs: Any = None
+    in_kilometres: bool = False  # the transform, whatever the CRS's unit; `open_bands` converts it
+    palette: Array | None = None  # RGBA rows, by pixel value
+    palette_is_paint: bool = False  # a picture format, whose palette order means nothing
+    bits: int | None = None  # per sample, where fewer than the dtype has
+    block_rows: int = 1
+    block_columns: int | None = None  # None if it costs as much to read whole rows
+    names: tuple[str | None, ...] = ()  # of the bands: descriptions, or a DataArray's coordinates
+    axes: tuple[Axis, ...] = ()  # along which the bands lie, such as time
+    legend_of: "Callable[[int], Legend | None]" = _no_legend  # reads a band's, when it is wanted
+    transposed: bool = False  # the source's own axes are (x, y)
+    driver: str | None = None  # GDAL's name for the file's format
+    are_pages: bool = False  # each band is a page of a TIFF
+    is_raw: bool = False  # every pixel counts, whatever the reader's mask says
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def stack_word(self) -> str:
+        """What the source calls its bands."""
+        names = " and ".join(axis.name for axis in self.axes if axis.name != "band")
+        return f"{names} steps" if names else "pages" if self.are_pages else "bands"
+
+    def name_of(self, band: int) -> str:
+        has_names = all(self.names) and len(set(self.names)) == len(self.dtypes)
+        return str(self.names[band]) if has_names else f"band{band + 1}"
+
+    def packing_of(self, band: int) -> Packing:
+        return self.packing[band] if self.packing else Packing()
+
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice = EVERY_COLUMN
+    ) -> tuple[Array, Array | None]:
+        """The reader's window. Kernels do not check bounds, so its shape is checked here."""
+        layers, counted = self.reader.read(bands, top, bottom, columns)
+        shape = len(bands), bottom - top, len(range(self.width)[columns])
+        if layers.shape != shape or (counted is not None and counted.shape != shape[1:]):
+            raise OSError(
+                f"rows {top} to {bottom} of {self.name} came with shape {layers.shape}, not "
+                f"{shape}; it has changed, or does not have the shape that it declares"
+            )
+        return layers, None if self.is_raw else counted
+
+
+def parse_colour_key(tags: Mapping[Any, Any], count: int) -> tuple[float, ...] | None:
+    """GDAL's NODATA_VALUES, which applies only if it has a number for every band."""
+    levels = str(tags.get("NODATA_VALUES", "")).split()
+    return tuple(map(float, levels)) if len(levels) == count else None

@@ -1,0 +1,1 @@
+"""The pipeline's rows as frames, Arrow arrays or GeoJSON-like mappings."""

@@ -1,0 +1,1 @@
+"""Reading vector, Parquet and CSV files, for points, polygons and legends alike."""

@@ -1,0 +1,1 @@
+"""What every other folder stands on: flat geometry, kernels, threads, limits and options."""

@@ -1,0 +1,195 @@
+"""The options of `vectorize` and its relatives, checked once."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from numbers import Integral
+from typing import Any, ClassVar, Literal, TypedDict, get_args
+
+from affine import Affine
+
+from rasterpoly.core.checks import check_amount, check_choice, is_number, spelt
+
+MAX_SMOOTH = 8
+_OF_INSTANCES = {
+    *("threshold", "min_area", "fill_holes", "simplify", "smooth", "square", "subpixel"),
+    *("transform", "crs", "threads"),
+}
+
+
+class Default(Enum):
+    FROM_SOURCE = "<the source's>"
+
+    def __repr__(self) -> str:
+        return self.value
+
+
+FROM_SOURCE = Default.FROM_SOURCE
+Band = int | Literal["alpha", "rgb"] | None
+SomeBands = Band | Literal["all"] | Iterable[int]
+Units = Literal["pixel", "map", "metre", "metres", "meter", "meters", "m"]
+ExtraColumn = Literal["name", "color", "area", "range"]
+PathLike = str | os.PathLike[str]
+
+
+# What editors and type checkers see of the options. `Options` has the same names.
+class WorkOptions(TypedDict, total=False):
+    threads: int | None
+    progress: bool
+
+
+class ShapeOptions(WorkOptions, total=False):
+    threshold: float | None
+    min_area: float
+    fill_holes: float | bool
+    simplify: float | Literal["lossless"]
+    smooth: float
+    square: float
+    subpixel: bool
+
+
+class VectorizeOptions(ShapeOptions, total=False):
+    band: SomeBands
+    variable: str | None
+    mask: Any
+    nodata: float | Default | None
+    transform: Affine | None
+    crs: Any
+    values: Iterable[float] | None
+    bins: Iterable[float] | None
+    connectivity: int
+    min_turn: float
+    units: Units
+    dissolve: bool
+    columns: ExtraColumn | Iterable[str] | None
+    legend: Mapping[Any, Any] | PathLike | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """See `rasterpoly.vectorize` for the meanings."""
+
+    band: SomeBands = None
+    variable: str | None = None
+    mask: Any = None
+    nodata: float | Default | None = FROM_SOURCE
+    transform: Affine | None = None
+    crs: Any = None
+    values: Iterable[float] | None = None
+    threshold: float | None = None
+    bins: Iterable[float] | None = None
+    connectivity: int = 4
+    min_area: float = 0
+    fill_holes: float | bool = 0
+    simplify: float | Literal["lossless"] = 0
+    min_turn: float = 0
+    smooth: float = 0
+    square: float = 0
+    subpixel: bool = False
+    units: Units = "pixel"
+    dissolve: bool = False
+    columns: str | Iterable[str] | None = None
+    legend: Any = None
+    threads: int | None = None
+    progress: bool = False
+    # Only `outline` and `instances` set these.
+    by_region: ClassVar[bool] = True  # or a row for each piece, also with connectivity 8
+    enclose: ClassVar[bool] = False  # simplifying may only add to a mask
+    merges_specks: ClassVar[bool] = True  # or `min_area` drops them
+
+    def __post_init__(self) -> None:
+        check_choice("connectivity", self.connectivity, (4, 8))
+        object.__setattr__(self, "units", spelt("units", self.units, ("pixel", "map", "metre")))
+        check_amount("min_area", self.min_area)
+        check_amount("fill_holes", self.fill_holes)
+        check_amount("min_turn", self.min_turn, most=180)
+        check_amount("smooth", self.smooth, most=MAX_SMOOTH)
+        check_amount("square", self.square)
+        check_choice("subpixel", self.subpixel, (False, True))
+        if self.square and (self.simplify or self.smooth):
+            raise ValueError("square takes the place of simplify and smooth; leave those out")
+        if self.subpixel and self.threshold is None and self.bins is None:
+            raise ValueError(
+                "subpixel places borders where a surface crosses a level; pass threshold or bins"
+            )
+        if self.simplify != "lossless":
+            check_amount("simplify", self.simplify, alternative=', or "lossless"')
+        object.__setattr__(self, "band", _checked_band(self.band))
+        if self.nodata not in (None, FROM_SOURCE) and not is_number(self.nodata):
+            raise ValueError(f"nodata must be a number or None; got {self.nodata!r}")
+        if self.threshold is not None:
+            if not is_number(self.threshold) or math.isnan(self.threshold):
+                raise ValueError(f"threshold must be a number; got {self.threshold!r}")
+            if self.bins is not None:
+                raise ValueError("threshold and bins both make classes; pass one of them")
+        for name in ("values", "bins"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _numbers(name, getattr(self, name)))
+        if self.bins is not None:
+            _check_bins(tuple(self.bins))
+        if self.columns is not None:
+            names = [self.columns] if isinstance(self.columns, str) else list(self.columns)
+            for name in names:
+                check_choice("each of columns", name, get_args(ExtraColumn))
+            if "range" in names and self.threshold is None and self.bins is None:
+                raise ValueError(
+                    'the column "range" gives the edges of bins; pass bins or threshold'
+                )
+            object.__setattr__(self, "columns", tuple(names))
+
+    @property
+    def may_have_parts(self) -> bool:
+        return bool(self.dissolve) or self.connectivity == 8
+
+    @property
+    def is_stack(self) -> bool:
+        """Whether the rows say which band they are from."""
+        return self.band == "all" or isinstance(self.band, tuple)
+
+
+class OutlineOptions(Options):
+    by_region = False
+
+
+class EnclosingOptions(OutlineOptions):
+    enclose = True
+
+
+class InstanceOptions(Options):
+    by_region = merges_specks = False
+
+    @classmethod
+    def for_shapes(cls, **options: Any) -> "InstanceOptions":
+        """From the options of `instances`. In cleaning, pixels that meet at a corner are one."""
+        if others := options.keys() - _OF_INSTANCES:
+            raise TypeError(f"{others.pop()} is no option of instances")
+        is_cleaned = options.get("min_area") or options.get("fill_holes")
+        return cls(connectivity=8 if is_cleaned else 4, **options)
+
+
+def _numbers(name: str, given: object) -> tuple[float, ...]:
+    numbers = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not all(map(is_number, numbers)):
+        raise ValueError(f"{name} must be a list of numbers; got {given!r}")
+    return numbers
+
+
+def _checked_band(band: Any) -> SomeBands:
+    if band is None or isinstance(band, Integral):
+        return band  # type: ignore[return-value]
+    if isinstance(band, str) and band in ("all", "alpha", "rgb"):
+        return band  # type: ignore[return-value]
+    numbers = tuple(dict.fromkeys(band)) if isinstance(band, Iterable) else ()
+    if not numbers or not all(isinstance(each, Integral) for each in numbers):
+        raise ValueError(
+            f'band must be a number, a list of numbers, "all", "alpha" or "rgb"; got {band!r}'
+        )
+    return numbers
+
+
+def _check_bins(bins: tuple[float, ...]) -> None:
+    is_ordered = list(bins) in (sorted(bins), sorted(bins, reverse=True))
+    if not bins or any(map(math.isnan, bins)) or not is_ordered:
+        raise ValueError(f"bins must be class edges in rising or falling order; got {list(bins)}")

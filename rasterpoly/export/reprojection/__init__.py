@@ -1,1 +1,0 @@
-"""Reprojecting without opening gaps: to degrees for GeoJSON, and to any CRS for `to_crs`."""
