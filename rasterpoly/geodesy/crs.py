@@ -1,15 +1,34 @@
 """Reading and comparing CRSs, and the one place where transformers are made."""
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pyproj import CRS
+    from pyproj import CRS, Transformer
+
+
+def same_crs(one: "CRS | None", other: "CRS | str | None") -> bool:
+    """In any order of axes, since x is always east here. A missing CRS is only like another."""
+    if one is None or other is None:
+        return one is other
+    return one is other or one.equals(other, ignore_axis_order=True)
+
+
+@lru_cache(maxsize=32)  # making one takes as long as writing a thousand polygons
+def transformer_between(crs: "CRS", target: "CRS") -> "Transformer":
+    """It takes and gives x before y, can be pickled, and is safe to share among threads."""
+    import pyproj
+
+    try:
+        return pyproj.Transformer.from_crs(crs, target, always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise ValueError(f"cannot reproject from {crs.name} to {target.name}") from error
 
 
 def require_same_crs(left: "CRS | None", right: "CRS | None", names: tuple[str, str]) -> None:
     """A missing CRS agrees with any. `names` start the message's two halves."""
-    if left is None or right is None or left is right or left.equals(right, ignore_axis_order=True):
+    if left is None or right is None or same_crs(left, right):
         return
     one, other = (":".join(crs.to_authority() or [crs.name]) for crs in (left, right))
     raise ValueError(f"{names[0]} in {one} and {names[1]} in {other}; reproject one with to_crs")

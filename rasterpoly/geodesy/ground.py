@@ -9,6 +9,7 @@ import pyproj
 from affine import Affine
 
 from rasterpoly.core.jit import Array
+from rasterpoly.geodesy.crs import transformer_between
 from rasterpoly.pipeline.ground import Ground, ground_from
 
 _PROBE = 200.0  # metres: far enough to drown PROJ's rounding, and near enough to be flat
@@ -85,7 +86,7 @@ def places_in_space(crs: pyproj.CRS) -> tuple[Callable[[Array, Array], Array], f
         return lambda xs, ys: np.stack([xs, ys]) * unit, unit
     while base.source_crs is not None:  # about a rotated pole
         base = base.source_crs
-    transformer = pyproj.Transformer.from_crs(crs, base, always_xy=True)
+    transformer = transformer_between(crs, base)
     radians = base.axis_info[0].unit_conversion_factor
     major, minor = crs.ellipsoid.semi_major_metre, crs.ellipsoid.semi_minor_metre
 

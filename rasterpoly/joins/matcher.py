@@ -12,7 +12,8 @@ from rasterpoly.adapters.points.chunks import Chunk, Points
 from rasterpoly.core.checks import check_amount, check_choice
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array
-from rasterpoly.geodesy.crs import checked_crs
+from rasterpoly.geodesy.crs import checked_crs, same_crs
+from rasterpoly.geodesy.points import PointRoute
 from rasterpoly.joins.locator import Locator
 from rasterpoly.joins.points import PREDICATES
 
@@ -90,16 +91,7 @@ class Matcher:
         self.is_assumed = given_crs is None and own_crs is None and self.target is not None
         self.locator = Locator(as_geometries(polygons), min(expected_points, _MOST_EXPECTED))
         self.bounds = self.locator.areas.bounds
-        self.transformer = None
-        if self.crs and self.target and not self.crs.equals(self.target, ignore_axis_order=True):
-            try:
-                self.transformer = pyproj.Transformer.from_crs(
-                    self.crs, self.target, always_xy=True
-                )
-            except pyproj.exceptions.ProjError as error:
-                raise ValueError(
-                    f"cannot reproject the points from {self.crs.name} to {self.target.name}"
-                ) from error
+        self.route = PointRoute(self.crs, self.target, self.bounds[0], self.bounds[2])
         if rule.max_distance is not None:
             measured_in = self.target or self.crs
             in_degrees = measured_in is not None and measured_in.is_geographic
@@ -120,7 +112,7 @@ class Matcher:
     def match(self, xs: Array, ys: Array) -> Matches:
         """On the caller's thread. A point without coordinates has NaN for both."""
         tally = self._inspect(xs, ys)
-        xs, ys = map(raveled, self._placed(xs, ys))
+        xs, ys = map(raveled, self.route.apply(xs, ys))
         points, polygons = self.locator.all_matches(xs, ys, *PREDICATES[self.rule.predicate], 1)
         is_first = np.ones(len(points), bool)
         np.not_equal(points[1:], points[:-1], out=is_first[1:])
@@ -169,22 +161,11 @@ class Matcher:
             )
         return tally
 
-    def _placed(self, xs: Array, ys: Array) -> tuple[Array, Array]:
-        if self.transformer is not None:
-            xs, ys = self.transformer.transform(xs.copy(), ys.copy(), inplace=True)
-        west, _, east, _ = self.bounds
-        if self._polygons_in_degrees:  # one of the two may run from 0 to 360
-            is_behind = xs <= min(east - 360, np.nextafter(west, -np.inf))
-            is_ahead = xs >= max(west + 360, np.nextafter(east, np.inf))
-            if is_behind.any() or is_ahead.any():
-                xs = xs + 360 * is_behind - 360 * is_ahead
-        return xs, ys
-
 
 def matcher_for(polygons: GeoDataFrame, rule: Rule, points: Points, crs: object) -> Matcher:
     """`crs` is the argument. A table's column names give way to it, and a stated CRS does not."""
     given = None if crs is None else checked_crs(crs)
     is_stated = points.has_own_geometry and points.crs is not None
-    if given and points.crs and is_stated and not given.equals(points.crs, ignore_axis_order=True):
+    if given and points.crs and is_stated and not same_crs(given, points.crs):
         raise ValueError(f"crs= says {given.name}, but {points.name} says {points.crs.name}")
     return Matcher(polygons, rule, points.name, points.crs, given, points.expected_rows)

@@ -13,6 +13,7 @@ from rasterpoly.adapters.rasters.sources import is_a, open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.rasters.sources.coordinates import compose
 from rasterpoly.adapters.rasters.sources.tile_paths import tiles_in
+from rasterpoly.geodesy.crs import same_crs, transformer_between
 
 _SLACK = 0.1  # of a pixel
 
@@ -109,13 +110,11 @@ def _has_grid(mask: Bands, grid: Affine) -> bool:
 
 def _has_crs(mask: Bands, crs: Any) -> bool:
     """One CRS has many spellings, so see whether the mask's corner stays within its pixel."""
-    import pyproj
-
-    if mask.transform is None or mask.crs.equals(crs, ignore_axis_order=True):
+    if mask.transform is None or same_crs(mask.crs, crs):
         return True
     a, b, x, d, e, y = mask.transform[:6]
     try:
-        moved = pyproj.Transformer.from_crs(mask.crs, crs, always_xy=True).transform(x, y)
-    except pyproj.exceptions.ProjError:
+        moved = transformer_between(mask.crs, crs).transform(x, y)
+    except ValueError:
         return False
     return bool(abs(moved[0] - x) <= np.hypot(a, b) and abs(moved[1] - y) <= np.hypot(d, e))

@@ -12,6 +12,7 @@ from rasterpoly.adapters.rasters.legends import Legend, merged
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.rasters.sources.coordinates import compose
 from rasterpoly.core.jit import Array
+from rasterpoly.geodesy.crs import same_crs
 
 ReadTile = Callable[[Bands, int, int, slice], tuple[Array, Array | None]]
 
@@ -98,10 +99,7 @@ def mosaic_of(tiles: Sequence[Bands], name: str) -> Bands:
 def _check_alike(first: Bands, tile: Bands) -> None:
     if tile.transform is None:
         raise ValueError(f"the tile {tile.name} has no transform, so its place is not known")
-    has_same_crs = first.crs is tile.crs or (
-        first.crs and tile.crs and first.crs.equals(tile.crs, ignore_axis_order=True)
-    )
-    if not has_same_crs:
+    if not same_crs(first.crs, tile.crs):
         names = [each.crs.name if each.crs else "none" for each in (first, tile)]
         raise _differ(first, tile, "CRS", *names)
     for what, one, other in (
