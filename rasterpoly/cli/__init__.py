@@ -41,21 +41,13 @@ def run(arguments: list[str] | None = None) -> int:
     except MemoryError as error:
         return _fail(f"out of memory: {error}", 1)
     except (ValueError, TypeError, OSError, LookupError) as error:
-        return _fail(in_flags(str(error), arguments), 1)
+        name = (sys.argv[1:] if arguments is None else arguments)[0]
+        return _fail(str(error), 1, commands.commands.get(name))
 
 
-def in_flags(message: str, arguments: list[str] | None) -> str:
-    """The library's advice, such as ``pass overwrite=True``, as the running command spells it."""
-    names = [each for each in arguments or sys.argv[1:] if each in commands.commands]
-    for flag in commands.commands[names[0]].params if names else ():
-        if isinstance(flag, click.Option):
-            message = shared.with_flag(message, flag)
-    return message
-
-
-def _fail(message: str, status: int) -> int:
+def _fail(message: str, status: int, command: click.Command | None = None) -> int:
     with suppress(OSError):  # the terminal may be gone
-        click.echo(f"rasterpoly: {' '.join(message.split())}", err=True)
+        click.echo(shared.complaint(message, command), err=True)
     return status
 
 
@@ -80,7 +72,7 @@ def main() -> NoReturn:
         sys.stderr = io.StringIO()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use none, and starting them takes time
     _share_one_heap()
-    gc.disable()  # until `get_ready`: importing makes many objects and no garbage
+    gc.disable()  # until `shared.call`: importing makes many objects and no garbage
     status = run()
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):

@@ -1,10 +1,10 @@
 """`rasterpoly annotate`."""
 
-import sys
 from typing import Any
 
 import click
 
+import rasterpoly
 from rasterpoly.cli import shared
 
 
@@ -45,11 +45,10 @@ def command(source: str, out: str, **flags: Any) -> None:
     IN is a folder of label or binary images, in which each value but 0 is an instance; or a COCO
     file; or a YOLO dataset.
     """
-    from rasterpoly.masks.annotate import annotate
-
-    shared.get_ready()
-    counts = annotate(source, out, progress=sys.stderr.isatty(), **shared.given(flags))
-    left_out = f"; {counts.left_out:,} with no area or of a crowd left out" * bool(counts.left_out)
+    counts = shared.call(rasterpoly.annotate, source, out, **flags)
+    left_out = (
+        f"; {counts.left_out:,} with no area or of a crowd left out" if counts.left_out else ""
+    )
     shared.report(
         f"{counts.annotations:,} annotations of {counts.images:,} images to {out}{left_out}"
     )

@@ -1,10 +1,10 @@
 """`rasterpoly join`."""
 
-import sys
 from typing import Any
 
 import click
 
+import rasterpoly
 from rasterpoly.cli import shared
 
 _STATISTICS = ("sum", "mean", "min", "max")
@@ -47,7 +47,7 @@ _STATISTICS = ("sum", "mean", "min", "max")
 @click.option("--crs", help="The points' CRS, where their file has none.")
 @click.option("--encoding", help="CSV: the text encoding; UTF-8 by default.")
 @click.option("--points-layer", help="Where POINTS has several layers.")
-@click.option("--layer", help="Where POLYGONS has several layers.")
+@shared.layer_flag
 @shared.raster_flags
 @shared.output_flags
 def command(points: str, polygons: str, out: str, count: bool, **flags: Any) -> None:
@@ -56,23 +56,16 @@ def command(points: str, polygons: str, out: str, count: bool, **flags: Any) -> 
     POINTS is a CSV, Parquet or vector file of any size, or a folder of Parquet files. POLYGONS is a
     vector file, or a raster, which is vectorized first. The points are reprojected as needed.
     """
-    from rasterpoly.joins.join import join
-    from rasterpoly.joins.summarize import summarize
-
-    shared.get_ready(flags["threads"])
     agg: dict[str, list[str]] = {}
     for statistic in _STATISTICS:
         for name in (name for listed in flags.pop(statistic) for name in listed.split(",")):
             agg.setdefault(name.strip(), []).append(statistic)
-    options = shared.given(flags)
-    options.update(progress=sys.stderr.isatty())
-    with shared.reporting_notes():
-        if count or agg:
-            options.pop("how", None)  # every polygon is written
-            counts = summarize(points, polygons, agg, path=out, **options)
-        else:
-            counts = join(points, polygons, out, **options)
-    fate = " (kept)" if options.get("how") == "left" else " (left out; --how left keeps them)"
+    if count or agg:
+        del flags["how"]  # every polygon is written
+        counts = shared.call(rasterpoly.summarize, points, polygons, agg, path=out, **flags)
+    else:
+        counts = shared.call(rasterpoly.join, points, polygons, out, **flags)
+    fate = " (kept)" if flags.get("how") == "left" else " (left out; --how left keeps them)"
     if count or agg or counts.matched == counts.points:
         fate = ""
     shared.report(

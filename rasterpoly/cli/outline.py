@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import rasterpoly
 from rasterpoly.cli import shared
 
 
@@ -36,7 +37,7 @@ def _colour(text: str) -> str | list[int]:
 @click.option("--enclose", is_flag=True, help="Never cut off a solid pixel.")
 @click.option(
     "--origin",
-    type=click.Choice(["top-left", "bottom-left", "center"]),
+    type=click.Choice(["top-left", "bottom-left", "center", "centre"]),
     help="y runs up unless it is top-left.",
 )
 @click.option("--scale", type=shared.NUMBER, help="World units per pixel.")
@@ -44,6 +45,8 @@ def _colour(text: str) -> str | list[int]:
 @click.option(
     "--piece-vertices", type=int, default=8, show_default=True, help="The most in a convex piece."
 )
+@shared.threads_flag
+@shared.precision_flag
 @shared.picture_flags
 def command(images: tuple[str, ...], out: str, **flags: Any) -> int:
     """Outline the solid pixels of images, or of the images in folders.
@@ -51,10 +54,7 @@ def command(images: tuple[str, ...], out: str, **flags: Any) -> int:
     OUT is .geojson, .svg, .json (plain vertex lists), or - for GeoJSON on standard output. A bad
     image is reported, the rest are written, and the status is 1.
     """
-    from rasterpoly.textures.write_outlines import write_outlines
-
-    shared.get_ready()
-    counts = write_outlines(images, out, on_error=_report_error, **shared.given(flags))
+    counts = shared.call(rasterpoly.write_outlines, images, out, on_error=_report_error, **flags)
     if counts.images:
         shared.report(
             f"{counts.polygons:,} polygons from {counts.images:,} of "
@@ -64,4 +64,4 @@ def command(images: tuple[str, ...], out: str, **flags: Any) -> int:
 
 
 def _report_error(error: Exception) -> None:
-    shared.report(f"rasterpoly: {' '.join(str(error).split())}")
+    shared.report(shared.complaint(str(error), click.get_current_context().command))

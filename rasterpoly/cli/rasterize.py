@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import rasterpoly
 from rasterpoly.cli import shared
 
 
@@ -19,7 +20,7 @@ from rasterpoly.cli import shared
 )
 @click.option("--fill", type=shared.NUMBER, help="For pixels in no polygon; 0 by default.")
 @click.option("--dtype", help="Such as uint8 or float32; by default that of the values.")
-@click.option("--layer", help="Where POLYGONS has several layers.")
+@shared.layer_flag
 @shared.threads_flag
 @shared.overwrite_flag
 def command(polygons: str, out: str, **flags: Any) -> None:
@@ -27,8 +28,5 @@ def command(polygons: str, out: str, **flags: Any) -> None:
 
     Each pixel gets the value of the last polygon that holds its centre.
     """
-    from rasterpoly.zonal.rasterize import rasterize
-
-    shared.get_ready(flags["threads"])
-    rasterize(polygons, path=out, **shared.given(flags))
+    shared.call(rasterpoly.rasterize, polygons, path=out, **flags)
     shared.report(f"the polygons of {polygons} are burnt into {out}")

@@ -5,12 +5,14 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
 
 import click
 
+from rasterpoly.core.options import Units
+
+Result = TypeVar("Result")
 Decorator = Callable[[Any], Any]
 
 
@@ -55,16 +57,6 @@ def flags(*options: Decorator) -> Decorator:
         return command
 
     return decorate
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Only the flags that were typed, so that the defaults stand once, in the functions."""
-    source = click.get_current_context().get_parameter_source
-    return {
-        name: value
-        for name, value in options.items()
-        if source(name) != click.core.ParameterSource.DEFAULT
-    }
 
 
 def _affine(text: str) -> Any:
@@ -143,7 +135,8 @@ raster_flags = flags(
     curve_flags,
     click.option(
         "--units",
-        type=click.Choice(["pixel", "map", "metre"]),
+        type=click.Choice(get_args(Units), case_sensitive=False),
+        metavar="pixel|map|metre",
         help="Of --simplify, --square, --min-area and --fill-holes.",
     ),
     click.option("--dissolve", is_flag=True, help="One row per value."),
@@ -156,8 +149,11 @@ picture_flags = flags(
     overwrite_flag,
     click.option("--preview", metavar="FILE", help="Draw the result in a .png, .svg or .pdf."),
 )
+precision_flag = click.option("--precision", type=int, help="GeoJSON: decimals to round to.")
+to_crs_flag = click.option("--to-crs", help="Reproject the result, such as to EPSG:32632.")
 output_flags = flags(
-    click.option("--precision", type=int, help="GeoJSON: decimals to round coordinates to."),
+    to_crs_flag,
+    precision_flag,
     click.option(
         "--keep-crs",
         "rfc7946",
@@ -168,35 +164,44 @@ output_flags = flags(
     ),
     picture_flags,
 )
+layer_flag = click.option("--layer", help="Where the file of polygons has several layers.")
 
 
-def with_flag(message: str, flag: click.Option) -> str:
-    """A switch takes the place of its option's value too. Any other flag keeps the value."""
-    option = rf"(?<![^\s(]){flag.name}="
-    if flag.is_flag:
-        return re.sub(f"{option}(True|False)", flag.opts[-1], message)
-    message = re.sub(rf"{option}(?=[\s,;)]|$)", flag.opts[-1], message)
-    return re.sub(option, f"{flag.opts[-1]} ", message)
+def complaint(message: str, command: click.Command | None = None) -> str:
+    """One line, with the library's advice, such as ``overwrite=True``, in a command's flags."""
+    for flag in command.params if command else ():
+        if not isinstance(flag, click.Option):
+            continue
+        option, spelling = rf"(?<![^\s(]){flag.name}=", flag.opts[-1]
+        # A switch takes the place of the value too, and any other flag goes before it.
+        message = re.sub(rf"{option}(True|False|(?=[\s,;)]|$))", spelling, message)
+        message = re.sub(option, f"{spelling} ", message)
+    return f"rasterpoly: {' '.join(message.split())}"
 
 
 def report(message: str) -> None:
     click.echo(message, err=True)
 
 
-@contextmanager
-def reporting_notes() -> Iterator[None]:
-    """Show what the library logs, such as a CRS that it had to assume."""
+def call(function: Callable[..., Result], *arguments: Any, **flags: Any) -> Result:
+    """A public function, with only the flags that were typed, so that the defaults stand once."""
+    source = click.get_current_context().get_parameter_source
+    given = {
+        name: value
+        for name, value in flags.items()
+        if source(name) != click.core.ParameterSource.DEFAULT
+    }
+    _get_ready(given.get("threads"))
     log, handler = logging.getLogger("rasterpoly"), logging.StreamHandler(sys.stderr)
-    log.addHandler(handler)
+    log.addHandler(handler)  # it shows notes, such as a CRS that had to be assumed
     try:
-        yield
+        return function(*arguments, progress=sys.stderr.isatty(), **given)
     finally:
         log.removeHandler(handler)
 
 
-def get_ready(threads: int | None = None) -> None:
-    """After the imports: pass `--threads` to the libraries that read files, restart the collector,
-    and on a terminal explain a slow first run."""
+def _get_ready(threads: int | None) -> None:
+    """Limit the libraries' threads, restart the collector, and explain a slow first run."""
     if threads is not None:
         import pyarrow
 

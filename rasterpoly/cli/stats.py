@@ -1,10 +1,10 @@
 """`rasterpoly stats`."""
 
-import sys
 from typing import Any
 
 import click
 
+import rasterpoly
 from rasterpoly.cli import shared
 
 
@@ -21,23 +21,19 @@ from rasterpoly.cli import shared
 @shared.variable_flag
 @click.option(
     "--weights",
-    type=click.Choice(["coverage", "center"]),
+    type=click.Choice(["coverage", "center", "centre"]),
     help="By the share of each pixel that is covered, or by whether its centre is.",
 )
 @shared.nodata_flag
 @shared.placing_flags
-@click.option("--layer", help="Where POLYGONS has several layers.")
+@shared.layer_flag
 @shared.threads_flag
-@shared.overwrite_flag
+@shared.output_flags
 def command(polygons: str, raster: str, out: str, **flags: Any) -> None:
     """Give each polygon statistics of the pixels under it.
 
     POLYGONS is a vector file or GeoParquet, in any CRS. OUT is a file in any format that
     `vectorize` writes.
     """
-    from rasterpoly.zonal.stats import zonal_stats
-
-    shared.get_ready(flags["threads"])
-    options = shared.given(flags)
-    frame = zonal_stats(polygons, raster, path=out, progress=sys.stderr.isatty(), **options)
+    frame = shared.call(rasterpoly.zonal_stats, polygons, raster, path=out, **flags)
     shared.report(f"{len(frame):,} polygons with statistics to {out}")

@@ -1,10 +1,10 @@
 """`rasterpoly validate`."""
 
-import sys
 from typing import Any
 
 import click
 
+import rasterpoly
 from rasterpoly.cli import shared
 
 
@@ -12,9 +12,11 @@ from rasterpoly.cli import shared
 @click.argument("path", metavar="POLYGONS_OR_RASTER")
 @click.option("-n", "--n", type=int, default=100_000, show_default=True, help="Points to test.")
 @click.option("--seed", type=int, default=0, help="For drawing the points.")
-@click.option("--layer", help="Where the file has several layers.")
+@shared.layer_flag
 @click.option("--out", metavar="FILE", help="Write the disagreements here.")
-@shared.overwrite_flag
+@shared.to_crs_flag
+@shared.precision_flag
+@shared.picture_flags
 @shared.raster_flags
 def command(path: str, out: str | None, **flags: Any) -> int:
     """Check the crossing test against Shapely; the status is 1 if they disagree.
@@ -22,11 +24,7 @@ def command(path: str, out: str | None, **flags: Any) -> int:
     A raster is vectorized first, and every pixel's centre must then fall in a polygon of its own
     value, unless an option that changes regions or boundaries is given.
     """
-    from rasterpoly.export.files import STANDARD_OUTPUT
-    from rasterpoly.joins.validation.validate import validate
-
-    shared.get_ready(flags["threads"])
-    found = validate(path, out, progress=sys.stderr.isatty(), **shared.given(flags))
+    found = shared.call(rasterpoly.validate, path, out, **flags)
     lines = [
         f"{found.polygons:,} polygons, {found.points:,} points, {found.tests:,} tests: "
         f"{found.disagreements:,} disagreements with Shapely"
@@ -38,5 +36,5 @@ def command(path: str, out: str | None, **flags: Any) -> int:
             f"{found.pixels:,} pixel centres: {found.misplaced:,} not in a polygon of their own "
             "value"
         )
-    click.echo("\n".join(lines), err=out == STANDARD_OUTPUT)
+    click.echo("\n".join(lines), err=out == "-")
     return 0 if found.passed else 1

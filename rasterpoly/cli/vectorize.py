@@ -1,22 +1,20 @@
 """`rasterpoly vectorize`."""
 
-import math
-import sys
 import time
+from functools import partial
 from typing import Any
 
 import click
 
+import rasterpoly
 from rasterpoly.cli import shared
 
 
-def _box(text: str) -> Any:
-    import shapely
-
+def _box(text: str) -> tuple[float, ...]:
     west, south, east, north = map(float, text.split(","))
-    if not (-math.inf < west < east < math.inf and -math.inf < south < north < math.inf):
+    if not (west < east and south < north):
         raise ValueError
-    return shapely.box(west, south, east, north)
+    return west, south, east, north
 
 
 @click.command("vectorize")
@@ -29,7 +27,6 @@ def _box(text: str) -> Any:
 )
 @shared.placing_flags
 @click.option("--window", type=int, help="Rows to read at a time.")
-@click.option("--to-crs", help="Reproject the polygons, such as to EPSG:32632.")
 @click.option("--layer", help="The name of the layer in OUT.")
 @shared.output_flags
 def command(paths: tuple[str, ...], bounds: Any, **flags: Any) -> None:
@@ -38,15 +35,13 @@ def command(paths: tuple[str, ...], bounds: Any, **flags: Any) -> None:
     RASTER may also be several tiles on one grid, or a folder of them. OUT is a .geojson,
     .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard output.
     """
-    started, options = time.perf_counter(), shared.given(flags)
+    started, convert = time.perf_counter(), rasterpoly.convert
     *rasters, out = paths
     if not rasters:
         raise click.UsageError("Missing argument 'OUT'.")
-    if bounds is not None and options.setdefault("mask", bounds) is not bounds:
-        raise click.UsageError("--bounds and --mask each give an area; pass one of them")
-    from rasterpoly.run.convert import convert
-
-    shared.get_ready()
-    source = rasters[0] if len(rasters) == 1 else rasters
-    rows = convert(source, out, progress=sys.stderr.isatty(), **options)
+    if bounds is not None:
+        if flags["mask"] is not None:
+            raise click.UsageError("--bounds and --mask each give an area; pass one of them")
+        convert = partial(convert, mask=bounds)
+    rows = shared.call(convert, rasters[0] if len(rasters) == 1 else rasters, out, **flags)
     shared.report(f"{rows:,} polygons to {out} in {time.perf_counter() - started:.1f} s")

@@ -32,5 +32,13 @@ def check_count(name: str, given: object, least: int, most: float = math.inf) ->
         raise ValueError(f"{name} must be a whole number, {span}; got {given!r}")
 
 
+def refuse_layer(layer: str | None, option: str | None, source: str) -> None:
+    """For a source that has no layers."""
+    if layer is not None:
+        raise ValueError(
+            f"{option}={layer!r} names a layer of a vector file, and {source} has none"
+        )
+
+
 def is_number(given: object) -> bool:
     return isinstance(given, Real) or getattr(getattr(given, "dtype", None), "kind", "") == "b"

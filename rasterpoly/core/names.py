@@ -1,10 +1,19 @@
-"""Names for the columns that a join adds."""
+"""Names for the columns that we add."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Iterable
 
 
-def free_name(name: str, *taken: Container[Hashable]) -> str:
+def free_name(name: str, taken: Iterable[Hashable], ignoring_case: bool = False) -> str:
     """The name, with as many underscores after it as make it differ from all that are taken."""
-    while any(name in names for names in taken):
+    names = {str(each).lower() if ignoring_case else each for each in taken}
+    while name in names:
         name += "_"
     return name
+
+
+def refuse_taken(names: Iterable[str], taken: Container[Hashable]) -> None:
+    for name in names:
+        if name in taken:
+            raise ValueError(
+                f"the polygons already have a column named {name!r}; rename or drop it"
+            )

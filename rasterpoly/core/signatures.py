@@ -9,15 +9,15 @@ from typing import Any, TypeVar, cast, get_args
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def public(*holders: Any) -> Callable[[Function], Function]:
+def public(*holders: Any, **own_defaults: Any) -> Callable[[Function], Function]:
     """Mark a public function, so that a misspelt option is an error which names the nearest.
 
     If it takes ``**options: Unpack[...]``, `help` shows each of those. `holders` are the
-    dataclasses that they end up in, which have their defaults.
+    dataclasses that they end up in, which have their defaults, but for `own_defaults`.
     """
 
     def decorate(function: Function) -> Function:
-        signature = _spelt_out(inspect.signature(function), holders)
+        signature = _spelt_out(inspect.signature(function), holders, own_defaults)
         known = frozenset(signature.parameters)
 
         @wraps(function)
@@ -28,7 +28,7 @@ def public(*holders: Any) -> Callable[[Function], Function]:
                     f"{function.__qualname__.removesuffix('.__init__')} has no option {unknown!r}"
                     + nearest(unknown, known - {"self"})
                 )
-            return function(*arguments, **options)
+            return function(*arguments, **own_defaults | options if own_defaults else options)
 
         checked.__signature__ = signature  # type: ignore[attr-defined]
         return cast(Function, checked)
@@ -36,11 +36,14 @@ def public(*holders: Any) -> Callable[[Function], Function]:
     return decorate
 
 
-def _spelt_out(signature: inspect.Signature, holders: Iterable[Any]) -> inspect.Signature:
+def _spelt_out(
+    signature: inspect.Signature, holders: Iterable[Any], own_defaults: Mapping[str, Any]
+) -> inspect.Signature:
     *named, last = signature.parameters.values()
     if last.kind is not last.VAR_KEYWORD:
         return signature
     defaults = {field.name: field.default for holder in holders for field in fields(holder)}
+    defaults.update(own_defaults)
     (options,) = get_args(last.annotation)
     named += [
         inspect.Parameter(name, last.KEYWORD_ONLY, default=defaults[name], annotation=annotation)

@@ -76,6 +76,8 @@ class Features:
     geometry_name: str = "geometry"
     layout: "pa.Schema | None" = None  # for GeoParquet: a frame's column order and pandas metadata
     has_boxes: bool = True  # likewise; for points they say nothing new, at twice the cost
+    # For CSV: the columns that came from such a file stay as they were, and replace the geometry.
+    verbatim: list[str] | None = None
 
     def geometry_kinds(self) -> list[str]:
         if self.kinds is not None:
@@ -88,7 +90,13 @@ class Features:
             else:
                 codes = 2 * shapely.get_type_id(geometry[rows]) + shapely.has_z(geometry[rows])
             found |= set(np.flatnonzero(np.bincount(codes[codes >= 0])).tolist())
-        return sorted({KIND_NAMES[code // 2] + " Z" * (code % 2) for code in found})
+        return sorted({KIND_NAMES[code // 2] + (" Z" if code % 2 else "") for code in found})
+
+
+def noting(batches: Iterable[Batch], kept: list[Batch]) -> Iterator[Batch]:
+    for batch in batches:
+        kept.append(batch)
+        yield batch
 
 
 def in_pieces(batches: Iterable[Batch]) -> Iterator[Batch]:

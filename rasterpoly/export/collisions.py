@@ -27,7 +27,8 @@ def check_apart(outputs: Iterable[PathLike | None], inputs: Iterable[Any]) -> No
     }
     if not replaced:
         return
-    for source in inputs:
+    # A frame comes from no file, and its columns could be taken for a dataset's attributes.
+    for source in (each for each in inputs if not hasattr(type(each), "to_crs")):
         for file in _files_of(source):
             if (identity := _identity(file)) in replaced:
                 raise ValueError(

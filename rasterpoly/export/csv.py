@@ -1,7 +1,6 @@
 """CSV in UTF-8, with the geometry as WKT."""
 
-from collections.abc import Iterable
-from typing import BinaryIO
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +9,7 @@ from pyarrow import csv
 from rasterpoly.adapters.tables.arrow_columns import to_arrow
 from rasterpoly.adapters.tables.columns import exact_wkt
 from rasterpoly.export.batches import Batch, Features
+from rasterpoly.export.output import Output
 from rasterpoly.export.tables import converted
 from rasterpoly.export.wkb import to_shapely
 
@@ -17,15 +17,9 @@ from rasterpoly.export.wkb import to_shapely
 _FORMULA = r"^\s*(?:[=@]|[+-].*[A-Za-z].*[(|!])"
 
 
-def write_csv(
-    features: Features, file: BinaryIO, from_csv: Iterable[str] | None, threads: int | None
-) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe.
-
-    `from_csv` names the columns that came from a CSV file: they stay as they were, and stand in
-    for the geometry.
-    """
-    untouched = set(from_csv or ())
+def write_csv(features: Features, path: Path, output: Output) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    untouched = set(features.verbatim or ())
 
     def convert(batch: Batch) -> pa.Table:
         names, columns = [], []
@@ -38,13 +32,14 @@ def write_csv(
             is_text = column.type in (pa.string(), pa.large_string())
             names.append(name if name in untouched else _defused(name).as_py())
             columns.append(_defused(column) if is_text and name not in untouched else column)
-        if from_csv is None:
+        if features.verbatim is None:
             names.append(_defused(features.geometry_name).as_py())
             columns.append(_as_wkt(batch))
         return pa.Table.from_arrays(columns, names)
 
-    for number, table in enumerate(converted(features, convert, threads)):
-        csv.write_csv(table, file, csv.WriteOptions(include_header=number == 0))
+    with path.open("wb") as file:
+        for number, table in enumerate(converted(features, convert, output)):
+            csv.write_csv(table, file, csv.WriteOptions(include_header=number == 0))
 
 
 def _defused(texts: str | pa.Array) -> pa.Scalar | pa.Array:

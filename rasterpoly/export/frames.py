@@ -1,8 +1,9 @@
-"""A GeoDataFrame as features to write."""
+"""A GeoDataFrame as features to write, and features as a frame to draw."""
 
 import json
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame, GeoSeries
 
@@ -21,16 +22,18 @@ def checked_frame(frame: object) -> GeoDataFrame:
     return frame
 
 
-def features_of(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features:
-    return _features(frame, named_columns(frame), kinds)
+def features_of(frame: GeoDataFrame) -> Features:
+    frame = checked_frame(frame)
+    return _features(frame, named_columns(frame))
 
 
-def features_with_layout(frame: GeoDataFrame, kinds: list[str] | None = None) -> Features:
+def features_with_layout(frame: GeoDataFrame) -> Features:
     """With all that pandas needs to make the same frame again: its index, order and dtypes."""
     import pyarrow as pa
 
     from rasterpoly.adapters.tables.arrow_columns import arrow_type
 
+    frame = checked_frame(frame)
     columns, index = by_text_names(frame), frame.index
     spatial = [name for name, column in columns.items() if holds_geometries(column)]
     table = pd.DataFrame(frame).set_axis(list(columns), axis=1)
@@ -50,13 +53,28 @@ def features_with_layout(frame: GeoDataFrame, kinds: list[str] | None = None) ->
     for level, name in enumerate(described["index_columns"]):
         columns[name] = pd.Series(index.get_level_values(level))
     layout = layout.with_metadata({"pandas": json.dumps(described)})
-    return replace(_features(frame, columns, kinds), layout=layout)
+    return replace(_features(frame, columns), layout=layout)
 
 
-def _features(
-    frame: GeoDataFrame, columns: dict[str, pd.Series], kinds: list[str] | None
-) -> Features:
+def frame_of(features: Features) -> GeoDataFrame:
+    """Of batches that have been kept."""
+    import pyarrow as pa
+
+    from rasterpoly.adapters.tables.arrow_columns import to_arrow, to_pandas
+    from rasterpoly.export.wkb import to_shapely
+
+    batches = [features.model.between(0, 0), *features.batches]
+    tables = [
+        pa.table({name: to_arrow(name, column) for name, column in batch.columns.items()})
+        for batch in batches
+    ]
+    geometries = np.concatenate([to_shapely(batch.geometry) for batch in batches])
+    table = to_pandas(pa.concat_tables(tables, promote_options="default"))
+    return GeoDataFrame(table, geometry=geometries, crs=features.crs)
+
+
+def _features(frame: GeoDataFrame, columns: dict[str, pd.Series]) -> Features:
     name = str(frame.active_geometry_name)
     geometry = columns.pop(name).array
     whole = Batch(columns, as_geometries(geometry))
-    return Features(whole, [whole], geometry.crs, kinds, name)
+    return Features(whole, [whole], geometry.crs, geometry_name=name)

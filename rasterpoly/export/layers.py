@@ -14,8 +14,8 @@ import shapely
 
 from rasterpoly.adapters.tables.arrow_columns import arrow_type, to_arrow
 from rasterpoly.core.flat import MISSING, Flat
+from rasterpoly.core.names import free_name
 from rasterpoly.export.batches import Batch, Features
-from rasterpoly.export.tables import unused_name
 from rasterpoly.export.wkb import WITH_Z, to_wkb
 
 SHAPEFILE = "ESRI Shapefile"
@@ -66,8 +66,8 @@ def layer_of(features: Features, layer_name: str, driver: str) -> Layer:
         is_promoted=len(kinds) > 1 and kind.startswith("Multi"),
         given=given,
         fields=fields,
-        geometry_name=unused_name("geom", names),
-        id_name=unused_name("fid", names),
+        geometry_name=free_name("geom", names, ignoring_case=True),
+        id_name=free_name("fid", names, ignoring_case=True),
     )
 
 
@@ -90,8 +90,6 @@ def _is_plain(name: str) -> bool:
 
 def check_layer_name(name: object, target: Path) -> None:
     """Whoever names a layer may expect it to join the file's others, so none may be lost."""
-    if target.suffix.lower() not in (".gpkg", ".fgb"):
-        raise ValueError(f"layer= is for .gpkg and .fgb files; {target} names no layers")
     if not isinstance(name, str) or not _is_plain(name) or not name.isprintable():
         raise ValueError(
             "layer must start with a letter or a digit, and not with gpkg, rtree_ or sqlite_; "

@@ -13,23 +13,30 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from rasterpoly.adapters.tables.shapefiles import short_part
 from rasterpoly.export.batches import Features
 from rasterpoly.export.layers import ELSEWHERE, SHAPEFILE, Layer, default_name, layer_of
+from rasterpoly.export.output import Output
 from rasterpoly.export.staging import check_room
 from rasterpoly.export.tables import converted
 
-_DRIVERS = {".fgb": "FlatGeobuf", ".shp": SHAPEFILE}
 _SHAPEFILE_BYTES = 2**31 - 1
 _ROWS_TO_GDAL = 1024
 _WKB_FIELD = {"ARROW:extension:name": "ogc.wkb"}
 
 
-def write_ogr(
-    features: Features, temporary: Path, target: Path, name: str | None, threads: int | None
-) -> None:
-    """Write the staged file of `target`, and check it: GDAL keeps quiet about errors on closing."""
-    layer = layer_of(features, name or default_name(target), _DRIVERS[temporary.suffix])
+def write_flatgeobuf(features: Features, temporary: Path, output: Output) -> None:
+    _write(features, temporary, output, "FlatGeobuf")
+
+
+def write_shapefile(features: Features, temporary: Path, output: Output) -> None:
+    _write(features, temporary, output, SHAPEFILE)
+
+
+def _write(features: Features, temporary: Path, output: Output, driver: str) -> None:
+    """The file is checked afterwards, since GDAL keeps quiet about errors on closing."""
+    target = output.target
+    layer = layer_of(features, output.layer or default_name(target), driver)
     with _plainly_named(temporary) as path:
         try:
-            _write_layer(features, path, layer, threads)
+            _write_layer(features, path, layer, output)
         except _GdalError as error:
             check_room(temporary.parent)  # the system's reason is the better one, if it has one
             cause = str(error).replace(str(path.with_suffix("")), target.stem)
@@ -48,7 +55,7 @@ def _in_gdal() -> Iterator[None]:
         raise _GdalError(error) from error
 
 
-def _write_layer(features: Features, path: Path, layer: Layer, threads: int | None) -> None:
+def _write_layer(features: Features, path: Path, layer: Layer, output: Output) -> None:
     driver, crs = layer.driver, features.crs
     geometry = pa.field(layer.geometry_name, pa.binary(), metadata=_WKB_FIELD)
     schema = pa.schema([*layer.fields, geometry])
@@ -58,7 +65,7 @@ def _write_layer(features: Features, path: Path, layer: Layer, threads: int | No
     def batches() -> Generator[pa.RecordBatch]:
         nonlocal rows
         try:
-            for columns in converted(features, layer.stored, threads):
+            for columns in converted(features, layer.stored, output):
                 rows += len(columns[-1])
                 # GDAL holds the interpreter lock through a batch; short ones let other threads on.
                 yield from pa.Table.from_arrays(columns, schema=schema).to_batches(_ROWS_TO_GDAL)

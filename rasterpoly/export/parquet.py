@@ -13,8 +13,10 @@ import pyproj
 from rasterpoly.adapters.results.arrow import from_numbers, validity_buffer
 from rasterpoly.adapters.tables.arrow_columns import arrow_type, to_arrow
 from rasterpoly.adapters.tables.columns import holds_geometries
+from rasterpoly.core.names import free_name
 from rasterpoly.export.batches import Batch, Features
-from rasterpoly.export.tables import converted, unused_name
+from rasterpoly.export.output import Output
+from rasterpoly.export.tables import converted
 from rasterpoly.export.wkb import to_wkb
 
 _ROW_GROUP_BYTES = 2**24
@@ -23,9 +25,9 @@ _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _BOX = pa.struct([(side, pa.float64()) for side in _SIDES])
 
 
-def write_parquet(features: Features, path: Path, threads: int | None) -> None:
+def write_parquet(features: Features, path: Path, output: Output) -> None:
     columns, primary = features.model.columns, features.geometry_name
-    box_name = unused_name("bbox", [*columns, primary])
+    box_name = free_name("bbox", [*columns, primary], ignoring_case=True)
     spatial = {primary: _described(features.crs, features.geometry_kinds())}
     if features.has_boxes:
         spatial[primary]["covering"] = {"bbox": {side: [box_name, side] for side in _SIDES}}
@@ -38,7 +40,7 @@ def write_parquet(features: Features, path: Path, threads: int | None) -> None:
     fields = [each.with_type(pa.binary()) if each.name in spatial else each for each in layout]
     geo = {"version": "1.1.0", "primary_column": primary, "columns": spatial}
     metadata = {**(layout.metadata or {}), "geo": json.dumps(geo)}
-    schema = pa.schema([*fields, *[(box_name, _BOX)] * features.has_boxes], metadata)
+    schema = pa.schema([*fields, (box_name, _BOX)] if features.has_boxes else fields, metadata)
 
     def stored(batch: Batch, field: pa.Field) -> pa.Array:
         if field.name == primary:
@@ -53,7 +55,7 @@ def write_parquet(features: Features, path: Path, threads: int | None) -> None:
             [*arrays, _boxes(batch)] if features.has_boxes else arrays, schema=schema
         )
 
-    groups = _row_groups(converted(features, convert, threads))
+    groups = _row_groups(converted(features, convert, output))
     group = next(groups)
     plain = [field.name for field in fields if field.name not in spatial]
     with pq.ParquetWriter(

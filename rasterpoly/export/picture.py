@@ -14,23 +14,26 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
+from rasterpoly.adapters.polygons.reader import holds_polygons, read_polygons
 from rasterpoly.adapters.rasters.sources import open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.core import flat as kinds
 from rasterpoly.core.geometries import as_geometries, flatten
 from rasterpoly.core.jit import Array
 from rasterpoly.core.options import PathLike
+from rasterpoly.core.signatures import public
 from rasterpoly.export.backdrop import draw_raster
 from rasterpoly.export.collisions import check_apart
+from rasterpoly.export.formats import PICTURE_SUFFIXES
 from rasterpoly.export.frames import checked_frame
 from rasterpoly.export.staging import check_target, staged
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 _LEGEND_ROWS = 20
 _VERTICES_PER_PATH = 50_000  # Agg refuses a path that covers too many cells
 _NO_CLASS = to_rgba("0.55")
 
 
+@public()
 def preview(
     frame: GeoDataFrame,
     path: PathLike | None = None,
@@ -47,8 +50,8 @@ def preview(
     path
         Where to save the picture too: a .png, .jpg, .svg or .pdf file.
     source
-        What goes underneath: a GeoDataFrame of polygons, or any raster that `vectorize` takes. Its
-        names and colours are used, unless the frame has the columns `name` and `color`.
+        What goes underneath: polygons in any form, or any raster that `vectorize` takes. A
+        raster's names and colours are used, unless the frame has the columns `name` and `color`.
     overwrite
         Replace a file that exists.
 
@@ -58,14 +61,15 @@ def preview(
     """
     frame = checked_frame(frame)
     if path is not None:
-        check_apart([path], [] if isinstance(source, GeoDataFrame) else [source])
-        check_target(path, SUFFIXES, overwrite)
+        check_apart([path], [source])
+        check_target(path, PICTURE_SUFFIXES, overwrite)
     figure = Figure(figsize=(10, 8), dpi=140)
     axes = figure.add_subplot(aspect="equal")
     axes.ticklabel_format(style="plain", useOffset=False)
     axes.tick_params(labelsize=8)
     bands, y_runs_down = None, frame.crs is None and source is None
-    if isinstance(source, GeoDataFrame):
+    if source is not None and holds_polygons(source):
+        source = read_polygons(source, option=None)
         outlines = source.to_crs(frame.crs) if frame.crs and source.crs else source
         _draw(axes, as_geometries(outlines), to_rgba("0.93"), 0.3)
     elif source is not None:
@@ -137,7 +141,8 @@ def _classes(
         )
         for code in commonest
     ]
-    handles += [Patch(facecolor=_NO_CLASS, label="none")] * bool((codes < 0).any())
+    if (codes < 0).any():
+        handles.append(Patch(facecolor=_NO_CLASS, label="none"))
     name = "class" if names else name
     title = name if len(values) <= _LEGEND_ROWS else f"{name}\n({_LEGEND_ROWS} of {len(values):,})"
     legend = axes.legend(

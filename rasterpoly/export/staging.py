@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterator
+import sys
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -143,3 +144,20 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         for source, destination in reversed(done):
             destination.replace(source)
         raise
+
+
+def print_bytes(chunks: Iterable[bytes]) -> None:
+    raw = getattr(sys.stdout, "buffer", None)  # a notebook's has none
+    for chunk in chunks:
+        try:
+            if raw is None:
+                sys.stdout.write(str(chunk, "utf-8"))
+            else:
+                sys.stdout.flush()  # what was printed earlier comes first
+                rest = memoryview(chunk)
+                while rest:  # with `python -u`, a write may take only a part
+                    rest = rest[raw.write(rest) :]
+            sys.stdout.flush()
+        except OSError as error:
+            cause = error.strerror or error
+            raise type(error)(f"cannot write to standard output: {cause}") from error

@@ -47,3 +47,8 @@ def checked_crs(given: Any, name: str = "crs") -> Any:
         return pyproj.CRS.from_user_input(given)
     except pyproj.exceptions.CRSError as error:
         raise ValueError(f"{name}={given!r} is not a CRS: {error}") from error
+
+
+def crs_of(given: object) -> "CRS | None":
+    """The pyproj CRS of a GeoSeries, GeoDataFrame or their array; None for anything else."""
+    return getattr(given, "crs", None) if hasattr(type(given), "to_crs") else None

@@ -1,7 +1,8 @@
-"""Points in polygons. The public names are here:
+"""Points in polygons.
 
-- points.py: `contains_xy`, `locate`, `crossings` and `PolygonIndex`
-- sjoin.py and sjoin_nearest.py: those in place of GeoPandas'
-- join.py and summarize.py: those for files of any size, which reading/ takes chunk by chunk
-- validation/: `validate` and `cross_validate`
+- points.py has `contains_xy`, `locate`, `crossings` and `PolygonIndex`, over locator.py.
+- The files named sjoin stand in for GeoPandas' `sjoin` and `sjoin_nearest`.
+- join.py and summarize.py take points of any size: matcher.py pairs each chunk with the polygons,
+  and rows.py or totals.py makes the result.
+- validation/ has `validate` and `cross_validate`.
 """

@@ -1,46 +1,61 @@
 """Joining points to polygons, from frames or files, in whatever CRSs they come."""
 
-from typing import Any, Literal
+from typing import Literal, Unpack, get_args, overload
 
 import numpy as np
+import pandas as pd
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.points.chunks import Points, Reading, Revised
 from rasterpoly.adapters.points.frame_points import FramePoints
-from rasterpoly.adapters.points.reader import open_points
+from rasterpoly.adapters.points.reader import PointSource, open_points
+from rasterpoly.adapters.results.assembly import assemble
 from rasterpoly.core.checks import check_choice
-from rasterpoly.core.options import PathLike
+from rasterpoly.core.jit import Array
+from rasterpoly.core.options import Options, PathLike
+from rasterpoly.core.signatures import options_for, public
 from rasterpoly.core.threads import thread_count
-from rasterpoly.export.files import Output
-from rasterpoly.export.targets import check_files
-from rasterpoly.joins.join_rows import joined_rows
-from rasterpoly.joins.matcher import JoinCounts, Matcher, Rule, Tally, matcher_for
-from rasterpoly.joins.polygon_sources import read_polygons
-from rasterpoly.joins.streamed_rows import match_in_order, write_rows
+from rasterpoly.crossing.pairs import arrange_pairs
+from rasterpoly.export.output import Output
+from rasterpoly.joins.inputs import JoinOptions, PolygonsOrRaster, polygons_for
+from rasterpoly.joins.matcher import JoinCounts, Matcher, Rule, Tally
+from rasterpoly.joins.rows import RowBuilder, RowSource
+from rasterpoly.joins.sjoin_rows import take
+from rasterpoly.joins.streaming import match_in_order, write_rows
+
+How = Literal["inner", "left", "right"]
+_LEAST_SHARED_ROWS = 50_000  # threads cost fewer rows more than they save
 
 
+@overload
 def join(
-    points: Any,
-    polygons: Any,
+    points: PointSource,
+    polygons: PolygonsOrRaster,
+    path: None = None,
+    *,
+    how: How = ...,
+    layer: str | None = ...,
+    **options: Unpack[JoinOptions],
+) -> GeoDataFrame: ...
+@overload
+def join(
+    points: PointSource,
+    polygons: PolygonsOrRaster,
+    path: PathLike,
+    *,
+    how: How = ...,
+    layer: str | None = ...,
+    **options: Unpack[JoinOptions],
+) -> JoinCounts: ...
+@public(Options, Output, Rule, Reading)
+def join(
+    points: PointSource,
+    polygons: PolygonsOrRaster,
     path: PathLike | None = None,
     *,
-    how: Literal["inner", "left", "right"] = "inner",
-    predicate: str = "intersects",
-    one: bool = False,
-    max_distance: float | None = None,
-    x: str | None = None,
-    y: str | None = None,
-    crs: Any = None,
-    encoding: str = "utf-8",
-    points_layer: str | None = None,
+    how: How = "inner",
     layer: str | None = None,
-    overwrite: bool = False,
-    precision: int | None = None,
-    rfc7946: bool = True,
-    preview: PathLike | None = None,
-    threads: int | None = None,
-    progress: bool = False,
-    **options: Any,
+    **options: Unpack[JoinOptions],
 ) -> GeoDataFrame | JoinCounts:
     """Give each point the columns of the polygons that hold it, a row for each pair.
 
@@ -52,7 +67,8 @@ def join(
         A GeoDataFrame or GeoSeries; a table from pandas, Polars or Arrow; or the path of a CSV,
         Parquet or vector file, or of a folder of Parquet files.
     polygons
-        A GeoDataFrame or GeoSeries, a vector file, or any raster that `vectorize` takes.
+        Shapely polygons, GeoJSON mappings, a frame, an Arrow table or a vector file; or any raster
+        that `vectorize` takes.
     path
         A file to write, in any format of `write`. The points then stream to it in their order, and
         memory does not depend on their number.
@@ -74,18 +90,8 @@ def join(
         A CSV file's text encoding.
     points_layer, layer
         The layer to read, where the points' or the polygons' file has several.
-    overwrite
-        Replace `path` and `preview` if they exist. An input is never replaced.
-    precision, rfc7946
-        For a GeoJSON file, as in `to_geojson`.
-    preview
-        A .png, .svg or .pdf file to draw the result in, which is then held in memory.
-    threads
-        How many to use; by default one for each core.
-    progress
-        Show a progress bar.
     **options
-        For a raster, the options of `vectorize`.
+        Those of `write`, and for a raster, those of `vectorize`.
 
     Returns
     -------
@@ -103,57 +109,66 @@ def join(
           geometry  index_right name
     0  POINT (1 1)            0    a
     """
-    check_choice("how", how, ("inner", "left", "right"))
-    rule = Rule(predicate, one, max_distance).checked()
-    check_files([points, polygons, *map(options.get, ("mask", "legend"))], path, preview, overwrite)
-    output = None if path is None else Output(path, overwrite, precision, rfc7946, threads)
-    suffix = None if output is None else output.suffix
-    sites = open_points(points, Reading(x, y, encoding, points_layer, suffix))
-    zones = read_polygons(polygons, layer, options, threads, progress)
-    matcher = matcher_for(zones.frame, rule, sites, crs)
-    has_shapely_points = isinstance(sites, FramePoints) and sites.has_own_geometry
-    if output is not None and preview is None and not has_shapely_points:
-        return write_rows(sites, zones.frame, matcher, how, output, progress)
-
-    rows, tally = _in_memory(
-        sites, zones.frame, matcher, how, suffix == ".shp", thread_count(threads), progress
+    check_choice("how", how, get_args(How))
+    rule, output = Rule(**options_for(Rule, options)), Output.of(path, options, [points, polygons])
+    sites = open_points(
+        points, Reading(**options_for(Reading, options), digits=output.format.digits)
     )
-    if output is not None:
-        own = list(map(str, rows.columns[: rows.columns.get_loc(rows.active_geometry_name)]))
-        no_points = how != "right" and rows.empty  # then the rows cannot tell the layer's type
-        output.write_frame(
-            rows.reset_index(drop=True),
-            sites.kept_in_csv(own, how),
-            ["Point"] if no_points else None,
-        )
-    zones.draw(rows, preview, overwrite)
-    return rows if output is None else tally.counts(len(rows))
+    crs, zones = options.pop("crs", None), polygons_for(polygons, layer, options)
+    matcher = Matcher(zones.frame, rule, sites, crs)
+    has_shapely_points = isinstance(sites, FramePoints) and sites.has_own_geometry
+    if path is not None and not has_shapely_points:
+        return write_rows(sites, zones, matcher, how, output)
+
+    rows, tally = _in_memory(sites, zones.frame, matcher, how, output)
+    kinds = ["Point"] if rows.empty and how != "right" else None  # no row tells the layer's type
+    output.write_frame(rows.reset_index(drop=True), zones.backdrop, kinds=kinds)
+    return rows if path is None else tally.counts(len(rows))
 
 
 def _in_memory(
-    points: Points,
-    polygons: GeoDataFrame,
-    matcher: Matcher,
-    how: str,
-    for_shapefile: bool,
-    threads: int,
-    progress: bool,
+    points: Points, polygons: GeoDataFrame, matcher: Matcher, how: str, output: Output
 ) -> tuple[GeoDataFrame, Tally]:
     names: list[str] | None = [] if isinstance(points, FramePoints) else None
+    threads = thread_count(output.threads)
     try:
-        matched = list(match_in_order(points, names, matcher, threads, progress))
+        matched = list(match_in_order(points, names, matcher, threads, output.progress))
     except Revised:
         points.survey(threads)
-        matched = list(match_in_order(points, names, matcher, threads, progress))
+        matched = list(match_in_order(points, names, matcher, threads, output.progress))
     tally, pairs, distances = Tally(), [np.empty((2, 0), np.int64)], [np.empty(0)]
     for _, matches in matched:
         pairs.append(np.stack([matches.points + tally.points, matches.polygons]))
-        distances.append(
-            np.empty(0) if matches.distances is None else matches.distances[matches.points]
-        )
+        distances.append(np.empty(0) if matches.distances is None else matches.distances)
         tally = tally.plus(matches.tally)
     frame = points.frame_of([chunk for chunk, _ in matched], matcher.crs)
     lengths = None if matcher.rule.max_distance is None else np.concatenate(distances)
-    return joined_rows(
-        frame, polygons, np.concatenate(pairs, axis=1), how, for_shapefile, threads, lengths
-    ), tally
+    return _frame_of(frame, polygons, np.concatenate(pairs, axis=1), lengths, how, output), tally
+
+
+def _frame_of(
+    points: GeoDataFrame,
+    polygons: GeoDataFrame,
+    pairs: Array,
+    distances: Array | None,
+    how: str,
+    output: Output,
+) -> GeoDataFrame:
+    """As in `sjoin`, the rows are in the leading side's order, and its geometry keeps its place."""
+    point_rows, polygon_rows = pairs
+    if how == "right":
+        polygon_rows, point_rows = arrange_pairs(polygon_rows, point_rows, len(polygons), True)
+    elif how == "left":
+        point_rows, polygon_rows = arrange_pairs(point_rows, polygon_rows, len(points), True)
+    own, theirs = RowSource.of(points, how == "right"), RowSource.of(polygons, how == "left")
+    builder = RowBuilder(own, theirs, how, distances is not None, output.format.longest_name)
+    threads = thread_count(output.threads) if len(point_rows) > _LEAST_SHARED_ROWS else 1
+    columns = builder.columns(own, (point_rows, polygon_rows), distances, threads)
+
+    lead, rows = (polygons, polygon_rows) if how == "right" else (points, point_rows)
+    following = len(lead.columns) - 1 - lead.columns.get_loc(builder.geometry_name)
+    place = len(own.names) + (1 + len(theirs.names) if how == "right" else 0) - following
+    columns.insert(place, take(lead.geometry.array, rows, False))
+    names = pd.Index([*builder.names[:place], builder.geometry_name, *builder.names[place:]])
+    index = lead.index.take(rows) if lead.index.names == [None] else pd.Index(rows)
+    return assemble(columns, names, index, builder.geometry_name)

@@ -1,10 +1,10 @@
 """Matching chunks of points to polygons, in whatever CRSs they come, and keeping the counts."""
 
 import logging
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyproj
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.points.arrays import raveled
@@ -55,14 +55,15 @@ class Matches(NamedTuple):
     tally: Tally
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True)
+class Rule:
     """See `rasterpoly.join` for the meanings."""
 
-    predicate: str
-    one: bool
-    max_distance: float | None
+    predicate: str = "intersects"
+    one: bool = False
+    max_distance: float | None = None
 
-    def checked(self) -> "Rule":
+    def __post_init__(self) -> None:
         check_choice("predicate", self.predicate, tuple(PREDICATES))
         if self.max_distance is not None:
             check_amount("max_distance", self.max_distance)
@@ -70,26 +71,20 @@ class Rule(NamedTuple):
                 raise ValueError(
                     'max_distance would match what "touches" leaves out; pass one of them'
                 )
-        return self
 
 
 class Matcher:
     """Picklable, and safe to call from several threads."""
 
-    def __init__(
-        self,
-        polygons: GeoDataFrame,
-        rule: Rule,
-        name: str,
-        own_crs: pyproj.CRS | None,
-        given_crs: pyproj.CRS | None,
-        expected_points: int,
-    ) -> None:
-        """`name` and the CRSs are the points'."""
-        self.rule, self.name, self.target = rule, name, polygons.crs
-        self.crs = given_crs or own_crs or self.target
-        self.is_assumed = given_crs is None and own_crs is None and self.target is not None
-        self.locator = Locator(as_geometries(polygons), min(expected_points, _MOST_EXPECTED))
+    def __init__(self, polygons: GeoDataFrame, rule: Rule, points: Points, crs: object) -> None:
+        """`crs` is the argument. A table's column names give way to it, but no stated CRS."""
+        given = None if crs is None else checked_crs(crs)
+        if given and points.crs and points.has_own_geometry and not same_crs(given, points.crs):
+            raise ValueError(f"crs= says {given.name}, but {points.name} says {points.crs.name}")
+        self.rule, self.name, self.target = rule, points.name, polygons.crs
+        self.crs = given or points.crs or self.target
+        self.is_assumed = given is None and points.crs is None and self.target is not None
+        self.locator = Locator(as_geometries(polygons), min(points.expected_rows, _MOST_EXPECTED))
         self.bounds = self.locator.areas.bounds
         self.route = PointRoute(self.crs, self.target, self.bounds[0], self.bounds[2])
         if rule.max_distance is not None:
@@ -160,12 +155,3 @@ class Matcher:
                 "latitude; check x=, y= and crs="
             )
         return tally
-
-
-def matcher_for(polygons: GeoDataFrame, rule: Rule, points: Points, crs: object) -> Matcher:
-    """`crs` is the argument. A table's column names give way to it, and a stated CRS does not."""
-    given = None if crs is None else checked_crs(crs)
-    is_stated = points.has_own_geometry and points.crs is not None
-    if given and points.crs and is_stated and not same_crs(given, points.crs):
-        raise ValueError(f"crs= says {given.name}, but {points.name} says {points.crs.name}")
-    return Matcher(polygons, rule, points.name, points.crs, given, points.expected_rows)

@@ -1,19 +1,21 @@
 """Points in polygons, by the crossing-number test."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from shapely import Geometry
 
 from rasterpoly.adapters.points.arrays import PointsLike, as_xy, raveled
+from rasterpoly.adapters.polygons.reader import PolygonSource, read_geometries
 from rasterpoly.core.checks import check_amount, check_choice, check_count
-from rasterpoly.core.geometries import Geometries, as_geometries
 from rasterpoly.core.jit import Array
+from rasterpoly.core.signatures import public
 from rasterpoly.crossing.index import THE_ONLY_POLYGON, RayCounter
 from rasterpoly.crossing.rule import BOUNDARY, INSIDE
-from rasterpoly.geodesy.crs import require_same_crs
+from rasterpoly.geodesy.crs import crs_of, require_same_crs
 from rasterpoly.joins.locator import COUNTERS, FEW_POINTS, LOCATORS, Built, Keeper, Locator
 
 if TYPE_CHECKING:
@@ -28,9 +30,20 @@ PREDICATES = {
 }
 
 
+@overload
+def locate(geometry: Geometry, x: float, y: float, *, threads: int | None = ...) -> np.int8: ...
+@overload
 def locate(
-    geometry: Geometries, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
-) -> Any:
+    geometry: PolygonSource, x: PointsLike, y: ArrayLike | None = ..., *, threads: int | None = ...
+) -> NDArray[np.int8]: ...
+@public()
+def locate(
+    geometry: PolygonSource,
+    x: PointsLike,
+    y: ArrayLike | None = None,
+    *,
+    threads: int | None = None,
+) -> np.int8 | NDArray[np.int8]:
     """1 for points inside a polygon, 0 on its boundary, −1 outside; exact for float64.
 
     Rings that cross themselves follow the even-odd rule. Masked coordinates give masked answers.
@@ -41,7 +54,7 @@ def locate(
     Parameters
     ----------
     geometry
-        A Polygon or MultiPolygon, or an array of them, which broadcasts with the points.
+        A polygon, or polygons in any form, which broadcast with the points.
     x, y
         The points' coordinates. Without `y`, `x` is Shapely points or (x, y) pairs.
     threads
@@ -58,15 +71,28 @@ def locate(
     return _point_by_point(LOCATORS, Locator.locate, geometry, x, y, threads)
 
 
+@overload
 def contains_xy(
-    geometry: Geometries, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
-) -> Any:
+    geometry: Geometry, x: float, y: float, *, threads: int | None = ...
+) -> np.bool_: ...
+@overload
+def contains_xy(
+    geometry: PolygonSource, x: PointsLike, y: ArrayLike | None = ..., *, threads: int | None = ...
+) -> NDArray[np.bool_]: ...
+@public()
+def contains_xy(
+    geometry: PolygonSource,
+    x: PointsLike,
+    y: ArrayLike | None = None,
+    *,
+    threads: int | None = None,
+) -> np.bool_ | NDArray[np.bool_]:
     """`shapely.contains_xy`'s answers: the boundary is not inside.
 
     Parameters
     ----------
     geometry
-        A Polygon or MultiPolygon, or an array of them, which broadcasts with the points.
+        A polygon, or polygons in any form, which broadcast with the points.
     x, y
         The points' coordinates. Without `y`, `x` is Shapely points or (x, y) pairs.
     threads
@@ -84,9 +110,20 @@ def contains_xy(
     return locate(geometry, x, y, threads=threads) == INSIDE
 
 
+@overload
+def crossings(geometry: Geometry, x: float, y: float, *, threads: int | None = ...) -> np.int64: ...
+@overload
 def crossings(
-    geometry: Geometries, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
-) -> Any:
+    geometry: PolygonSource, x: PointsLike, y: ArrayLike | None = ..., *, threads: int | None = ...
+) -> NDArray[np.int64]: ...
+@public()
+def crossings(
+    geometry: PolygonSource,
+    x: PointsLike,
+    y: ArrayLike | None = None,
+    *,
+    threads: int | None = None,
+) -> np.int64 | NDArray[np.int64]:
     """How many edges the upward ray from each point crosses.
 
     An edge counts when ``min(x1, x2) < x <= max(x1, x2)`` and it lies at or above the point.
@@ -94,7 +131,7 @@ def crossings(
     Parameters
     ----------
     geometry
-        A Polygon or MultiPolygon, or an array of them, which broadcasts with the points.
+        A polygon, or polygons in any form, which broadcast with the points.
     x, y
         The points' coordinates. Without `y`, `x` is Shapely points or (x, y) pairs.
     threads
@@ -111,7 +148,7 @@ def crossings(
     return _point_by_point(COUNTERS, RayCounter.count, geometry, x, y, threads)
 
 
-def _is_single(geometry: Geometries, threads: int | None) -> bool:
+def _is_single(geometry: PolygonSource, threads: int | None) -> bool:
     """Whether a call for one point can do without arrays, which would take most of its time."""
     return isinstance(geometry, shapely.Geometry) and threads in (None, 1)
 
@@ -119,13 +156,14 @@ def _is_single(geometry: Geometries, threads: int | None) -> bool:
 def _point_by_point(
     keeper: Keeper[Built],
     ask: Callable[[Built, Array, Array, Array, int | None], Array],
-    geometry: Geometries,
+    geometry: PolygonSource,
     x: PointsLike,
     y: ArrayLike | None,
     threads: int | None,
 ) -> Any:
-    _check_crs(x, _crs_of(geometry))
-    geometries, (xs, ys) = as_geometries(geometry), as_xy(x, y, threads)
+    geometries, crs = read_geometries(geometry)
+    _check_crs(x, crs)
+    xs, ys = as_xy(x, y, threads)
     polygons, own = geometries.ravel(), THE_ONLY_POLYGON
     if geometries.ndim:
         # The same object may stand many times, once for each of its points.
@@ -153,13 +191,8 @@ def _masked_like(answers: Array, x: Any, y: Any) -> Array:
     return np.ma.MaskedArray(answers, np.broadcast_to(mask, answers.shape).copy())
 
 
-def _crs_of(given: object) -> "CRS | None":
-    """The pyproj CRS of a GeoSeries, GeoDataFrame or their array; None for anything else."""
-    return getattr(given, "crs", None) if hasattr(type(given), "to_crs") else None
-
-
 def _check_crs(points: PointsLike, polygons_crs: "CRS | None") -> None:
-    require_same_crs(_crs_of(points), polygons_crs, ("the points are", "the polygons"))
+    require_same_crs(crs_of(points), polygons_crs, ("the points are", "the polygons"))
 
 
 class PolygonIndex:
@@ -168,9 +201,9 @@ class PolygonIndex:
     Parameters
     ----------
     geometries
-        An array, list, GeoSeries or GeoDataFrame of Polygons and MultiPolygons. Empty and missing
-        ones match nothing. A collection may have one polygonal member, beside lines and points.
-        If they have a CRS, points in another are refused.
+        Shapely polygons, GeoJSON mappings, a frame, an Arrow table or a vector file. Empty and
+        missing ones match nothing. A collection may have one polygonal member, beside lines and
+        points. If they have a CRS, points in another are refused.
     expected_points
         About how many points it will be asked about in all. Fewer make a smaller, quicker build;
         the answers are the same.
@@ -186,12 +219,12 @@ class PolygonIndex:
            [0, 1]])
     """
 
-    def __init__(self, geometries: Geometries, *, expected_points: int = 2_000_000) -> None:
+    @public()
+    def __init__(self, geometries: PolygonSource, *, expected_points: int = 2_000_000) -> None:
         check_count("expected_points", expected_points, least=0)
-        polygons = as_geometries(geometries).ravel()
-        self._count = len(polygons)
-        self._crs = _crs_of(geometries)
-        self._locator = Locator(polygons, int(expected_points))
+        polygons, self._crs = read_geometries(geometries)
+        self._count = polygons.size
+        self._locator = Locator(polygons.ravel(), int(expected_points))
 
     def __len__(self) -> int:
         return self._count
@@ -201,9 +234,10 @@ class PolygonIndex:
         """The index's size, with its copy of the coordinates."""
         return self._locator.nbytes
 
+    @public()
     def lookup(
         self, x: PointsLike, y: ArrayLike | None = None, *, threads: int | None = None
-    ) -> Any:
+    ) -> NDArray[np.int64]:
         """For each point, the lowest position of a polygon that holds or touches it, or −1.
 
         `x` and `y` are the coordinates; without `y`, `x` is Shapely points or (x, y) pairs.
@@ -214,6 +248,7 @@ class PolygonIndex:
         found = self._locator.first_match(raveled(xs), raveled(ys), threads)
         return _masked_like(found.reshape(xs.shape), x, y)[()]
 
+    @public()
     def nearest(
         self,
         x: PointsLike,
@@ -221,7 +256,7 @@ class PolygonIndex:
         *,
         max_distance: float | None = None,
         threads: int | None = None,
-    ) -> tuple[Any, Any]:
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """For each point, the position of the nearest polygon, and the distance, which is 0 inside.
 
         Of several that are as near, it is the lowest position. Where none is within
@@ -240,6 +275,7 @@ class PolygonIndex:
         distances = distances.reshape(given[0].shape)
         return _masked_like(positions, x, y)[()], _masked_like(distances, x, y)[()]
 
+    @public()
     def query(
         self,
         x: PointsLike,
@@ -247,7 +283,7 @@ class PolygonIndex:
         *,
         predicate: str = "intersects",
         threads: int | None = None,
-    ) -> Array:
+    ) -> NDArray[np.int64]:
         """The matching pairs as a (2, n) array: points' positions, rising, then polygons'.
 
         `predicate` is "intersects", "within" (not on the boundary) or "touches" (only there).

@@ -8,6 +8,7 @@ from geopandas import GeoDataFrame
 from numpy.typing import ArrayLike
 
 from rasterpoly.core.checks import check_choice
+from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import thread_count
 from rasterpoly.joins.sjoin_frames import join_with_index
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import dask_geopandas
 
 
+@public()
 def sjoin(
     left_df: "GeoDataFrame | dask_geopandas.GeoDataFrame",
     right_df: GeoDataFrame,
@@ -63,7 +65,7 @@ def sjoin(
         thread_count(threads)  # a bad count is refused even where GeoPandas or Dask does the work
     arguments = how, predicate, lsuffix, rsuffix, distance, on_attribute
     if isinstance(left_df, getattr(sys.modules.get("dask_geopandas"), "GeoDataFrame", ())):
-        from rasterpoly.joins.partitions import sjoin_partitions
+        from rasterpoly.joins.sjoin_dask import sjoin_partitions
 
         return sjoin_partitions(left_df, right_df, *arguments, threads=threads)
     return join_with_index(left_df, right_df, None, *arguments, threads=threads)

@@ -10,9 +10,9 @@ from rasterpoly.core.geometries import (
     as_geometries,
 )
 from rasterpoly.geodesy.crs import require_same_crs
-from rasterpoly.joins.joined import frame_of_pairs
-from rasterpoly.joins.matching import match
 from rasterpoly.joins.points import PolygonIndex
+from rasterpoly.joins.sjoin_pairs import match
+from rasterpoly.joins.sjoin_rows import frame_of_pairs
 
 
 def join_with_index(

@@ -7,13 +7,15 @@ from geopandas import GeoDataFrame
 from rasterpoly.adapters.points.arrays import raveled
 from rasterpoly.core.checks import check_amount, check_choice
 from rasterpoly.core.geometries import as_geometries, point_coordinates
+from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import thread_count
-from rasterpoly.joins.joined import frame_of_pairs
 from rasterpoly.joins.locator import Locator
-from rasterpoly.joins.matching import are_polygons
 from rasterpoly.joins.sjoin_frames import check_frames, like_geopandas
+from rasterpoly.joins.sjoin_pairs import are_polygons
+from rasterpoly.joins.sjoin_rows import frame_of_pairs
 
 
+@public()
 def sjoin_nearest(
     left_df: GeoDataFrame,
     right_df: GeoDataFrame,

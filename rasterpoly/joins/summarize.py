@@ -1,49 +1,61 @@
 """Counting and summing points by polygon."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Unpack, cast, overload
 
 import pandas as pd
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.points.chunks import Points, Reading
+from rasterpoly.adapters.points.columns import named_alike
 from rasterpoly.adapters.points.frame_points import FramePoints
-from rasterpoly.adapters.points.reader import open_points
-from rasterpoly.core.options import PathLike
+from rasterpoly.adapters.points.reader import PointSource, open_points
+from rasterpoly.core.names import refuse_taken
+from rasterpoly.core.options import Options, PathLike
 from rasterpoly.core.progress import with_progress
+from rasterpoly.core.signatures import options_for, public
 from rasterpoly.core.threads import ordered_map, thread_count
-from rasterpoly.export.files import Output
-from rasterpoly.export.targets import check_files
-from rasterpoly.joins.matcher import JoinCounts, Matcher, Rule, matcher_for
-from rasterpoly.joins.polygon_sources import read_polygons
+from rasterpoly.export.output import Output
+from rasterpoly.joins.inputs import JoinOptions, PolygonsOrRaster, polygons_for
+from rasterpoly.joins.matcher import JoinCounts, Matcher, Rule
 from rasterpoly.joins.totals import Found, Totals, checked_agg, found_in
 
 _FAN_IN = 8  # partitions' totals to a merge
 _ROWS_PER_PARTITION = 10**6  # a guess, by which to size the index
 
 
+Aggregations = Mapping[str, str | Iterable[str]]
+
+
+@overload
 def summarize(
-    points: Any,
-    polygons: Any,
-    agg: Mapping[str, str | Iterable[str]] | None = None,
+    points: PointSource,
+    polygons: PolygonsOrRaster,
+    agg: Aggregations | None = None,
+    *,
+    path: None = None,
+    layer: str | None = ...,
+    **options: Unpack[JoinOptions],
+) -> GeoDataFrame: ...
+@overload
+def summarize(
+    points: PointSource,
+    polygons: PolygonsOrRaster,
+    agg: Aggregations | None = None,
+    *,
+    path: PathLike,
+    layer: str | None = ...,
+    **options: Unpack[JoinOptions],
+) -> JoinCounts: ...
+@public(Options, Output, Rule, Reading)
+def summarize(
+    points: PointSource,
+    polygons: PolygonsOrRaster,
+    agg: Aggregations | None = None,
     *,
     path: PathLike | None = None,
-    predicate: str = "intersects",
-    one: bool = False,
-    max_distance: float | None = None,
-    x: str | None = None,
-    y: str | None = None,
-    crs: Any = None,
-    encoding: str = "utf-8",
-    points_layer: str | None = None,
     layer: str | None = None,
-    overwrite: bool = False,
-    precision: int | None = None,
-    rfc7946: bool = True,
-    preview: PathLike | None = None,
-    threads: int | None = None,
-    progress: bool = False,
-    **options: Any,
+    **options: Unpack[JoinOptions],
 ) -> GeoDataFrame | JoinCounts:
     """The polygons, with the number of `points` in each, and statistics of those points' columns.
 
@@ -58,14 +70,8 @@ def summarize(
         `fare_sum`. Missing values are passed over; with none left, a sum is 0 and the rest missing.
     path
         A file to write. The counts of `join` are then returned in place of the frame.
-    predicate, one, max_distance
-        As in `join`. A point on a shared border counts for both polygons, unless `one` is set.
-    x, y, crs, encoding, points_layer, layer
-        How to read the inputs, as in `join`.
-    overwrite, precision, rfc7946, preview
-        How to write and draw the result, as in `join`.
-    threads, progress, **options
-        The number of threads, and how to vectorize a raster, as in `join`.
+    layer, **options
+        Those of `join`. A point on a shared border counts for both polygons, unless `one` is set.
 
     Examples
     --------
@@ -77,41 +83,38 @@ def summarize(
     0       2         7        3.5
     1       0         0        NaN
     """
-    rule, agg = Rule(predicate, one, max_distance).checked(), checked_agg(agg)
-    check_files([points, polygons, *map(options.get, ("mask", "legend"))], path, preview, overwrite)
-    output = None if path is None else Output(path, overwrite, precision, rfc7946, threads)
-    reading, is_lazy = Reading(x, y, encoding, points_layer), hasattr(type(points), "to_delayed")
+    rule, agg = Rule(**options_for(Rule, options)), checked_agg(agg)
+    output = Output.of(path, options, [points, polygons])
+    reading, is_lazy = Reading(**options_for(Reading, options)), hasattr(type(points), "to_delayed")
     sites = open_points(_model_of(points) if is_lazy else points, reading)
     stored = {name: _column_called(name, sites) for name in agg}
     titles = {f"{name}_{each}": (stored[name], each) for name in agg for each in agg[name]}
     columns = list(dict.fromkeys(stored.values()))
     agg = {name: [each for own, each in titles.values() if own == name] for name in columns}
-    zones = read_polygons(polygons, layer, options, threads, progress)
-    for name in ("points", *titles):
-        if name in zones.frame:
-            raise ValueError(f"{zones.name} already has a column named {name!r}; rename or drop it")
+    crs, zones = options.pop("crs", None), polygons_for(polygons, layer, options)
+    refuse_taken(["points", *titles], zones.frame.columns)
     if is_lazy:
-        sites.expected_rows = points.npartitions * _ROWS_PER_PARTITION
-    matcher = matcher_for(zones.frame, rule, sites, crs)
+        sites.expected_rows = cast(Any, points).npartitions * _ROWS_PER_PARTITION
+    matcher = Matcher(zones.frame, rule, sites, crs)
     if is_lazy:
         totals = _on_workers(points, reading, matcher, agg, len(zones.frame))
     else:
-        totals = _add_up(sites, matcher, agg, len(zones.frame), thread_count(threads), progress)
+        totals = _add_up(
+            sites, matcher, agg, len(zones.frame), thread_count(output.threads), output.progress
+        )
     matcher.finish(totals.tally)
     results = {title: totals.result(*wanted) for title, wanted in titles.items()}
     rows = zones.frame.assign(points=totals.points, **results)
-    if output is not None:
-        output.write_frame(rows)
-    zones.draw(rows, preview, overwrite)
-    return rows if output is None else totals.tally.counts(len(rows))
+    output.write_frame(rows, zones.backdrop)
+    return rows if path is None else totals.tally.counts(len(rows))
 
 
 def _column_called(name: str, points: Points) -> str:
     """In any letter case, unless that leaves a choice."""
-    alike = [each for each in points.names if each.casefold() == name.casefold()]
-    if name not in alike and len(alike) != 1:
+    alike = named_alike(points.names, name)
+    if len(alike) != 1:
         raise ValueError(f"{points.name} has no column {name!r}; it has {', '.join(points.names)}")
-    return name if name in alike else alike[0]
+    return alike[0]
 
 
 def _add_up(

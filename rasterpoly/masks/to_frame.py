@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from geopandas import GeoDataFrame
 
+from rasterpoly.adapters.tables.columns import exact_column
 from rasterpoly.core.geometries import polygons_of
 from rasterpoly.core.options import InstanceOptions, PathLike
 from rasterpoly.masks.formats import read_dataset
@@ -47,19 +47,10 @@ def read_annotations(path: PathLike, *, images: Any = None) -> GeoDataFrame:
         ["id", "image_id", "category_id", *(key for row in rows for key in row)]
     ):
         name = RENAMED + key if key in OWN_COLUMNS else key
-        columns[name] = _as_column([row.get(key) for row in rows])
+        columns[name] = exact_column([row.get(key) for row in rows])
     geometries = np.full(len(rows), None)
     geometries[: len(dataset.annotations)] = polygons_of(dataset.geometry)
     frame = GeoDataFrame(columns, geometry=geometries)
     about = dataset.about | {"images": dataset.images, "categories": dataset.categories}
     frame.attrs[ABOUT] = json.dumps(about)
     return frame
-
-
-def _as_column(values: list[Any]) -> Any:
-    """Whole numbers stay whole where some are missing, and mixed values stay as they are."""
-    kinds = set(map(type, values))
-    if kinds == {int, type(None)} and all(abs(value or 0) < 2**63 for value in values):
-        return pd.array(values, "Int64")
-    is_plain = kinds - {type(None)} in ({str}, {float}, {float, int}) or kinds in ({int}, {bool})
-    return values if is_plain else pd.Series(values, dtype=object)

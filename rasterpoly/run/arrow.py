@@ -1,13 +1,15 @@
 """Vectorizing to GeoArrow."""
 
 from itertools import starmap
-from typing import Any
+from typing import Unpack
 
 import pyarrow as pa
 
 from rasterpoly.adapters.rasters.raster import Raster
+from rasterpoly.adapters.rasters.sources import RasterSource
 from rasterpoly.adapters.results.arrow import from_column, geoarrow_field, to_geoarrow
-from rasterpoly.core.options import Options
+from rasterpoly.core.options import Options, VectorizeOptions
+from rasterpoly.core.signatures import public
 from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare_each
@@ -16,8 +18,9 @@ from rasterpoly.run.streaming import stream_each, stream_rows
 _SMALL_PIXELS = 2**26
 
 
+@public(Options)
 def vectorize_arrow(
-    source: Any, *, window: int | None = None, **options: Any
+    source: RasterSource, *, window: int | None = None, **options: Unpack[VectorizeOptions]
 ) -> pa.RecordBatchReader:
     """The rows of `vectorize` as a stream of GeoArrow batches, with no Shapely objects.
 

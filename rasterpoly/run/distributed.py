@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from rasterpoly.adapters.rasters.band_view import BandView
+from rasterpoly.adapters.rasters.sources import RasterSource
 from rasterpoly.adapters.rasters.sources.arrays import ArrayReader
 from rasterpoly.adapters.results import frames
 from rasterpoly.core.jit import Array
-from rasterpoly.core.options import Options
+from rasterpoly.core.options import Options, VectorizeOptions
+from rasterpoly.core.signatures import public
 from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
@@ -32,8 +34,9 @@ else:
 _FAN_IN = 8  # sheets to a join
 
 
+@public(Options, threads=1)
 def vectorize_dask(
-    source: Any, *, window: int | None = None, **options: Any
+    source: RasterSource, *, window: int | None = None, **options: Unpack[VectorizeOptions]
 ) -> "dask_geopandas.GeoDataFrame":
     """The polygons of `vectorize`, as a lazy dask-geopandas frame. Needs the `dask` extra.
 
@@ -60,7 +63,7 @@ def vectorize_dask(
         raise ImportError(
             "vectorize_dask needs the dask extra: pip install '.[dask]'"
         ) from _MISSING
-    jobs = prepare_each(source, Options(**{"threads": 1, **options}), window, streamed=True)
+    jobs = prepare_each(source, Options(**options), window, streamed=True)
     parts = [part for job in jobs for part in _partitions(job)]
     meta = _frame(no_regions(), jobs[0])
     return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from rasterpoly.adapters.rasters.raster import Raster
+from rasterpoly.adapters.rasters.sources import RasterSource
 from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import require_memory
-from rasterpoly.core.options import Options
+from rasterpoly.core.options import Options, VectorizeOptions
 from rasterpoly.core.progress import with_progress, with_progress_by_band
+from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import drain, ordered_map
 from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
@@ -32,8 +34,9 @@ _NODES_PER_BATCH, _MOST_BATCHES = 2**20, 8  # large regions that end together co
 _LEAST_MAPPED_BYTES = 2**16
 
 
+@public(Options)
 def iter_vectorize(
-    source: Any, *, window: int | None = None, **options: Any
+    source: RasterSource, *, window: int | None = None, **options: Unpack[VectorizeOptions]
 ) -> Iterator["GeoDataFrame"]:
     """Yield the polygons of `vectorize` in batches, as they are finished.
 

@@ -1,18 +1,22 @@
 """Vectorizing in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from affine import Affine
 
 from rasterpoly.adapters.rasters.placement import IDENTITY
-from rasterpoly.adapters.rasters.sources import is_a, is_band, open_bands
+from rasterpoly.adapters.rasters.sources import RasterSource, is_a, is_band, open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.results.mappings import to_pairs
-from rasterpoly.core.options import FROM_SOURCE, Default, Options, SomeBands, Units
+from rasterpoly.core.options import (
+    Options,
+    VectorizeOptions,
+)
 from rasterpoly.core.progress import with_progress_by_band
+from rasterpoly.core.signatures import public
 from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare, prepare_each
 
@@ -20,33 +24,8 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 
-def vectorize(
-    source: Any,
-    *,
-    band: SomeBands = None,
-    variable: str | None = None,
-    mask: Any = None,
-    nodata: float | Default | None = FROM_SOURCE,
-    transform: Affine | None = None,
-    crs: Any = None,
-    values: Iterable[float] | None = None,
-    threshold: float | None = None,
-    bins: Iterable[float] | None = None,
-    connectivity: int = 4,
-    min_area: float = 0,
-    fill_holes: float | bool = 0,
-    simplify: float | Literal["lossless"] = 0,
-    min_turn: float = 0,
-    smooth: float = 0,
-    square: float = 0,
-    subpixel: bool = False,
-    units: Units = "pixel",
-    dissolve: bool = False,
-    columns: str | Iterable[str] | None = None,
-    legend: Any = None,
-    threads: int | None = None,
-    progress: bool = False,
-) -> "GeoDataFrame":
+@public(Options)
+def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "GeoDataFrame":
     """Turn a raster into valid polygons, one row per region of equal pixels.
 
     Time and memory follow the number of boundary corners, after one fast pass over the pixels.
@@ -62,9 +41,9 @@ def vectorize(
     variable
         The one to read, in a netCDF file or a Dataset that has several.
     mask
-        A raster on the source's grid that is True where pixels count. Or polygons in any CRS, as a
-        geometry, a frame or a vector file: pixels count where their centres are inside, and only
-        that window is read. NaN and what the source's own mask hides are left out too.
+        A raster on the source's grid that is True where pixels count. Or polygons in any form and
+        CRS, or a box as (west, south, east, north): pixels count where their centres are inside,
+        and only that window is read. NaN and what the source's own mask hides are left out too.
     nodata
         The stored value to leave out. ``None`` ignores the source's.
     transform, crs
@@ -122,23 +101,23 @@ def vectorize(
     0      1       2  POLYGON ((0 0, 2 0, 2 1, 0 1, 0 0))
     1      2       1  POLYGON ((2 1, 3 1, 3 2, 2 2, 2 1))
     """
-    arguments = dict(locals())
-    options = Options(**{name: arguments[name] for name in arguments if name != "source"})
+    checked = Options(**options)
     from rasterpoly.adapters.results.frames import (  # `shapes` does without GeoPandas
         collect,
         stacked,
     )
 
     frames = []
-    jobs = prepare_each(source, options)  # which pixels count, the options in pixels, the windows
-    for job, shows_progress in with_progress_by_band(jobs, progress):
+    jobs = prepare_each(source, checked)  # which pixels count, the options in pixels, the windows
+    for job, shows_progress in with_progress_by_band(jobs, checked.progress):
         batches = run_in_memory(job, shows_progress)  # trace, clean, simplify and sort
         frames.append(collect(batches, job.raster))  # Shapely objects, in scan order
     return stacked(frames)
 
 
+@public()
 def shapes(
-    source: Any, mask: Any = None, connectivity: int = 4, transform: Affine = IDENTITY
+    source: RasterSource, mask: Any = None, connectivity: int = 4, transform: Affine = IDENTITY
 ) -> Iterator[tuple[dict[str, Any], float]]:
     """Yield (GeoJSON-like geometry, value) pairs, in place of `rasterio.features.shapes`.
 

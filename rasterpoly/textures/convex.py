@@ -5,22 +5,26 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
 from rasterpoly.adapters.polygons.areas import require_polygons
+from rasterpoly.adapters.polygons.reader import PolygonSource, read_polygons
 from rasterpoly.core.checks import check_count
 from rasterpoly.core.flat import Flat, offsets_of, polygons_from
-from rasterpoly.core.geometries import Geometries, as_geometries, flatten, polygons_of
+from rasterpoly.core.geometries import as_geometries, flatten, polygons_of
 from rasterpoly.core.jit import Array
+from rasterpoly.core.signatures import public
 from rasterpoly.textures.shaping.convex import merge_triangles
 from rasterpoly.textures.shaping.pieces import Ring
 from rasterpoly.textures.shaping.triangles import sweep_triangles
 
 
-def convex_parts(polygons: Geometries, *, max_vertices: int | None = 8) -> GeoDataFrame:
+@public()
+def convex_parts(
+    polygons: PolygonSource, *, max_vertices: int | None = 8, layer: str | None = None
+) -> GeoDataFrame:
     """Split valid polygons into few strictly convex, anticlockwise pieces that tile them.
 
     The result is indexed by the row that each piece came from, and keeps that row's other columns.
@@ -30,9 +34,11 @@ def convex_parts(polygons: Geometries, *, max_vertices: int | None = 8) -> GeoDa
     Parameters
     ----------
     polygons
-        A Polygon or MultiPolygon, or a list, array, GeoSeries or GeoDataFrame of them.
+        Shapely polygons, GeoJSON mappings, a frame, an Arrow table or a vector file.
     max_vertices
         The most that a piece may have, from 3 up; None sets no limit.
+    layer
+        The layer to read, where the polygons' file has several.
 
     Examples
     --------
@@ -41,7 +47,7 @@ def convex_parts(polygons: Geometries, *, max_vertices: int | None = 8) -> GeoDa
     """
     if max_vertices is not None:
         check_count("max_vertices", max_vertices, least=3)
-    frame = _as_frame(polygons)
+    frame = read_polygons(polygons, layer)
     geometries = shapely.force_2d(as_geometries(frame))
     require_polygons(geometries, shapely.get_type_id(geometries))
     for row, geometry in enumerate(geometries):
@@ -53,13 +59,6 @@ def convex_parts(polygons: Geometries, *, max_vertices: int | None = 8) -> GeoDa
     result = frame.iloc[rows].copy()
     result[frame.active_geometry_name] = GeometryArray(polygons_of(pieces), frame.crs)
     return result
-
-
-def _as_frame(polygons: Geometries) -> GeoDataFrame:
-    if isinstance(polygons, GeoDataFrame):
-        return polygons
-    is_labelled = isinstance(polygons, pd.Series)
-    return GeoDataFrame(geometry=polygons if is_labelled else as_geometries(polygons).ravel())
 
 
 def convex_pieces(geometries: Iterable[shapely.Geometry], most: int | None) -> tuple[Flat, Array]:

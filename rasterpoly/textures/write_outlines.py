@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,10 @@ from rasterpoly.core.flat import Flat
 from rasterpoly.core.geometries import polygons_of
 from rasterpoly.core.jit import Array
 from rasterpoly.core.options import PathLike
-from rasterpoly.export.files import STANDARD_OUTPUT, write
-from rasterpoly.export.staging import check_target, staged
-from rasterpoly.export.targets import check_files
+from rasterpoly.core.signatures import options_for
+from rasterpoly.export.formats import FORMATS
+from rasterpoly.export.output import Output
+from rasterpoly.export.staging import staged
 from rasterpoly.textures.convex import convex_pieces
 from rasterpoly.textures.cutter import Cutter
 from rasterpoly.textures.outline import outline
@@ -23,7 +25,7 @@ from rasterpoly.textures.parts import Parts
 from rasterpoly.textures.sprites import Sprite, contact_sheet, svg, vertex_lists
 from rasterpoly.textures.texture import read_texture
 
-_SUFFIXES = (".geojson", ".json", ".svg")
+_DRAWINGS = {".json": vertex_lists, ".svg": svg}
 _IMAGE_SUFFIXES = {".png", ".gif", ".bmp", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".tga"}
 
 
@@ -39,8 +41,6 @@ def write_outlines(
     *,
     convex: bool = False,
     piece_vertices: int | None = 8,
-    overwrite: bool = False,
-    preview: PathLike | None = None,
     on_error: Callable[[Exception], object] | None = None,
     **options: Any,
 ) -> OutlineCounts:
@@ -51,48 +51,47 @@ def write_outlines(
     images
         The path of an image or of a folder of images, or a list of such paths.
     path
-        A .json file of vertex lists, an .svg or .geojson file, or "-" to print GeoJSON.
+        A .json file of vertex lists, an .svg file, or any other format of `write`.
     convex, piece_vertices
         Whether to split the parts as `convex_parts` does, and the most vertices in a piece.
-    overwrite
-        Replace `path` and `preview` if they exist. An input is never replaced.
-    preview
-        A .png, .svg or .pdf file in which to draw the outlines over their images.
     on_error
         A function to call with the error of each bad image; the other images, if there are any, are
         then written. By default the error is raised, and nothing is written.
     **options
-        The options of `outline`.
+        The options of `outline` and of `write`. A `preview` shows the outlines over their images.
 
     Returns
     -------
     OutlineCounts
         The numbers of `polygons` written, of `images` outlined, and of images that `failed`.
     """
-    cutter = Cutter(**(outline.__kwdefaults__ or {}) | options)
+    cutter = Cutter(**(outline.__kwdefaults__ or {}) | options_for(Cutter, options))
     if piece_vertices is not None:
         check_count("piece_vertices", piece_vertices, least=3)
     given = [images] if isinstance(images, str | os.PathLike) else list(images)
     if not given:
         raise ValueError("images is empty; expected the path of at least one image or folder")
     files = [file for each in given for file in _images_in(os.fspath(each))]
-    check_files(files, path, preview, overwrite)
-    suffix = ".geojson" if path == STANDARD_OUTPUT else check_target(path, _SUFFIXES, overwrite)
+    output = Output.of(path, options, files, suffixes={*FORMATS, *_DRAWINGS})
+    draw = _DRAWINGS.get(output.target.suffix.lower())
+    if draw and (output.precision is not None or output.to_crs is not None):
+        raise ValueError(f"precision= and to_crs= are for maps, and {path} is a drawing")
     sprites = []
     for file in files:
         try:
-            sprites.append(_cut(file, cutter, convex, piece_vertices, preview is not None))
+            sprites.append(_cut(file, cutter, convex, piece_vertices, output.preview is not None))
         except (ValueError, TypeError, OSError) as error:
             if on_error is None:
                 raise
             on_error(error)
-    if sprites:
-        _write(sprites, path, suffix, overwrite)
-    if sprites and preview is not None:
-        from rasterpoly.export import picture
-
-        outlines, sheet = contact_sheet(sprites)
-        picture.preview(outlines, preview, source=sheet, overwrite=overwrite)
+    if sprites and draw:
+        with staged(path, output.overwrite) as temporary:
+            temporary.write_bytes(draw(sprites))
+    elif sprites:
+        frames = [each.parts.to_frame().assign(image=each.name) for each in sprites]
+        replace(output, preview=None).write_frame(pd.concat(frames, ignore_index=True))
+    if sprites and output.preview is not None:
+        output.draw(*contact_sheet(sprites))
     polygons = sum(len(each.on_image.kinds) for each in sprites)
     return OutlineCounts(polygons, len(sprites), len(files) - len(sprites))
 
@@ -129,12 +128,3 @@ def _on_sheet(shapes: Flat, frames: Array, grid: tuple[int, int], width: int) ->
     sizes = np.diff(shapes.ring_offsets[shapes.part_offsets])
     corners = np.repeat(np.column_stack([column, row]) * grid, sizes, axis=0)
     return shapes._replace(coords=shapes.coords + corners)
-
-
-def _write(sprites: list[Sprite], path: PathLike, suffix: str, overwrite: bool) -> None:
-    if suffix == ".geojson":
-        frames = [each.parts.to_frame().assign(image=each.name) for each in sprites]
-        write(pd.concat(frames, ignore_index=True), path, overwrite=overwrite)
-    else:
-        with staged(path, overwrite) as temporary:
-            temporary.write_bytes(svg(sprites) if suffix == ".svg" else vertex_lists(sprites))

@@ -2,7 +2,8 @@
 
 import math
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -10,36 +11,62 @@ from affine import Affine
 from geopandas import GeoDataFrame
 from numpy.typing import ArrayLike, DTypeLike
 
-from rasterpoly.adapters.polygons.reader import PolygonSource, as_frame
+from rasterpoly.adapters.polygons.reader import PolygonSource, read_polygons
 from rasterpoly.adapters.polygons.zones import Grid, place_on
 from rasterpoly.adapters.rasters.placement import checked_transform, place
-from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.adapters.rasters.sources import RasterSource, open_bands
 from rasterpoly.core.checks import check_amount, check_count
 from rasterpoly.core.jit import Array, frozen
 from rasterpoly.core.limits import check_raster_size, require_memory
-from rasterpoly.core.options import PathLike
+from rasterpoly.core.options import PathLike, WorkOptions
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.crossing.scanline import Window, Zones, burn, scan
 from rasterpoly.export import geotiff
+from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.staging import check_target
-from rasterpoly.export.targets import check_files
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
 
 
+class RasterizeOptions(WorkOptions, total=False):
+    like: "RasterSource | None"
+    shape: tuple[int, int] | None
+    transform: Affine | None
+    resolution: float | None
+    value: str | ArrayLike | None
+    fill: float
+    dtype: DTypeLike | None
+    layer: str | None
+    overwrite: bool
+
+
+@dataclass(frozen=True)
+class _Burning:
+    like: Any = None
+    shape: Any = None
+    transform: Affine | None = None
+    resolution: float | None = None
+    value: Any = None
+    fill: float = 0
+    dtype: Any = None
+    layer: str | None = None
+    overwrite: bool = False
+    threads: int | None = None
+    progress: bool = False
+
+
+@overload
 def rasterize(
-    polygons: PolygonSource,
-    *,
-    like: Any = None,
-    shape: tuple[int, int] | None = None,
-    transform: Affine | None = None,
-    resolution: float | None = None,
-    value: str | ArrayLike | None = None,
-    fill: float = 0,
-    dtype: DTypeLike | None = None,
-    layer: str | None = None,
-    path: PathLike | None = None,
-    overwrite: bool = False,
-    threads: int | None = None,
+    polygons: PolygonSource, *, path: None = None, **options: Unpack[RasterizeOptions]
+) -> Array: ...
+@overload
+def rasterize(
+    polygons: PolygonSource, *, path: PathLike, **options: Unpack[RasterizeOptions]
+) -> None: ...
+@public(_Burning)
+def rasterize(
+    polygons: PolygonSource, *, path: PathLike | None = None, **options: Unpack[RasterizeOptions]
 ) -> Array | None:
     """Give each pixel the value of the last polygon that holds its centre.
 
@@ -48,7 +75,7 @@ def rasterize(
     Parameters
     ----------
     polygons
-        A GeoDataFrame, a GeoSeries, Shapely polygons, or a vector file.
+        Shapely polygons, GeoJSON mappings, a frame, an Arrow table or a vector file.
     like
         Any source of `vectorize`, whose grid to use. The polygons are reprojected to its CRS.
     shape, transform
@@ -70,6 +97,8 @@ def rasterize(
         made window by window, so it may be of any size.
     threads
         One per core by default.
+    progress
+        Show a progress bar.
 
     Examples
     --------
@@ -78,13 +107,14 @@ def rasterize(
     array([[1, 1, 0, 0],
            [1, 2, 2, 0]], dtype=uint8)
     """
+    asked = _Burning(**options)
     if path is not None:
-        check_files([polygons, like], path, None, overwrite)
-        check_target(path, geotiff.SUFFIXES, overwrite)
-    frame, threads = as_frame(polygons, layer), thread_count(threads)
-    grid, is_transposed = _grid_for(frame, like, shape, transform, resolution)
+        check_apart([path], [polygons, asked.like])
+        check_target(path, geotiff.SUFFIXES, asked.overwrite)
+    frame, threads = read_polygons(polygons, asked.layer), thread_count(asked.threads)
+    grid, is_transposed = _grid_for(frame, asked)
     check_raster_size(grid.name, grid.height, grid.width, streamed=True)
-    values, background = _values_to_burn(frame, value, fill, dtype)
+    values, background = _values_to_burn(frame, asked.value, asked.fill, asked.dtype)
     zones, shape = place_on(grid, frame), (grid.height, grid.width)
     if path is not None:
         size = window_shape(shape, (geotiff.BLOCK, geotiff.BLOCK), threads)
@@ -96,9 +126,11 @@ def rasterize(
             return window.top, window.left, out
 
         work = windows_with_zones(zones, shape, size, every=True)
-        blocks = ordered_map(painted, work, threads, ahead=threads)
+        blocks = with_progress(
+            ordered_map(painted, work, threads, ahead=threads), None, "rasterize", asked.progress
+        )
         geotiff.write_geotiff(
-            blocks, path, overwrite, shape, values.dtype, grid.transform, grid.crs, threads
+            blocks, path, asked.overwrite, shape, values.dtype, grid.transform, grid.crs, threads
         )
         return None
 
@@ -113,7 +145,12 @@ def rasterize(
         _paint(whole[window.top : window.bottom], zones, chosen, window, values)
 
     size = window_shape(shape, (1, max(grid.width, 1)), threads)
-    list(ordered_map(paint, list(windows_with_zones(zones, shape, size, has_fill)), threads))
+    windows = list(windows_with_zones(zones, shape, size, has_fill))
+    list(
+        with_progress(
+            ordered_map(paint, windows, threads), len(windows), "rasterize", asked.progress
+        )
+    )
     return whole.T if is_transposed else whole
 
 
@@ -123,10 +160,9 @@ def _paint(out: Array, zones: Zones, chosen: Array, window: Window, values: Arra
         burn(found, values.view(bits), out.view(bits))
 
 
-def _grid_for(
-    frame: GeoDataFrame, like: Any, shape: Any, transform: Affine | None, resolution: float | None
-) -> tuple[Grid, bool]:
-    """And whether the source's own axes are (x, y)."""
+def _grid_for(frame: GeoDataFrame, asked: _Burning) -> tuple[Grid, bool]:
+    """Also whether the source's own axes are (x, y)."""
+    like, shape, transform, resolution = asked.like, asked.shape, asked.transform, asked.resolution
     if sum(each is not None for each in (like, shape, resolution)) != 1:
         raise ValueError("give the grid by one of like=, shape= and resolution=")
     if like is not None:
@@ -194,7 +230,7 @@ def _values_to_burn(frame: GeoDataFrame, value: Any, fill: Any, dtype: Any) -> t
 
 
 def _as_number(text: str, frame: GeoDataFrame) -> float:
-    """The command cannot tell a number from a column's name, such as 2020. The column wins."""
+    """Text that names no column may be a number, as it is typed. A column called 2020 wins."""
     for kind in int, float:
         with suppress(ValueError):
             return kind(text)

@@ -2,28 +2,35 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
 from affine import Affine
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.polygons.reader import PolygonSource, as_frame
+from rasterpoly.adapters.polygons.reader import PolygonSource, read_polygons
 from rasterpoly.adapters.polygons.zones import Grid, place_on
 from rasterpoly.adapters.rasters.band_view import BandView, choose_bands
 from rasterpoly.adapters.rasters.placement import place
-from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.adapters.rasters.sources import RasterSource, open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
-from rasterpoly.core.checks import check_choice
+from rasterpoly.core.checks import check_choice, spelt
 from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import check_raster_size
-from rasterpoly.core.options import FROM_SOURCE, Default, Options, PathLike, SomeBands
+from rasterpoly.core.names import refuse_taken
+from rasterpoly.core.options import (
+    FROM_SOURCE,
+    Default,
+    Options,
+    PathLike,
+    SomeBands,
+)
 from rasterpoly.core.progress import with_progress
+from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.crossing.scanline import Window, Zones, scan
-from rasterpoly.export.files import Output
-from rasterpoly.export.targets import check_files
+from rasterpoly.export.output import Output, OutputOptions
 from rasterpoly.geodesy.crs import checked_crs
 from rasterpoly.zonal import moments, tallies
 from rasterpoly.zonal.accumulator import Accumulator, Entry
@@ -32,22 +39,21 @@ from rasterpoly.zonal.windows import window_shape, windows_with_zones
 STATISTICS = (*moments.NAMES, *tallies.NAMES)
 
 
+@public(Output)
 def zonal_stats(
     polygons: PolygonSource,
-    raster: Any,
+    raster: RasterSource,
     stats: str | Iterable[str] = ("count", "mean"),
     *,
     band: SomeBands = None,
     variable: str | None = None,
-    weights: Literal["coverage", "center"] = "coverage",
+    weights: Literal["coverage", "center", "centre"] = "coverage",
     nodata: float | Default | None = FROM_SOURCE,
     transform: Affine | None = None,
     crs: Any = None,
     layer: str | None = None,
     path: PathLike | None = None,
-    overwrite: bool = False,
-    threads: int | None = None,
-    progress: bool = False,
+    **options: Unpack[OutputOptions],
 ) -> GeoDataFrame:
     """The polygons' rows, with statistics of the pixels under each.
 
@@ -56,8 +62,8 @@ def zonal_stats(
     Parameters
     ----------
     polygons
-        A GeoDataFrame, a GeoSeries, Shapely polygons, or a vector file. They may overlap, and are
-        reprojected to the raster's CRS.
+        Shapely polygons, GeoJSON mappings, a frame, an Arrow table or a vector file. They may
+        overlap, and are reprojected to the raster's CRS.
     raster
         Any source of `vectorize`. Its scale and offset are applied.
     stats
@@ -75,12 +81,8 @@ def zonal_stats(
         In place of the raster's, as in `vectorize`.
     layer
         The layer to read, where the polygons' file has several.
-    path, overwrite
-        A file to write the result to as well, and whether it may replace one, as in `write`.
-    threads
-        One per core by default.
-    progress
-        Show a progress bar.
+    path, **options
+        A file to write the result to as well, and the options of `write`.
 
     Returns
     -------
@@ -97,35 +99,32 @@ def zonal_stats(
     names = tuple(dict.fromkeys([stats] if isinstance(stats, str) else stats))
     for name in names or [None]:
         check_choice("each of stats", name, STATISTICS)
-    check_choice("weights", weights, ("coverage", "center"))
-    options = Options(band=band, nodata=nodata)
-    check_files([polygons, raster], path, None, overwrite)
-    output = None if path is None else Output(path, overwrite, threads=threads)
-    frame, given_crs = as_frame(polygons, layer), None if crs is None else checked_crs(crs)
+    by_coverage = spelt("weights", weights, ("coverage", "center")) == "coverage"
+    choice, output = Options(band=band, nodata=nodata), Output.of(path, options, [polygons, raster])
+    frame, given_crs = read_polygons(polygons, layer), None if crs is None else checked_crs(crs)
     source = open_bands(raster, role="raster", assumed_crs=given_crs, variable=variable)
     check_raster_size(source.name, *source.shape, streamed=True)
-    views = _views_of(source, options)
+    views = _views_of(source, choice)
     for each in views.values():
         each.require_known_packing()
-    _check_unused([prefix + name for prefix in views for name in names], frame)
+    refuse_taken([prefix + name for prefix in views for name in names], frame.columns)
 
     zones = place_on(Grid(source.name, *source.shape, *place(source, transform, given_crs)), frame)
     accumulators = _fill_accumulators(
-        zones, source, views, names, weights == "coverage", thread_count(threads), progress
+        zones, source, views, names, by_coverage, thread_count(output.threads), output.progress
     )
     columns = {
         prefix + name: column
         for prefix, accumulator in accumulators.items()
         for name, column in accumulator.columns()
     }
-    _check_unused(columns, frame)
+    refuse_taken(columns, frame.columns)
     result = (
         frame.assign(**columns)
         if len(columns) < 16
         else pd.concat([frame, pd.DataFrame(columns, frame.index)], axis=1)
     )
-    if output is not None:
-        output.write_frame(result)
+    output.write_frame(result, source)
     return result
 
 
@@ -135,17 +134,11 @@ def _views_of(source: Bands, options: Options) -> dict[str, BandView]:
     if options.band is None and not has_one:
         options = replace(options, band="all")
     return {
-        f"{source.name_of(each.bands[0])}_" * options.is_stack: each.with_nodata(options.nodata)
+        (f"{source.name_of(each.bands[0])}_" if options.is_stack else ""): each.with_nodata(
+            options.nodata
+        )
         for each in choose_bands(source, options.band)
     }
-
-
-def _check_unused(names: Iterable[str], frame: GeoDataFrame) -> None:
-    for name in names:
-        if name in frame.columns:
-            raise ValueError(
-                f"the polygons already have a column named {name!r}; rename or drop it"
-            )
 
 
 def _fill_accumulators(

@@ -92,7 +92,7 @@ def test_vectorize_to_standard_output(cli):
         (["join", "absent.gpkg", "zones.gpkg", "out.csv"], 1, "no such file"),
         (["join", POINTS, "zones.gpkg", "out.csv", "--simplify", "1"], 1, "is for rasters"),
         (["validate", "absent.gpkg"], 1, "absent.gpkg"),
-        (["outline", SPRITE, "out.gpkg"], 1, "cannot tell the format"),
+        (["outline", SPRITE, "out.kml"], 1, "cannot tell the format"),
     ],
 )
 def test_bad_input_gives_one_line(cli, arguments, status, cause):

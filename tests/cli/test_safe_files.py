@@ -16,7 +16,7 @@ import pytest
 import shapely
 
 from rasterpoly import outline, preview, write
-from rasterpoly.adapters.tables.vector_files import read_vector
+from rasterpoly.adapters.polygons.reader import read_polygons
 from rasterpoly.cli import run
 from tests.common import ROOT, drawn, save_raster
 from tests.export.test_files import contents, room_for
@@ -106,7 +106,7 @@ def test_outlines_when_the_room_runs_out(tmp_path, capsys, outputs):
 def test_a_file_that_is_cut_short(capsys, part, share):
     name = "cut.shp" if part in ("shx", "dbf") else f"cut.{part}"
     ZONES.to_file(name) if part == "gml" else write(ZONES, name)
-    assert len(read_vector(name)) == len(ZONES)
+    assert len(read_polygons(name)) == len(ZONES)
     os.truncate(f"cut.{part}", int(Path(f"cut.{part}").stat().st_size * share))
     assert run(["join", "points.csv", name, "out.csv"]) == 1
     (line,) = capsys.readouterr().err.splitlines()
@@ -118,7 +118,7 @@ def test_a_flatgeobuf_that_is_cut_between_features():
     write(ZONES[:30], "few.fgb")
     os.truncate("all.fgb", Path("few.fgb").stat().st_size)
     with pytest.raises(OSError, match=r"cannot read all\.fgb"):
-        read_vector("all.fgb")
+        read_polygons("all.fgb")
 
 
 def test_curved_polygons():
@@ -128,7 +128,7 @@ def test_curved_polygons():
     pyogrio.write_arrow(
         table, "curved.gpkg", geometry_name="geom", geometry_type="Unknown", crs="EPSG:4326"
     )
-    assert read_vector("curved.gpkg").geometry.equals(geopandas.read_file("curved.gpkg").geometry)
+    assert read_polygons("curved.gpkg").geometry.equals(geopandas.read_file("curved.gpkg").geometry)
     assert run(["join", "points.csv", "curved.gpkg", "out.parquet"]) == 0
     joined = geopandas.read_parquet("out.parquet")
     assert joined["index_right"].tolist() == [0, 1]

@@ -18,7 +18,7 @@ from geopandas.testing import assert_geodataframe_equal
 from rasterpoly import convert, vectorize, vectorize_arrow, write
 from rasterpoly.core.geometries import flatten
 from rasterpoly.export.batches import Batch, Features
-from rasterpoly.export.files import Output
+from rasterpoly.export.output import Output
 from rasterpoly.export.wkb import to_wkb
 from tests.common import ROOT, UTM
 from tests.export.test_geojson import EVERY_KIND
@@ -75,7 +75,7 @@ def test_wkb_is_shapelys(in_3d):
 def test_a_stream_of_points_with_arrow_columns(tmp_path, suffix):
     points, path = shapely.points([(1, 2), (3, 4)]), tmp_path / f"a.{suffix}"
     batch = Batch({"name": pa.array(["a", "b"]), "size": np.array([0.5, 2])}, flatten(points))
-    Output(path).write(Features(batch, iter([batch, batch]), None))
+    Output(path).write_stream(Features(batch, iter([batch, batch]), None))
     back = geopandas.read_parquet(path) if suffix == "parquet" else geopandas.read_file(path)
     assert back.to_numpy().tolist() == [["a", 0.5, points[0]], ["b", 2, points[1]]] * 2
 

@@ -97,13 +97,13 @@ def test_collections_are_polygons_too(tmp_path, monkeypatch, capsys):
     [
         ([(1, 2)], ZONES, {}, TypeError, "points must be"),
         (pd.DataFrame({"x": [1]}), ZONES, {}, ValueError, "has x, but no columns such as"),
-        (SITES, ZONES.geometry.iloc[0], {}, TypeError, "polygons must be"),
+        (SITES, pd.DataFrame({"x": [1]}), {}, TypeError, "polygons must be"),
         (ZONES, ZONES, {}, ValueError, "expected only points"),
-        (SITES, SITES, {}, ValueError, "expected only polygons"),
+        (SITES, SITES, {}, TypeError, "expected only polygons"),
         (SITES, ZONES, {"how": "outer"}, ValueError, "how must be"),
         (SITES, ZONES, {"predicate": "near"}, ValueError, "predicate must be"),
         (SITES, ZONES, {"crs": 3857}, ValueError, "crs= says"),
-        (SITES, ZONES, {"min_area": 2}, ValueError, "min_area .* is for rasters"),
+        (SITES, ZONES, {"min_area": 2}, ValueError, "min_area= is for rasters"),
         (SITES, ZONES, {"colour": 2}, TypeError, "colour"),
     ],
 )

@@ -16,8 +16,9 @@ import pytest
 import shapely
 
 from rasterpoly import join, summarize, vectorize, write
-from rasterpoly.adapters.points import frame_points, parquet_points, table_points
-from rasterpoly.adapters.tables import csv_rows
+from rasterpoly.adapters.points import frame_points
+from rasterpoly.adapters.tables import csv_rows, parquet
+from rasterpoly.adapters.tables import table as tables
 from rasterpoly.cli import run
 from tests.common import UTM, blobs, run_python
 
@@ -49,9 +50,9 @@ TABLE = pd.DataFrame(POINTS.drop(columns="geometry")).assign(
 def small_chunks(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(csv_rows, "_BATCH_CHARACTERS", 3000)
-    monkeypatch.setattr(table_points, "CHUNK_ROWS", 64)
-    monkeypatch.setattr(parquet_points, "CHUNK_ROWS", 64)
-    monkeypatch.setattr(parquet_points, "MOST_SECTION_ROWS", 200)
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 64)
+    monkeypatch.setattr(parquet, "CHUNK_ROWS", 64)
+    monkeypatch.setattr(parquet, "_MOST_SECTION_ROWS", 200)
     monkeypatch.setattr(frame_points, "CHUNK_ROWS", 64)
 
 
@@ -250,7 +251,7 @@ def test_a_partitioned_folder_whose_files_differ(tmp_path):
     (tmp_path / "in/cut.parquet").write_bytes(
         (tmp_path / "in/year=2020/0.parquet").read_bytes()[:-9]
     )
-    with pytest.raises(OSError, match=r"cannot read points from in/cut\.parquet"):
+    with pytest.raises(OSError, match=r"cannot read in/cut\.parquet"):
         join("in", ZONES)
 
 

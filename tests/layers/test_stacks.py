@@ -105,7 +105,7 @@ def test_a_netcdf_variable_on_the_command_line(tmp_path, capsys, suffix):
     dataset = xarray.Dataset({"flood": cube(), "cloud": cube() * 0})
     dataset.to_netcdf(path)
     assert run(["vectorize", path, out, "--band", "all"]) == 1
-    assert "the variables flood, cloud; choose one with variable=" in capsys.readouterr().err
+    assert "the variables flood, cloud; choose one with --variable" in capsys.readouterr().err
     assert run(["vectorize", path, out, "--variable", "rain"]) == 1
     assert "no variable 'rain'; it has flood, cloud" in capsys.readouterr().err
     assert (

@@ -1,5 +1,6 @@
 """What all sources of points have in common."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,15 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyproj
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
+from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
 from rasterpoly.adapters.points.columns import Coordinates
+from rasterpoly.adapters.tables.arrow_columns import to_pandas
+from rasterpoly.adapters.tables.geometry_columns import GeometryColumn
 from rasterpoly.core.flat import MISSING, POINT, Flat, offsets_of
 from rasterpoly.core.jit import Array
 from rasterpoly.core.names import free_name
-
-CHUNK_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,12 @@ class Reading:
     x: str | None = None
     y: str | None = None
     encoding: str = "utf-8"
-    layer: str | None = None
-    suffix: str | None = None  # of the file that the rows will go to
+    points_layer: str | None = None
+    digits: float = math.inf  # a column of a CSV file stays text if its numbers have more
+
+    def __post_init__(self) -> None:
+        if (self.x is None) != (self.y is None):
+            raise ValueError("x= and y= go together; name both columns or neither")
 
 
 class Chunk(NamedTuple):
@@ -67,7 +72,8 @@ class Points(ABC):
     has_own_geometry: bool = False  # or it has columns of coordinates
     coordinates: Coordinates | None = None
     has_z: set[bool]  # what its points are known to have
-    other_geometries: dict[str, pyproj.CRS | None]  # further columns of WKB
+    other_geometries: dict[str, GeometryColumn]
+    is_text: bool = False  # its columns came as the cells of a CSV file
 
     @property
     @abstractmethod
@@ -81,13 +87,6 @@ class Points(ABC):
     @abstractmethod
     def open(self, piece: Any, names: Sequence[str] | None) -> Chunk: ...
 
-    def kept_in_csv(self, names: list[str], how: str) -> list[str] | None:
-        """Which of its columns, by their names in a join, go to a CSV file as they came.
-
-        None if that needs the geometry too, having no columns of coordinates to stand in for it.
-        """
-        return None if how == "right" or self.has_own_geometry else []
-
     def finish(self) -> None:
         """After the last chunk: refuse what only the whole shows to be wrong."""
         if self.coordinates is not None:
@@ -99,17 +98,14 @@ class Points(ABC):
     def frame_of(self, chunks: list[Chunk], crs: pyproj.CRS | None) -> GeoDataFrame:
         """All the rows, in the chunks of `sections(None)`."""
         table = pa.concat_tables([each.columns for each in chunks] or [self.schema.empty_table()])
-        columns = {name: self.series_of(name, table[name]) for name in table.column_names}
-        name = free_name("geometry", columns)
-        return GeoDataFrame(columns | {name: points_of(chunks, crs)}, geometry=name)
+        frame = to_pandas(table) if table.num_columns else pd.DataFrame()
+        for name in self.other_geometries:
+            frame[name] = self.decoded(name, table[name])
+        name = free_name("geometry", frame.columns)
+        return GeoDataFrame(frame.assign(**{name: points_of(chunks, crs)}), geometry=name)
 
-    def series_of(self, name: str, column: pa.ChunkedArray) -> pd.Series:
-        """Integers and booleans stay so where some are missing."""
-        if name in self.other_geometries:
-            return GeoSeries.from_wkb(column.to_numpy(), crs=self.other_geometries[name])
-        if column.null_count and (pa.types.is_integer(column.type) or column.type == pa.bool_()):
-            return pd.Series(pd.arrays.ArrowExtensionArray(column)).convert_dtypes()
-        return column.to_pandas(use_threads=False)
+    def decoded(self, name: str, column: pa.ChunkedArray) -> GeometryArray:
+        return self.other_geometries[name].decoded(column, self.name)
 
 
 def points_of(chunks: list[Chunk], crs: pyproj.CRS | None) -> GeometryArray:

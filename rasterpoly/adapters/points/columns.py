@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyproj
 
+from rasterpoly.adapters.tables.csv_parser import NUMBER, THOUSANDS, bare
 from rasterpoly.core.jit import Array
 
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
-NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _DEGREE_NAMES = (
     ("lon", "lng", "long", "longitude", "decimallongitude"),
     ("lat", "latitude", "decimallatitude"),
@@ -24,23 +24,19 @@ _PLANE_NAMES = (
 _DIRECTIONS = (("west", "east"), ("south", "north"))  # each axis's negative and positive
 
 
-def _bare(name: str) -> str:
-    """ "Latitude (deg)" and "POINT_X" as "latitude" and "pointx"."""
-    return re.sub(r"[(\[].*|[\W_]", "", name.lower())
+def named_alike(header: Sequence[str], given: str) -> list[str]:
+    """The column of that name, or else those that have it in another letter case."""
+    if given in header:
+        return [given]
+    return [name for name in header if name.casefold() == given.casefold()]
 
 
 def candidates(header: Sequence[str], x: str | None, y: str | None) -> list[tuple[str, str]]:
     if x is not None and y is not None:
-        groups = [
-            [
-                [name for name in header if name == given]
-                or [name for name in header if name.lower() == given.lower()]
-                for given in (x, y)
-            ]
-        ]
+        groups = [[named_alike(header, given) for given in (x, y)]]
     else:
         groups = [
-            [[name for name in header if _bare(name) in known] for known in kind]
+            [[name for name in header if bare(name) in known] for known in kind]
             for kind in (_DEGREE_NAMES, _PLANE_NAMES)
         ]
     return [(one, other) for xs, ys in groups for one in xs for other in ys]
@@ -71,11 +67,6 @@ def located(xs: Array, ys: Array) -> tuple[Array, Array]:
     return np.where(is_finite, xs, np.nan), np.where(is_finite, ys, np.nan)
 
 
-def refuse_repeats(source: str, names: list[str]) -> None:
-    if len(set(names)) < len(names):
-        raise ValueError(f"{source} has two columns named {max(names, key=names.count)!r}")
-
-
 class Coordinates:
     """Two columns, read as counting east and north whichever way their headers count."""
 
@@ -84,7 +75,7 @@ class Coordinates:
     ) -> None:
         self.names, self.units = names, units
         in_degrees = all(
-            _bare(name) in known for name, known in zip(names, _DEGREE_NAMES, strict=True)
+            bare(name) in known for name, known in zip(names, _DEGREE_NAMES, strict=True)
         )
         self.crs = pyproj.CRS(4326) if in_degrees else None
         self.axes = [Numbers(source, name, in_degrees) for name in names]
@@ -131,7 +122,7 @@ class Numbers:
         if with_comma.any():
             first = int(with_comma.argmax())
             self.first_commas.append((row_numbers[first], cells[first].as_py()))
-            if (_matches(texts, r"^[+-]?[1-9]\d{0,2},\d{3}$") != with_comma).any():
+            if (_matches(texts, f"^{THOUSANDS}$") != with_comma).any():
                 self.has_decimal_comma = True
             texts = pc.replace_substring(texts, ",", ".")
         is_bad = np.asarray(texts.is_valid()) & ~_matches(texts, f"^{NUMBER}$")

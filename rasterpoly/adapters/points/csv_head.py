@@ -1,36 +1,34 @@
-"""The top of a CSV file, as people save them: titles, the header, units and the separator."""
+"""The top of a CSV file of points: which columns are the coordinates, and any row of units."""
 
 import re
-from itertools import islice
 from pathlib import Path
 
 from rasterpoly.adapters.points.columns import (
     BLANKS,
-    NUMBER,
     candidates,
     coordinate_names,
     no_coordinates,
 )
-from rasterpoly.adapters.tables import csv_parser
-from rasterpoly.adapters.tables.csv_rows import Layout, opened
+from rasterpoly.adapters.tables.csv_parser import NUMBER, CsvLayout, names_in, opened, read_head
 
 _UNIT = (
     r"(?i)[(\[]?((decimal|dec|deg|degrees?|dd|[°º]|m|km|ft|feet|meters?|metres?|units?"
     r"|[nsew]|north|south|east|west)[ ._]*)+[)\]]?"
 )
-_HEADER_SEARCH = 100  # lines
 
 
-def read_head(
+def read_layout(
     path: Path, x: str | None, y: str | None, encoding: str
-) -> tuple[Layout, tuple[str, str], list[str], int]:
+) -> tuple[CsvLayout, tuple[str, str], list[str], int]:
     """The layout, the coordinates' names and units, and the number of titles above the header."""
     with opened(path, encoding) as file:
-        lines = [line.removeprefix("\ufeff") for line in islice(file, _HEADER_SEARCH)]
-    separator, start = _find_header(path, lines, x, y)
-    reader = csv_parser.reader(lines, delimiter=separator)
-    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    header = _names(rows[start])
+        lines, separator, rows, ends, start = read_head(file, lambda row: candidates(row, x, y))
+    if start is None:
+        first = next((line.strip() for line in lines if line.strip()), None)
+        if first is None:
+            raise ValueError(f"{path} is empty")
+        raise no_coordinates(f"{path} starts {first[:120]!r}, and has", x, y)
+    header = names_in(rows[start])
     chosen = coordinate_names(str(path), header, x, y)
     places = [header.index(name) for name in chosen]
 
@@ -50,7 +48,7 @@ def read_head(
 
     titles = sum(any(map(str.strip, row)) for row in rows[:start])
     return (
-        Layout(path, encoding, separator, header, ends[last], last + 1, is_row),
+        CsvLayout(path, encoding, separator, header, ends[last], last + 1, is_row),
         chosen,
         units,
         titles,
@@ -83,19 +81,3 @@ def _is_dashes(row: list[str]) -> bool:
 def _is_coordinate(cell: str) -> bool:
     text = cell.strip().lower().replace("−", "-").replace(",", ".")
     return text in BLANKS or text == '"' or bool(re.fullmatch(NUMBER, text))
-
-
-def _names(row: list[str]) -> list[str]:
-    return [name.strip().strip('"') for name in row]
-
-
-def _find_header(path: Path, lines: list[str], x: str | None, y: str | None) -> tuple[str, int]:
-    """The separator, and the position of the header: the first row to name coordinates."""
-    for separator in ",;\t|":
-        for position, row in enumerate(csv_parser.reader(lines, delimiter=separator)):
-            if candidates(_names(row), x, y):
-                return separator, position
-    first = next((line.strip() for line in lines if line.strip()), None)
-    if first is None:
-        raise ValueError(f"{path} is empty")
-    raise no_coordinates(f"{path} starts {first[:120]!r}, and has", x, y)

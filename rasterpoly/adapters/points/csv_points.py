@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rasterpoly.adapters.points.chunks import Chunk, Points, Reading, Revised
-from rasterpoly.adapters.points.columns import Coordinates, Numbers, refuse_repeats
-from rasterpoly.adapters.points.csv_head import read_head
+from rasterpoly.adapters.points.columns import Coordinates, Numbers
+from rasterpoly.adapters.points.csv_head import read_layout
 from rasterpoly.adapters.results.arrow import from_numbers
 from rasterpoly.adapters.tables import csv_types
 from rasterpoly.adapters.tables.csv_rows import Block, is_filled, read_blocks, rows_in
+from rasterpoly.adapters.tables.table import refuse_repeats
 from rasterpoly.core.threads import ordered_map
 
 _log = logging.getLogger(__name__)
@@ -25,13 +26,16 @@ class CsvPoints(Points):
     """The types are guessed from the first rows, so that most files are read only once."""
 
     coordinates: Coordinates
+    is_text = True
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self.name = str(path)
-        self.suffix = reading.suffix
+        self.digits = reading.digits
         self.has_z = {False}
         self.other_geometries = {}
-        self.layout, names, units, titles = read_head(path, reading.x, reading.y, reading.encoding)
+        self.layout, names, units, titles = read_layout(
+            path, reading.x, reading.y, reading.encoding
+        )
         if titles:
             _log.warning("%s: skipped %d line(s) above the header", path, titles)
         if any(units):
@@ -87,14 +91,7 @@ class CsvPoints(Points):
             numbers = [from_numbers(readers[name].read(cells[name], row_numbers)) for name in names]
             return Chunk(pa.table(numbers, list(names)), xs, ys)
         columns = [cells[name] for name in schema.names]
-        if self.suffix == ".shp":  # it has no empty text, and a blank cell is a missing one
-            columns = [
-                csv_types.with_nulls(each) if each.type == pa.string() else each for each in columns
-            ]
         return Chunk(pa.Table.from_arrays(columns, schema=schema), xs, ys)
-
-    def kept_in_csv(self, names: list[str], how: str) -> list[str] | None:
-        return None if how == "right" else names
 
     def finish(self) -> None:
         super().finish()
@@ -112,7 +109,7 @@ class CsvPoints(Points):
             forms = csv_types.TEXT
             if name in self._unnamed and not pc.any(is_filled(column)).as_py():
                 forms, typed[name] = 0, pa.nulls(len(column))
-            elif self.suffix != ".csv" and not self._forms[name] & csv_types.TEXT:
+            elif self.digits and not self._forms[name] & csv_types.TEXT:
                 forms, typed[name] = csv_types.examine(column)
             with self._lock:
                 self._forms[name] |= forms
@@ -121,7 +118,7 @@ class CsvPoints(Points):
     def _schema_so_far(self) -> pa.Schema:
         """A column with no name is dropped if it is empty too."""
         return pa.schema(
-            (name, csv_types.type_for(forms, self.suffix == ".shp"))
+            (name, csv_types.type_for(forms, self.digits))
             for name, forms in list(self._forms.items())
             if forms or name not in self._unnamed
         )

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyproj
 from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.points.chunks import CHUNK_ROWS, Chunk, Points, Reading, points_of
+from rasterpoly.adapters.points.chunks import Chunk, Points, Reading, points_of
 from rasterpoly.adapters.points.columns import Coordinates, coordinate_names, located
 from rasterpoly.adapters.tables.arrow_columns import arrow_type, to_arrow
 from rasterpoly.adapters.tables.columns import named_columns
+from rasterpoly.adapters.tables.table import CHUNK_ROWS
 from rasterpoly.core.geometries import as_geometries, point_coordinates
 from rasterpoly.core.names import free_name
 

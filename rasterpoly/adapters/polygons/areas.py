@@ -36,7 +36,7 @@ def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:
 def require_polygons(geometries: Array, kinds: Array) -> None:
     if (other := find_other_than_polygons(geometries, kinds)) is not None:
         found = geometries[other].geom_type
-        raise TypeError(f"geometry {other} is a {found}; expected a Polygon or MultiPolygon")
+        raise TypeError(f"geometry {other} is a {found}; expected only polygons")
 
 
 def find_other_than_polygons(geometries: Array, kinds: Array) -> int | None:

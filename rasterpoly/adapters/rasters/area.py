@@ -1,12 +1,11 @@
 """An area of interest: polygons as `mask=`, and the window of pixels that they cover."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import shapely
+from geopandas import GeoDataFrame
 
-from rasterpoly.adapters.polygons.reader import as_frame
 from rasterpoly.adapters.polygons.zones import Grid, missed, place_on
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array
@@ -26,13 +25,8 @@ class Area:
         return centres_inside(self.zones, self.window._replace(top=top, bottom=bottom))
 
 
-def open_area(polygons: Any, grid: Grid) -> Area:
+def open_area(frame: GeoDataFrame, grid: Grid) -> Area:
     """Polygons with no CRS are taken to be in the grid's."""
-    if hasattr(polygons, "items") and "type" in polygons and not hasattr(polygons, "geometry"):
-        polygons = [polygons]
-    if isinstance(polygons, list | tuple):
-        polygons = [part for each in polygons for part in _from_geojson(each)]
-    frame = as_frame(polygons, None, "read the one that you want with GeoPandas, and pass that")
     geometries = as_geometries(frame)
     if not shapely.get_num_coordinates(geometries).any():
         raise ValueError("the mask has no polygons")
@@ -46,14 +40,6 @@ def open_area(polygons: Any, grid: Grid) -> Area:
     if window is None and _window_of(zones, grid, by_coverage=True) is None:
         raise missed(frame, grid)
     return Area(zones, window or Window(0, 0, 0, 0))
-
-
-def _from_geojson(given: Any) -> list[Any]:
-    """The geometries in a GeoJSON mapping, such as `rasterio.mask` takes."""
-    if not hasattr(given, "items"):
-        return [given]
-    features = given.get("features", [given])
-    return [shapely.geometry.shape(each) for each in features if each.get("geometry", True)]
 
 
 def _window_of(zones: Zones, grid: Grid, by_coverage: bool) -> Window | None:

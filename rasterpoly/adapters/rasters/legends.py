@@ -1,6 +1,5 @@
 """The names and colours of classes: from a mapping, a CSV file, or GDAL's description of a band."""
 
-import csv
 import math
 import os
 import re
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+from rasterpoly.adapters.tables import csv_parser
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -25,7 +26,6 @@ _HEADERS = {
 }
 _GDAL_USAGES = {"2": "name", "5": "value", "6": "red", "7": "green", "8": "blue"}
 _GDAL_RANGE_START, _GDAL_TEXT = "3", "2"
-_NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?"
 
 
 class Legend(NamedTuple):
@@ -113,49 +113,48 @@ def _attribute_table(table: "Element", source: str) -> Legend:
 
 
 def _read_csv(path: Path) -> Legend:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines()
-    except UnicodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
-    separator = max(",;\t|"[::-1], key=lambda each: sum(each in line for line in lines))
-    reader, legend = csv.reader(lines, delimiter=separator, skipinitialspace=True), Legend({}, {})
-    places: dict[str, int] = {}
-    width = 0
-    try:
-        rows = [(reader.line_num, row) for row in reader]
-    except csv.Error as error:
-        raise ValueError(f"{path} is not a table: {error}") from error
-    for line, row in rows:
-        where = f"{path}, line {line}"
-        if any(re.search(rf"[\r\n].*[{separator}]", cell) for cell in row):
-            raise ValueError(f'{where}: a " opens a cell that runs on into other rows; close it')
-        row = [cell.strip() for cell in row]
-        if not any(row) or (row[0].startswith("#") and not any(row[1:])):
-            continue
-        if not places:
-            width, (places, is_header) = len(row), _layout(row)
-            if is_header or not places:  # lines above the table are titles
+    with csv_parser.opened(path, "UTF-8", "save it as CSV in UTF-8") as file:
+        head, rest = csv_parser.read_head(file, _columns_from), file.readlines()
+    legend = Legend({}, {})
+    if head.start is not None:
+        first = csv_parser.names_in(head.rows[head.start])
+        places, width = _columns_from(first), len(first)
+        above = head.start if _is_number(first[0]) else head.start + 1
+        lines = [0, *head.ends][above]
+
+        def is_row(cells: list[str]) -> bool:
+            return len(cells) > places["value"] and _is_number(cells[places["value"]])
+
+        layout = csv_parser.CsvLayout(path, "", head.separator, first, lines, above, is_row, True)
+        for line, row in csv_parser.parse_rows(head.lines[lines:] + rest, (), lines + 1, layout):
+            row, where = [cell.strip() for cell in row], f"{path}, line {line}"
+            if not any(row) or (row[0].startswith("#") and not any(row[1:])):
                 continue
-        if any(row[width:]):
-            raise ValueError(f"{where} has a cell too many; put quotes round one with {separator}")
-        row += [""] * (width - len(row))
-        _add(legend, row[places["value"]], *_name_and_colour(row, places), where)
+            if any(row[width:]):
+                raise ValueError(
+                    f"{where} has a cell too many; put quotes round one with {head.separator}"
+                )
+            row += [""] * (width - len(row))
+            _add(legend, row[places["value"]], *_name_and_colour(row, places), where)
     if not legend.names and not legend.colours:
         raise ValueError(f"{path} has no classes; expected columns of value, name and color")
     return legend
 
 
-def _layout(row: list[str]) -> tuple[dict[str, int], bool]:
-    """The columns of a table that starts with this row, if one can; and whether it is a header."""
-    if re.fullmatch(_NUMBER, row[0].replace("−", "-")) and any(row[1:]):
-        return dict(zip(("value", "name", "color"), range(len(row)), strict=False)), False
+def _columns_from(row: list[str]) -> dict[str, int]:
+    """The columns of a table that starts with this header or class, if one can."""
+    if _is_number(row[0]) and any(row[1:]):
+        return dict(zip(("value", "name", "color"), range(len(row)), strict=False))
     places = _places(row)
-    return places if "value" in places and len(places) > 1 else {}, True
+    return places if "value" in places and len(places) > 1 else {}
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(csv_parser.NUMBER, text.strip().replace("−", "-").replace(",", ".")))
 
 
 def _places(header: Sequence[str]) -> dict[str, int]:
-    bare = [re.sub(r"\(.*|[\W_]", "", name.lower()) for name in header]
+    bare = list(map(csv_parser.bare, header))
     places: dict[str, int] = {}
     for role, words in _HEADERS.items():
         found = [bare.index(word) for word in words.split() if word in bare]
@@ -183,9 +182,9 @@ def _as_number(value: Any, where: str) -> float:
     if isinstance(value, Real) and not math.isnan(value):
         return int(value) if isinstance(value, Integral) else float(value)
     text = str(value).strip().lower().replace("−", "-")
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+    if re.fullmatch(csv_parser.THOUSANDS, text):
         raise ValueError(f"{where}: the comma in {value!r} may mark decimals or thousands")
-    if not re.fullmatch(_NUMBER, text):
+    if not _is_number(text):
         raise ValueError(f"{where}: the value {value!r} is not a number")
     return int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", "."))
 

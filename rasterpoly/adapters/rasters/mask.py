@@ -1,9 +1,7 @@
 """The `mask=` option: polygons, or a second source on the grid of the first."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from affine import Affine
@@ -12,32 +10,31 @@ from rasterpoly.adapters.rasters.band_view import BandView, choose_band
 from rasterpoly.adapters.rasters.sources import is_a, open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.rasters.sources.coordinates import compose
-from rasterpoly.adapters.rasters.sources.tile_paths import tiles_in
+from rasterpoly.core.checks import is_number
 from rasterpoly.geodesy.crs import same_crs, transformer_between
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 _SLACK = 0.1  # of a pixel
 
 
-def holds_polygons(mask: Any) -> bool:
-    """Whether it is geometries in any form, or the path of a file that is no raster."""
-    if isinstance(mask, str | os.PathLike):
-        if tiles_in(mask):
-            return False
-        try:
-            open_bands(mask)
-        except OSError:
-            if not os.path.lexists(mask) or Path(mask).suffix.lower() in (".tif", ".tiff", ".png"):
-                raise  # the raster's own error is the better one
-            return True
-        return False
-    is_sequence = isinstance(mask, list | tuple) or getattr(mask, "dtype", None) == "O"
-    first = next(iter(mask), None) if is_sequence else mask
-    is_array = hasattr(type(mask), "to_crs")
-    return (
-        is_array
-        or hasattr(type(first), "__geo_interface__")
-        or (isinstance(first, Mapping) and "type" in first)
-    )
+def polygons_in_mask(mask: Any) -> "GeoDataFrame | None":
+    """None if the mask is a raster. Four numbers are a box."""
+    if isinstance(mask, Bands) or (
+        isinstance(mask, np.ndarray) and mask.ndim == 2 and mask.dtype != object
+    ):
+        return None  # spares `shapes` the imports below
+    import shapely
+
+    from rasterpoly.adapters.polygons.reader import holds_polygons, read_polygons
+
+    if isinstance(mask, tuple | list | np.ndarray) and len(mask) == 4 and all(map(is_number, mask)):
+        west, south, east, north = map(float, mask)
+        if not (-math.inf < west < east < math.inf and -math.inf < south < north < math.inf):
+            raise ValueError(f"a box is (west, south, east, north), each way rising; got {mask}")
+        mask = shapely.box(west, south, east, north)
+    return read_polygons(mask, option=None) if holds_polygons(mask) else None
 
 
 def open_mask(mask: Any, source: Any, bands: Bands, transform: Affine, crs: Any) -> BandView:

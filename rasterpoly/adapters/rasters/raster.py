@@ -8,7 +8,7 @@ import numpy as np
 from affine import Affine
 
 from rasterpoly.adapters.rasters.band_view import BandView, both, choose_bands
-from rasterpoly.adapters.rasters.mask import holds_polygons, open_mask
+from rasterpoly.adapters.rasters.mask import open_mask, polygons_in_mask
 from rasterpoly.adapters.rasters.nodata import as_dtype
 from rasterpoly.adapters.rasters.placement import place
 from rasterpoly.adapters.rasters.sources import open_bands
@@ -160,11 +160,11 @@ def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[
     check_raster_size(bands.name, bands.height, bands.width, streamed=True)
     transform, crs = place(bands, options.transform, given_crs)
     rows, columns, area, mask = range(bands.height), range(bands.width), None, None
-    if options.mask is not None and holds_polygons(options.mask):
+    if options.mask is not None and (polygons := polygons_in_mask(options.mask)) is not None:
         from rasterpoly.adapters.polygons.zones import Grid
         from rasterpoly.adapters.rasters.area import open_area
 
-        area = open_area(options.mask, Grid(bands.name, *bands.shape, transform, crs))
+        area = open_area(polygons, Grid(bands.name, *bands.shape, transform, crs))
         rows, columns = range(*area.window[:2]), range(*area.window[2:])
     elif options.mask is not None:
         mask = open_mask(options.mask, source, bands, transform, crs)

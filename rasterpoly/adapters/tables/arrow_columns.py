@@ -1,13 +1,17 @@
-"""Columns as Arrow arrays."""
+"""Columns as Arrow arrays, and back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from rasterpoly.adapters.results.arrow import from_numbers, in_one_chunk
 from rasterpoly.adapters.tables.columns import Column, exact_wkt, holds_geometries, is_series
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def arrow_type(name: str, column: Column) -> pa.DataType:
@@ -32,6 +36,19 @@ def to_arrow(name: str, column: Column, kind: pa.DataType | None = None) -> pa.A
         if isinstance(column, pa.ChunkedArray):
             column = in_one_chunk(column)
         return column if kind is None or column.type == kind else column.cast(kind)
+
+
+def to_pandas(table: pa.Table) -> "pd.DataFrame":
+    """Integers and booleans stay so where some are missing, so long ids keep every digit."""
+    import pandas as pd
+
+    frame = table.to_pandas(use_threads=False)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        is_whole = pa.types.is_integer(column.type) or column.type == pa.bool_()
+        if is_whole and column.null_count and name in frame:
+            nullable = pd.array(np.empty(0, column.type.to_pandas_dtype())).dtype
+            frame[name] = nullable.__from_arrow__(column)
+    return frame
 
 
 @contextmanager

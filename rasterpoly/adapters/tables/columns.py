@@ -47,3 +47,14 @@ def by_text_names(table: "pd.DataFrame") -> "dict[str, pd.Series]":
         raise ValueError(f"two columns are named {max(names, key=names.count)!r}; rename one")
     columns = (column for _, column in pd.DataFrame(table, copy=False).items())
     return dict(zip(names, columns, strict=True))
+
+
+def exact_column(values: list[Any]) -> Any:
+    """Whole numbers stay whole where some are missing, and mixed values stay as they are."""
+    import pandas as pd
+
+    kinds = set(map(type, values))
+    if kinds == {int, type(None)} and all(abs(value or 0) < 2**63 for value in values):
+        return pd.array(values, "Int64")
+    is_plain = kinds - {type(None)} in ({str}, {float}, {float, int}) or kinds in ({int}, {bool})
+    return values if is_plain else pd.Series(values, dtype=object)

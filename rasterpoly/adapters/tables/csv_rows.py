@@ -5,12 +5,9 @@ Python's parser takes the rest: it says which lines make a row, and lets rows di
 """
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,23 +15,12 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from rasterpoly.adapters.results.arrow import in_one_chunk
-from rasterpoly.adapters.tables import csv_parser
+from rasterpoly.adapters.tables.csv_parser import CsvLayout, opened, parse_rows
 from rasterpoly.core.jit import Array, kernel
 
 _BATCH_CHARACTERS = 1 << 21
 _TEXT = pa.string()
 _QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
-
-
-@dataclass(frozen=True)
-class Layout:
-    path: Path
-    encoding: str
-    separator: str
-    header: list[str]
-    lines_above: int  # the first line of data
-    rows_above: int  # fewer, if a quoted title or name holds a line break
-    is_row: Callable[[list[str]], bool]  # whether some cells could be a whole row of this table
 
 
 class Block(NamedTuple):
@@ -44,19 +30,7 @@ class Block(NamedTuple):
     first_row: int  # as a spreadsheet shows it
 
 
-@contextmanager
-def opened(path: Path, encoding: str) -> Iterator[TextIO]:
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path} is not {encoding} text; name its encoding, such as "
-            'encoding="cp1252" or "utf-16"'
-        ) from error
-
-
-def read_blocks(layout: Layout) -> Iterator[Block]:
+def read_blocks(layout: CsvLayout) -> Iterator[Block]:
     with opened(layout.path, layout.encoding) as file:
         for _ in range(layout.lines_above):
             file.readline()
@@ -75,7 +49,7 @@ def read_blocks(layout: Layout) -> Iterator[Block]:
             row += block.size
 
 
-def rows_in(block: Block, layout: Layout) -> tuple[list[pa.Array], Sequence[int]]:
+def rows_in(block: Block, layout: CsvLayout) -> tuple[list[pa.Array], Sequence[int]]:
     """The rows that are not empty, as a column for each of the header's; and their numbers."""
     rows = block.rows
     if isinstance(rows, bytes):
@@ -116,7 +90,7 @@ def _ends_a_line_in_quotes(text: Array, separator: int) -> bool:
     return is_open
 
 
-def _parse_regular(data: bytes, layout: Layout) -> list[pa.Array]:
+def _parse_regular(data: bytes, layout: CsvLayout) -> list[pa.Array]:
     names = list(map(str, range(len(layout.header))))
     table = csv.read_csv(
         pa.BufferReader(data),
@@ -137,57 +111,17 @@ def _without_empty_rows(columns: list[pa.Array], first_row: int) -> tuple[list[p
 
 
 def _parse_lines(
-    lines: list[str], file: Iterable[str], first_line: int, layout: Layout
+    lines: list[str], file: Iterable[str], first_line: int, layout: CsvLayout
 ) -> pa.ListArray:
-    """Add to the lines from the file, if they end inside quotes."""
-
-    def further_lines() -> Iterator[str]:
-        for line in file:
-            lines.append(line)
-            yield line
-
-    reader = csv_parser.reader(chain(lines, further_lines()), delimiter=layout.separator)
     cells: list[str] = []  # flat, since a list for each row would keep the collector busy
     offsets = [0]
-    start, count, width = 0, len(lines), len(layout.header)
-    try:
-        for row in reader:
-            stop = reader.line_num
-            if stop - start > 1 or (len(row) < width and '"' in lines[start]):
-                _check_quotes(lines[start:stop], len(row) < width, layout)
-            cells += row
-            offsets.append(len(cells))
-            start = stop
-            if stop >= count:
-                break
-    except csv_parser.Error as error:
-        raise ValueError(
-            f'{layout.path}, line {first_line + start}: a " opens a cell that runs on into other '
-            f"cells or rows ({error}); close it, or remove it if it is a ditto mark"
-        ) from error
+    for _, row in parse_rows(lines, file, first_line, layout):
+        cells += row
+        offsets.append(len(cells))
     return pa.ListArray.from_arrays(np.array(offsets, np.int32), pa.array(cells, _TEXT))
 
 
-def _check_quotes(lines: list[str], is_short: bool, layout: Layout) -> None:
-    """Tell one row with line breaks or missing cells from what a stray quote has run together.
-
-    Two ditto marks are well-formed CSV, a quoted cell that holds all that lies between them.
-    """
-    separator = layout.separator
-    # A space after a closing quote is harmless, but a strict reader would refuse it.
-    trimmed = [separator.join(map(str.rstrip, line.split(separator))) for line in lines]
-    list(csv_parser.reader(trimmed, delimiter=separator, strict=True))
-    whole_rows = sum(
-        layout.is_row(line.split(separator))
-        or layout.is_row(next(csv_parser.reader([line], delimiter=separator)))
-        for line in trimmed
-    )
-    has_ditto = any('"' in line.split(separator) for line in trimmed)
-    if whole_rows > 1 or (whole_rows and is_short and has_ditto):
-        raise csv_parser.Error(f"it starts {trimmed[0][:60]!r}")
-
-
-def _as_columns(rows: pa.ListArray, first_row: int, layout: Layout) -> list[pa.Array]:
+def _as_columns(rows: pa.ListArray, first_row: int, layout: CsvLayout) -> list[pa.Array]:
     """Short rows are padded, and long ones may have only empty cells to spare."""
     offsets, width = rows.offsets.to_numpy(), len(layout.header)
     starts, stops = offsets[:-1], offsets[1:]

@@ -19,10 +19,9 @@ _POWERS = 10.0 ** np.arange(_SAFE_DIGITS + 1)
 _ZERO, _MINUS, _PLUS, _POINT, _E, _COMMA = b"0-+.e,"
 
 
-def type_for(forms: int, is_for_shapefile: bool) -> pa.DataType:
-    """A Shapefile keeps numbers as text of a fixed width."""
+def type_for(forms: int, most_digits: float) -> pa.DataType:
     is_text = forms & TEXT or not forms or (forms & WHOLE and forms & POINT_ZERO)
-    if is_text or (is_for_shapefile and forms & (LONG | LONG_WHOLE)):
+    if is_text or (most_digits <= _SAFE_DIGITS and forms & (LONG | LONG_WHOLE)):
         return pa.string()
     if not forms & (POINT_ZERO | FRACTION):
         return pa.int64()

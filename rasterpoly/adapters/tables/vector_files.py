@@ -1,77 +1,79 @@
-"""Reading vector files, and telling them from rasters."""
+"""A layer of a vector file, through GDAL, and whether the file is whole."""
 
 import json
 import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-import geopandas
-import pandas as pd
 import pyarrow as pa
 import pyogrio
 import pyproj
 from geopandas import GeoDataFrame
+from geopandas.array import GeometryArray
 from pyogrio.errors import DataLayerError, DataSourceError
-from shapely.errors import GEOSException
 
+from rasterpoly.adapters.tables.geometry_columns import CurvedGeometryError, GeometryColumn
 from rasterpoly.adapters.tables.shapefiles import short_part
+from rasterpoly.adapters.tables.table import Piece, Table, numbered, one_by_one
 
-# Integers and booleans stay so where some are missing, and so long ids keep every digit.
-_NULLABLE = {
-    pa.from_numpy_dtype(kind.numpy_dtype): kind
-    for kind in map(pd.api.types.pandas_dtype, ["Int16", "Int32", "Int64", "boolean"])
-}
-_TO_PANDAS = {"types_mapper": _NULLABLE.get, "use_threads": False}
-LAYER_ADVICE = "choose one with layer="
 _GEOJSON = (".geojson", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
-_NEVER_RASTERS = (*_GEOJSON, ".shp", ".fgb")
+NEVER_RASTERS = (*_GEOJSON, ".shp", ".fgb")
 _RECORD_SEPARATOR = b"\x1e"  # starts each feature of an RFC 8142 sequence
 
 
-def read_vector(
-    path: str, layer: str | None = None, advice: str = LAYER_ADVICE
-) -> GeoDataFrame | None:
-    """The file's features, or None if it is no vector file. One that is cut short is an error."""
-    suffix = Path(path).suffix.lower()
-    if suffix in (".parquet", ".geoparquet"):
-        try:
-            return geopandas.read_parquet(path, to_pandas_kwargs=_TO_PANDAS)
-        except ValueError as error:
-            raise ValueError(f"cannot read {path} as GeoParquet: {error}") from error
-    layer = layer_in(path, layer, advice)
-    if layer is None:
-        return None
-    with _blaming(path):
-        frame = _read_layer(path, layer)
-        _check_whole(path, layer, len(frame))
-    return frame
-
-
-def layer_in(path: str, layer: str | None, advice: str) -> str | None:
-    """The one that is named, or the only one; None if the path is no vector file."""
+def layers_in(path: str) -> list[str]:
+    """Those that have geometry. There are none if the path is no vector file."""
     try:
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+        return [name for name, kind in pyogrio.list_layers(path) if kind]
     except DataSourceError as error:
-        if Path(path).suffix.lower() in _NEVER_RASTERS and Path(path).exists():
+        if Path(path).suffix.lower() in NEVER_RASTERS and Path(path).exists():
             raise OSError(f"cannot read {path}: {error}") from error
-        return None
-    if layers and layer not in layers and (layer is not None or len(layers) > 1):
-        raise ValueError(f"{path} has the layers {', '.join(layers)}; {advice}")
-    return (layer or layers[0]) if layers else None
+        return []
 
 
-def describe_layer(path: str, layer: str) -> tuple[pa.Schema, pyproj.CRS | None, int]:
-    """Its columns, its CRS, and its number of rows, or −1 if that would take long to count."""
-    with _blaming(path), pyogrio.open_arrow(path, layer=layer, use_pyarrow=True) as (about, stream):
+class VectorLayer(Table):
+    """Opening a file of text means parsing it, so the stream that describes it is the one read."""
+
+    def __init__(self, path: str, layer: str) -> None:
+        self.layer, self._unread = layer, [_read(path, layer)]
+        about, schema = next(self._unread[0])
+        super().__init__(path, schema, self._sections, None)
+        self._main = about["geometry_name"] or "wkb_geometry"
         crs = pyproj.CRS(about["crs"]) if about["crs"] else None
-        return stream.schema, crs, pyogrio.read_info(path, layer=layer)["features"]
+        self.geometries = {self._main: GeometryColumn(crs)}
+
+    def count_rows(self) -> int | None:
+        with _blaming(self.name):
+            count = int(pyogrio.read_info(self.name, layer=self.layer)["features"])
+        return count if count >= 0 else None
+
+    def to_frame(self) -> GeoDataFrame:
+        frame = super().to_frame()
+        return frame if "geometry" in frame else frame.rename_geometry("geometry")
+
+    def _sections(self, names: list[str]) -> Iterator[list[Piece]]:
+        batches = (
+            self._unread.pop() if self._unread else islice(_read(self.name, self.layer), 1, None)
+        )
+        return one_by_one(numbered(batches))
+
+    def _decoded(self, described: GeometryColumn, column: pa.ChunkedArray) -> GeometryArray:
+        try:
+            return super()._decoded(described, column)
+        except CurvedGeometryError:  # GDAL straightens curves, but not for Arrow
+            shapes = pyogrio.read_dataframe(self.name, self.layer, columns=[], use_arrow=False)
+            return shapes.geometry.array
 
 
-def read_batches(path: str, layer: str) -> Iterator[pa.RecordBatch]:
+def _read(path: str, layer: str) -> Iterator[Any]:
+    """GDAL's description with the schema, and then the batches."""
     rows = 0
     with _blaming(path):
-        with pyogrio.open_arrow(path, layer=layer, use_pyarrow=True) as (_, stream):
+        with pyogrio.open_arrow(path, layer=layer, use_pyarrow=True) as (about, stream):
+            yield about, stream.schema
             for batch in stream:
                 rows += len(batch)
                 yield batch
@@ -82,18 +84,8 @@ def read_batches(path: str, layer: str) -> Iterator[pa.RecordBatch]:
 def _blaming(path: str) -> Iterator[None]:
     try:
         yield
-    except (DataSourceError, DataLayerError, GEOSException, OSError) as error:
+    except (DataSourceError, DataLayerError, OSError) as error:
         raise OSError(f"cannot read {path}: {error}") from error
-
-
-def _read_layer(path: str, layer: str) -> GeoDataFrame:
-    options = {"layer": layer, "use_arrow": True, "arrow_to_pandas_kwargs": _TO_PANDAS}
-    try:
-        return pyogrio.read_dataframe(path, **options)
-    except NotImplementedError:  # Shapely has no curves; GDAL straightens them, but not for Arrow
-        shapes = pyogrio.read_dataframe(path, layer=layer, columns=[], use_arrow=False)
-        table = pyogrio.read_dataframe(path, read_geometry=False, **options)
-        return GeoDataFrame(table, geometry=shapes.geometry)
 
 
 def _check_whole(path: str, layer: str, rows: int) -> None:

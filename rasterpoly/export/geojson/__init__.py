@@ -4,14 +4,16 @@ import pickle
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 import pyproj
 
-from rasterpoly.core.checks import check_count
 from rasterpoly.core.jit import Array
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.export.batches import Batch, Features, in_pieces
 from rasterpoly.export.ends import with_matched_ends
@@ -19,17 +21,20 @@ from rasterpoly.export.geojson.geometry import Placed, geometry_texts, place
 from rasterpoly.export.geojson.properties import column_texts
 from rasterpoly.export.geojson.rounding import SnapGrid, grid_of, vertices_of
 from rasterpoly.export.geojson.texts import Texts, interleave
+from rasterpoly.export.output import Output
+from rasterpoly.export.staging import print_bytes
 from rasterpoly.geodesy.lonlat import Projection, in_plain_degrees, projection_from
 
 if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+    from geopandas import GeoDataFrame, GeoSeries
 
 _SPOOL_BYTES = 2**26  # batches that wait to be rounded go to a temporary file beyond this
 _MAX_THREADS = 3  # orjson holds the interpreter lock, so more would only hold more batches
 
 
+@public()
 def to_geojson(
-    frame: "GeoDataFrame",
+    frame: "GeoDataFrame | GeoSeries",
     *,
     precision: int | None = None,
     rfc7946: bool = True,
@@ -62,22 +67,39 @@ def to_geojson(
     {"type":"Feature","properties":{"a":1},"geometry":{"type":"Point","coordinates":[2.0,3.0]}}
     ]}
     """
-    from rasterpoly.export.frames import checked_frame, features_of
+    from rasterpoly.export.frames import features_of
 
-    features = features_of(checked_frame(frame))
-    return b"".join(geojson_chunks(features, precision, rfc7946, False, threads)).decode()
+    output = Output.of(None, {"precision": precision, "rfc7946": rfc7946, "threads": threads})
+    return b"".join(_chunks(features_of(frame), output, lines=False)).decode()
 
 
-def geojson_chunks(
-    features: Features,
-    precision: int | None,
-    rfc7946: bool,
-    lines: bool,
-    threads: int | None,
-) -> Iterator[Any]:
+def write_collection(features: Features, file: Path | None, output: Output) -> None:
+    """With no file, it goes to standard output."""
+    chunks = _chunks(features, output, lines=False)
+    if file is None:
+        print_bytes(chunks)
+    else:
+        _save(chunks, file)
+
+
+def write_lines(features: Features, file: Path, output: Output) -> None:
+    _save(_chunks(features, output, lines=True), file)
+
+
+def write_records(features: Features, file: Path, output: Output) -> None:
+    """Lines as an RFC 8142 sequence, in which a record separator starts each."""
+    chunks = _chunks(features, output, lines=True)
+    _save((b"\x1e" + bytes(each[:-1]).replace(b"\n", b"\n\x1e") + b"\n" for each in chunks), file)
+
+
+def _save(chunks: Iterable[bytes], file: Path) -> None:
+    with file.open("wb") as opened:
+        opened.writelines(chunks)
+
+
+def _chunks(features: Features, output: Output, lines: bool) -> Iterator[Any]:
     """The bytes of a FeatureCollection, or with `lines`, of one feature to a line."""
-    if precision is not None:
-        check_count("precision", precision, least=0, most=20)
+    precision, rfc7946 = output.precision, output.is_rfc7946
     if lines and not rfc7946:
         raise ValueError(
             "line-delimited GeoJSON has nowhere to name a CRS; write .geojson to keep it"
@@ -89,14 +111,14 @@ def geojson_chunks(
     opening = [batch for _, batch in zip(range(2), batches, strict=False)]
     prepare = partial(_prepare, projection=projection_from(crs) if rfc7946 and crs else None)
     encode = partial(_features, right_handed=rfc7946, lines=lines)
-    threads = min(thread_count(threads), _MAX_THREADS) if len(opening) > 1 else 1
+    threads = min(thread_count(output.threads), _MAX_THREADS) if len(opening) > 1 else 1
     each = partial(ordered_map, threads=threads, ahead=threads)
     if precision is None:
         texts = each(lambda batch: encode(prepare(batch), None), chain(opening, batches))
     else:
         prepared = each(prepare, chain(opening, batches))
         texts = each(lambda pair: encode(*pair), _with_grid(prepared, precision))
-    chunks = filter(len, texts)
+    chunks = filter(len, with_progress(texts, None, "write", output.progress, "batch"))
     if lines:
         yield from chunks
         return

@@ -18,6 +18,7 @@ from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.geopackage import catalog, rtree
 from rasterpoly.export.geopackage.style import Classes
 from rasterpoly.export.layers import Layer, default_name, layer_of
+from rasterpoly.export.output import Output
 from rasterpoly.export.staging import check_room
 from rasterpoly.export.tables import converted
 
@@ -31,16 +32,14 @@ _BYTES_WITHOUT_BOX = 8
 _LITTLE_ENDIAN, _HAS_BOX, _IS_EMPTY = 0b1, 0b10, 0b10000
 
 
-class _Rows(NamedTuple):
+class _StoredRows(NamedTuple):
     values: list[Any]  # row after row, each ending in its geometry
     large: list[tuple[int, bytes, memoryview]]  # row, header and WKB of geometries left out there
     bounds: Array
 
 
-def write_geopackage(
-    features: Features, temporary: Path, target: Path, name: str | None, threads: int | None
-) -> None:
-    layer = layer_of(features, name or default_name(target), "GPKG")
+def write_geopackage(features: Features, temporary: Path, output: Output) -> None:
+    layer = layer_of(features, output.layer or default_name(output.target), "GPKG")
     try:
         with closing(sqlite3.connect(temporary, isolation_level=None)) as database:
             # The staged file is thrown away after any failure, so it needs no journal.
@@ -48,20 +47,18 @@ def write_geopackage(
                 f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = OFF;"
                 "PRAGMA synchronous = OFF; BEGIN"
             )
-            _fill(database, features, layer, threads)
+            _fill(database, features, layer, output)
             database.execute("COMMIT")
     except sqlite3.Error as error:
         check_room(temporary.parent)  # the system's reason is the better one, if it has one
-        raise OSError(f"cannot write {target}: {error}") from error
+        raise OSError(f"cannot write {output.path}: {error}") from error
 
 
-def _fill(
-    database: sqlite3.Connection, features: Features, layer: Layer, threads: int | None
-) -> None:
+def _fill(database: sqlite3.Connection, features: Features, layer: Layer, output: Output) -> None:
     srs_id = catalog.create_tables(database, layer, features.crs)
     boxes, count, classes = [], 0, Classes(layer)
     extent = np.full(4, np.nan)
-    for rows in converted(features, lambda batch: _rows_of(batch, layer, srs_id), threads):
+    for rows in converted(features, lambda batch: _rows_of(batch, layer, srs_id), output):
         _insert(database, layer, rows, count)
         classes.note(rows.values)
         count += len(rows.bounds)
@@ -74,7 +71,7 @@ def _fill(
     classes.write_style(database)
 
 
-def _rows_of(batch: Batch, layer: Layer, srs_id: int) -> _Rows:
+def _rows_of(batch: Batch, layer: Layer, srs_id: int) -> _StoredRows:
     *columns, wkb = layer.stored(batch)
     bounds = batch.bounds()
     is_empty = np.isnan(bounds[:, 0])
@@ -104,7 +101,7 @@ def _rows_of(batch: Batch, layer: Layer, srs_id: int) -> _Rows:
     values: list[Any] = [None] * (len(batch) * len(columns))
     for position, column in enumerate(columns):
         values[position :: len(columns)] = _as_objects(column)
-    return _Rows(values, large, bounds)
+    return _StoredRows(values, large, bounds)
 
 
 @kernel
@@ -135,7 +132,7 @@ def _as_objects(column: pa.Array) -> list[Any]:
     return list(column.to_pylist())
 
 
-def _insert(database: sqlite3.Connection, layer: Layer, rows: _Rows, earlier: int) -> None:
+def _insert(database: sqlite3.Connection, layer: Layer, rows: _StoredRows, earlier: int) -> None:
     """Rows are numbered from 1, so the first of these is `earlier` + 1."""
     table, width = catalog.quoted(layer.name), len(layer.fields) + 1
     most = database.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // width

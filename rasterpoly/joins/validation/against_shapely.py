@@ -7,17 +7,19 @@ from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.points.arrays import PointsLike, as_xy
 from rasterpoly.adapters.polygons.areas import flatten_areas
+from rasterpoly.adapters.polygons.reader import PolygonSource, read_geometries
 from rasterpoly.core.checks import check_count
-from rasterpoly.core.geometries import Geometries, as_geometries
 from rasterpoly.core.jit import Array
+from rasterpoly.core.signatures import public
+from rasterpoly.geodesy.crs import crs_of, require_same_crs
 from rasterpoly.joins import points as ours
-from rasterpoly.joins.sjoin_frames import check_frames
 from rasterpoly.joins.validation.hard_points import hard_points
 from rasterpoly.joins.validation.referee import contains_exactly
 
 
+@public()
 def cross_validate(
-    polygons: Geometries,
+    polygons: PolygonSource,
     points: PointsLike = None,
     *,
     n: int = 100_000,
@@ -32,7 +34,7 @@ def cross_validate(
     Parameters
     ----------
     polygons
-        A polygon, or a list, array, GeoSeries or GeoDataFrame of them.
+        Shapely polygons, GeoJSON mappings, a frame, an Arrow table or a vector file.
     points
         Shapely points or (x, y) pairs. By default they are drawn: half at random, half on vertices
         and edges, one ulp off them, or with rays through vertices.
@@ -53,13 +55,9 @@ def cross_validate(
     True
     """
     check_count("n", n, least=0)
-    crs, geometries = getattr(polygons, "crs", None), as_geometries(polygons).ravel()
-    check_frames(
-        *(
-            GeoDataFrame(geometry=[], crs=getattr(given, "crs", None))
-            for given in (points, polygons)
-        )
-    )
+    geometries, crs = read_geometries(polygons)
+    geometries = geometries.ravel()
+    require_same_crs(crs_of(points), crs, ("the points are", "the polygons"))
     areas, _ = flatten_areas(geometries)
     xs, ys = hard_points(areas, n, seed) if points is None else map(np.ravel, as_xy(points, None))
     located = shapely.points(xs, ys)

@@ -1,16 +1,15 @@
 """Every check of a layer or a raster, in one call."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 from geopandas import GeoDataFrame
 
 from rasterpoly.core.options import Options, PathLike
-from rasterpoly.core.threads import thread_count
-from rasterpoly.export.files import Output
-from rasterpoly.export.targets import check_files
-from rasterpoly.joins.polygon_sources import read_polygons
+from rasterpoly.core.signatures import options_for, public
+from rasterpoly.export.output import ConvertOptions, Output
+from rasterpoly.joins.inputs import PolygonsOrRaster, polygons_for
 from rasterpoly.joins.validation.against_shapely import cross_validate
 from rasterpoly.joins.validation.pixel_centres import misplaced_pixels
 
@@ -36,17 +35,15 @@ class Validation:
         return self.disagreements == 0 and self.misplaced == 0
 
 
+@public(Options, Output, rfc7946=False)  # in their own CRS, the points keep every bit
 def validate(
-    polygons: Any,
+    polygons: PolygonsOrRaster,
     path: PathLike | None = None,
     *,
     n: int = 100_000,
     seed: int = 0,
     layer: str | None = None,
-    overwrite: bool = False,
-    threads: int | None = None,
-    progress: bool = False,
-    **options: Any,
+    **options: Unpack[ConvertOptions],
 ) -> Validation:
     """Check the crossing test against Shapely, and a raster's polygons against its pixels.
 
@@ -56,21 +53,15 @@ def validate(
     Parameters
     ----------
     polygons
-        A GeoDataFrame or GeoSeries, a vector file, or any raster that `vectorize` takes.
+        Polygons in any form that `join` takes, or any raster that `vectorize` takes.
     path
         A file to write the failing points to, in any format of `write`.
     n, seed
         About how many points to draw for `cross_validate`, and the seed to draw them with.
     layer
         The layer to read, where the file has several.
-    overwrite
-        Replace `path` if it exists.
-    threads
-        How many to use; by default one for each core.
-    progress
-        Show progress while a raster is vectorized.
     **options
-        For a raster, the options of `vectorize`.
+        Those of `write`, and for a raster, those of `vectorize`.
 
     Returns
     -------
@@ -86,22 +77,18 @@ def validate(
     >>> result.passed, result.pixels
     (True, 16)
     """
-    thread_count(threads)
-    check_files([polygons, options.get("mask"), options.get("legend")], path, None, overwrite)
-    # In their own CRS, the points keep every bit.
-    output = None if path is None else Output(path, overwrite, rfc7946=False, threads=threads)
-    frame, _, raster, _ = read_polygons(polygons, layer, options, threads, progress)
-    tested = cross_validate(frame, n=n, seed=seed, threads=threads)
+    output = Output.of(path, options, [polygons])
+    frame, is_vectorized, backdrop = polygons_for(polygons, layer, options)
+    tested = cross_validate(frame, n=n, seed=seed, threads=output.threads)
     failures = wrong = tested[~tested["agree"]].reset_index(drop=True)
     pixels, misplaced = None, 0
-    reading = Options(**options, threads=threads)
-    keeps_centres = all(options.get(name, 0) in (0, "lossless") for name in _MOVE_CENTRES)
-    if raster is not None and keeps_centres and not reading.is_stack:
+    reading = Options(**options_for(Options, options))
+    keeps_centres = all(getattr(reading, name) in (0, "lossless") for name in _MOVE_CENTRES)
+    if is_vectorized and keeps_centres and not reading.is_stack:
         pixels, misplaced, examples = misplaced_pixels(frame, polygons, reading)
         if misplaced:
             failures = pd.concat([wrong.convert_dtypes(), examples], ignore_index=True)
-    if output is not None:
-        output.write_frame(failures, kinds=["Point"])
+    output.write_frame(failures, backdrop, kinds=["Point"])
     return Validation(
         polygons=len(frame),
         points=tested.index.nunique(),

@@ -2,12 +2,21 @@
 
 import os
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rasterpoly.adapters.rasters.sources.arrays import from_array
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.rasters.sources.crs import in_crs_units
 from rasterpoly.adapters.rasters.sources.tile_paths import tiles_in
+from rasterpoly.core.options import PathLike
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from rasterio import Band
+    from rasterio.io import DatasetReader
+
+RasterSource: TypeAlias = "PathLike | DatasetReader | Band | ArrayLike | Sequence[PathLike]"
 
 
 def open_bands(

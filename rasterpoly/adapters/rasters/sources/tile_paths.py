@@ -33,5 +33,9 @@ def tiles_in(source: Any) -> list[Any]:
     return sorted(each for each in found if not each.lower().endswith(_SIDECARS))
 
 
+def has_raster_suffix(path: str) -> bool:
+    return path.lower().endswith((*_TILE_SUFFIXES, ".png"))
+
+
 def _is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)

@@ -1,4 +1,4 @@
-"""Points from a Parquet file, or a folder of them."""
+"""A Parquet file, or a folder of them."""
 
 import json
 import re
@@ -11,13 +11,18 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyproj
 
-from rasterpoly.adapters.points.chunks import CHUNK_ROWS, Reading
-from rasterpoly.adapters.points.geometry_columns import geometry_columns
-from rasterpoly.adapters.points.table_points import (
-    MOST_SECTION_ROWS,
+from rasterpoly.adapters.tables.geometry_columns import (
+    EXTENSION_DETAILS,
+    EXTENSION_NAME,
+    WKB,
+    geometry_columns,
+)
+from rasterpoly.adapters.tables.table import (
+    CHUNK_ROWS,
     Piece,
-    TablePoints,
+    Table,
     numbered,
     one_by_one,
     plain_field,
@@ -25,6 +30,7 @@ from rasterpoly.adapters.points.table_points import (
 from rasterpoly.geodesy.crs import require_same_crs
 
 _SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
+_MOST_SECTION_ROWS = 2**21
 _CHUNK_BYTES = 2**23
 _READ_BUFFER = 2**20  # without one, a row group's whole columns are read at once
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -33,7 +39,7 @@ _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 def parquet_files(path: Path) -> list[Path]:
     """The file, or those at any depth of a folder, in which part.10 comes after part.9."""
     if not path.is_dir():
-        return [path] * (path.suffix.lower() in _SUFFIXES)
+        return [path] if path.suffix.lower() in _SUFFIXES else []
 
     def in_natural_order(file: Path) -> list[Any]:
         return [
@@ -51,7 +57,7 @@ def parquet_files(path: Path) -> list[Path]:
     return sorted(files, key=in_natural_order)
 
 
-def from_parquet(path: Path, files: list[Path], reading: Reading) -> TablePoints:
+def from_parquet(path: Path, files: list[Path]) -> Table:
     schemas: list[pa.Schema] = []
     rows = 0
     for file in files:
@@ -61,16 +67,16 @@ def from_parquet(path: Path, files: list[Path], reading: Reading) -> TablePoints
         schema = pa.schema([*schema, *((key, pa.string()) for key in keys)], schema.metadata)
         if not schemas or not schema.equals(schemas[-1], check_metadata=True):
             schemas.append(schema)
-            first, own = (
-                next(iter(geometry_columns(each).crs.values()), None)
-                for each in (schemas[0], schema)
-            )
-            require_same_crs(first, own, (f"{files[0]} is", str(file)))
+            require_same_crs(_crs_in(schemas[0]), _crs_in(schema), (f"{files[0]} is", str(file)))
     try:
         schema = pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
         raise ValueError(f"the files in {path} have columns that do not agree: {error}") from error
-    return TablePoints(str(path), schema, partial(_parquet_sections, path, files), rows, reading)
+    return Table(str(path), schema, partial(_parquet_sections, path, files), rows)
+
+
+def _crs_in(schema: pa.Schema) -> pyproj.CRS | None:
+    return next((each.crs for each in geometry_columns(schema)[0].values()), None)
 
 
 def _schema_of(file: pq.ParquetFile) -> pa.Schema:
@@ -83,10 +89,7 @@ def _schema_of(file: pq.ParquetFile) -> pa.Schema:
             if isinstance(crs, str) and crs.startswith("projjson:"):  # a key of the file's metadata
                 crs = file.metadata.metadata[crs.removeprefix("projjson:").encode()].decode()
             crs = crs.removeprefix("srid:") if isinstance(crs, str) else crs
-            marks = {
-                "ARROW:extension:name": "geoarrow.wkb",
-                "ARROW:extension:metadata": json.dumps({"crs": crs}),
-            }
+            marks = {EXTENSION_NAME: WKB, EXTENSION_DETAILS: json.dumps({"crs": crs})}
             place = schema.get_field_index(column.path)
             schema = schema.set(place, plain_field(schema[place]).with_metadata(marks))
     return schema
@@ -118,7 +121,7 @@ def _parquet_sections(
                 pieces = numbered(
                     _batches(file, metadata, groups, names, step), row, _partitions(folder, file)
                 )
-                yield from [pieces] if rows <= MOST_SECTION_ROWS else one_by_one(pieces)
+                yield from [pieces] if rows <= _MOST_SECTION_ROWS else one_by_one(pieces)
                 groups, row, rows, size = [], row + rows, 0, 0
 
 
@@ -141,4 +144,4 @@ def _opened(file: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.
         ):
             yield opened
     except (pa.ArrowInvalid, OSError) as error:
-        raise OSError(f"cannot read points from {file}: {error}") from error
+        raise OSError(f"cannot read {file}: {error}") from error

@@ -1,70 +1,25 @@
-"""Finding a table's columns of WKB or GeoArrow geometry, and reading points from one."""
-
-import json
-from typing import Any, NamedTuple
+"""Points from a column of WKB or GeoArrow, with no Shapely objects where x and y say it all."""
 
 import numpy as np
 import pyarrow as pa
-import pyproj
 import shapely
 
 from rasterpoly.adapters.points.columns import located
 from rasterpoly.adapters.results.arrow import offsets_in
+from rasterpoly.adapters.tables.geometry_columns import BINARY, from_wkb
 from rasterpoly.core.geometries import point_coordinates
 from rasterpoly.core.jit import Array
-from rasterpoly.geodesy.crs import checked_crs
 
-_USUAL_NAMES = ("geometry", "geom", "wkb", "wkb_geometry")  # of WKB that nothing marks as such
 _PLAIN_POINT = np.dtype([("order", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
-_BINARY = (pa.binary(), pa.large_binary())
-
-
-class GeometryColumns(NamedTuple):
-    crs: dict[str, pyproj.CRS | None]  # for each, the main one first
-    boxes: list[str]  # columns that only repeat their bounds
-
-
-def geometry_columns(schema: pa.Schema) -> GeometryColumns:
-    geo = json.loads((schema.metadata or {}).get(b"geo", "{}"))
-    described = geo.get("columns", {})
-    found = {
-        name: _crs(described[name].get("crs", "OGC:CRS84"))
-        for name in sorted(described, key=lambda name: name != geo.get("primary_column"))
-        if name in schema.names
-    }
-    for field in schema:
-        marks = field.metadata or {}
-        kind = getattr(
-            field.type, "extension_name", marks.get(b"ARROW:extension:name", b"").decode()
-        )
-        if kind.startswith("geoarrow.") or kind == "ogc.wkb":
-            serialize = getattr(field.type, "__arrow_ext_serialize__", None)
-            details = serialize() if serialize else marks.get(b"ARROW:extension:metadata")
-            found.setdefault(field.name, _crs(json.loads(details or "{}").get("crs")))
-    unmarked = [
-        each.name for each in schema if each.name.lower() in _USUAL_NAMES and each.type in _BINARY
-    ]
-    boxes = [
-        each["covering"]["bbox"]["xmin"][0] for each in described.values() if "covering" in each
-    ]
-    return GeometryColumns(found or dict.fromkeys(unmarked[:1]), boxes)
-
-
-def _crs(given: Any) -> pyproj.CRS | None:
-    return None if given is None else checked_crs(given)
 
 
 def points_in(column: pa.Array, source: str) -> tuple[Array, Array, Array | None]:
     """x and y; and Shapely's points, if any has a third number or is empty."""
-    column = getattr(column, "storage", column)
-    if column.type in _BINARY:
+    if column.type in BINARY:
         plain = _plain_points(column)
         if plain is not None:
             return *plain, None
-        try:
-            shapes = shapely.from_wkb(column.to_numpy(zero_copy_only=False))
-        except (shapely.errors.GEOSException, NotImplementedError) as error:
-            raise ValueError(f"{source} has geometry that cannot be read: {error}") from error
+        shapes = from_wkb(column, source)
         found = point_coordinates(shapes, threads=1)
         if found is None:
             kinds = ", ".join({each.geom_type: 0 for each in shapes if each is not None})

@@ -10,9 +10,9 @@ from dask.dataframe.utils import make_meta
 from geopandas import GeoDataFrame
 
 from rasterpoly.core.geometries import as_geometries
-from rasterpoly.joins.matching import POINTS_LEFT, are_polygons
 from rasterpoly.joins.points import PolygonIndex
 from rasterpoly.joins.sjoin_frames import join_with_index
+from rasterpoly.joins.sjoin_pairs import POINTS_LEFT, are_polygons
 
 if TYPE_CHECKING:
     import dask_geopandas

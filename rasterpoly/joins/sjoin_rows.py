@@ -13,7 +13,7 @@ from rasterpoly.core.jit import Array
 from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.crossing.pairs import arrange_pairs
 
-Column: TypeAlias = Array | pd.api.extensions.ExtensionArray
+Values: TypeAlias = Array | pd.api.extensions.ExtensionArray
 
 _FRAGMENTED = 90  # pandas warns on adding a column to a frame of over 100 separate arrays
 
@@ -51,7 +51,7 @@ def frame_of_pairs(
     )
 
 
-def _are_equal(left: Column, right: Column) -> Array:
+def _are_equal(left: Values, right: Values) -> Array:
     """Compare two columns' values as GeoPandas does: None equals None, and NaN and NA nothing."""
     are_objects = all(
         isinstance(side, np.ndarray) and side.dtype == object for side in (left, right)
@@ -81,7 +81,7 @@ def _join_sides(
         for values in _index_values(side.frame.index) + _column_values(side.frame, positions):
             jobs.append((values, side.rows, has_gaps))
     threads = thread_count(threads) if len(lead.rows) > 50_000 else 1
-    columns = list(ordered_map(lambda job: _take(*job), jobs, threads))
+    columns = list(ordered_map(lambda job: take(*job), jobs, threads))
 
     names = labels[0] + labels[1]
     start = len(labels[0]) if right_leads else 0
@@ -95,7 +95,7 @@ def _join_sides(
     return joined.copy() if is_fragmented else joined
 
 
-def _as_index(levels: list[Column], labels: list[Hashable], original: pd.Index) -> pd.Index:
+def _as_index(levels: list[Values], labels: list[Hashable], original: pd.Index) -> pd.Index:
     """Levels that had no name get none."""
     names = [None if old is None else new for old, new in zip(original.names, labels, strict=True)]
     if len(levels) > 1:
@@ -142,26 +142,25 @@ def _labels(left: Side, right: Side, kept: list[list[int]]) -> list[list[Hashabl
     ]
 
 
-def _index_values(index: pd.Index) -> list[Column | range]:
+def _index_values(index: pd.Index) -> list[Values | range]:
     if isinstance(index, pd.RangeIndex):
         return [range(index.start, index.stop, index.step)]
     levels = pd.DataFrame(index=index.set_names(list(range(index.nlevels)))).reset_index()
     return _column_values(levels, range(index.nlevels))
 
 
-def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Column | range]:
+def _column_values(frame: pd.DataFrame, positions: Sequence[int]) -> list[Values | range]:
     if not positions:
         return []
     columns = [column for _, column in frame.items()]
-    return [
-        columns[position].to_numpy()
-        if isinstance(columns[position].dtype, np.dtype)
-        else columns[position].array
-        for position in positions
-    ]
+    return [values_of(columns[position]) for position in positions]
 
 
-def _take(values: Column | range, rows: Array, fill: bool) -> Column:
+def values_of(column: pd.Series) -> Values:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
+def take(values: Values | range, rows: Array, fill: bool) -> Values:
     if isinstance(values, range):
         if not fill:
             return (
