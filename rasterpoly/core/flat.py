@@ -82,7 +82,7 @@ def take(flat: Flat, rows: Array) -> Flat:
     """These rows, in this order."""
     row_offsets, parts = _members(flat.row_offsets, rows.astype(np.int64, copy=False))
     part_offsets, rings = _members(flat.part_offsets, parts)
-    ring_offsets, coords = _take_rings(flat.ring_offsets, flat.coords, rings)
+    ring_offsets, coords = take_rings(flat.ring_offsets, flat.coords, rings)
     return Flat(flat.kinds[rows], row_offsets, part_offsets, ring_offsets, coords)
 
 
@@ -184,7 +184,7 @@ def _members(offsets: Array, chosen: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _take_rings(offsets: Array, coords: Array, chosen: Array) -> tuple[Array, Array]:
+def take_rings(offsets: Array, coords: Array, chosen: Array) -> tuple[Array, Array]:
     packed, axes = np.empty(len(chosen) + 1, np.int64), coords.shape[1]
     _pack(offsets, chosen, packed)
     taken = np.empty((packed[-1], axes))

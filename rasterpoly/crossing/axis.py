@@ -11,7 +11,7 @@ import numpy as np
 from rasterpoly.core.jit import Array, helper, inlined
 
 
-class Axis(NamedTuple):
+class GridAxis(NamedTuple):
     """Each stretch between two knots has `cells_each` equal cells. An even axis has one stretch."""
 
     knots: Array
@@ -20,19 +20,19 @@ class Axis(NamedTuple):
     size: int
 
 
-def make_axis(knots: list[float], cells: float) -> Axis:
+def make_axis(knots: list[float], cells: float) -> GridAxis:
     stretches = len(knots) - 1
     each = max(1, round(cells / stretches))
     widths = [knots[index + 1] - knots[index] for index in range(stretches)]
     if not all(1e-290 < width < math.inf for width in widths):
-        return Axis(np.array([knots[0], knots[-1]]), np.zeros(1), 1, 1)
-    return Axis(
+        return GridAxis(np.array([knots[0], knots[-1]]), np.zeros(1), 1, 1)
+    return GridAxis(
         np.array(knots), np.array([each / width for width in widths]), each, each * stretches
     )
 
 
 @inlined
-def cell_along(axis: Axis, value: float) -> int:
+def cell_along(axis: GridAxis, value: float) -> int:
     stretch, span = 0, len(axis.scales)
     while span > 1:
         half = span >> 1
@@ -44,7 +44,7 @@ def cell_along(axis: Axis, value: float) -> int:
 
 
 @helper
-def cell_span(axis: Axis, cell: int) -> tuple[float, float]:
+def cell_span(axis: GridAxis, cell: int) -> tuple[float, float]:
     """An interval that holds every coordinate between the knots that maps to this cell.
 
     `cell_along` rounds twice and this inverse twice more, each time by at most 2⁻⁵³ of the sum of

@@ -20,7 +20,7 @@ import numpy as np
 
 from rasterpoly.core.flat import Flat, rings_of
 from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
-from rasterpoly.crossing.axis import Axis, cell_along, cell_span
+from rasterpoly.crossing.axis import GridAxis, cell_along, cell_span
 from rasterpoly.crossing.cells import (
     EMPTY,
     END,
@@ -33,22 +33,22 @@ from rasterpoly.crossing.cells import (
     write_group_header,
 )
 from rasterpoly.crossing.edges import height_at
-from rasterpoly.crossing.layout import Layout, lay_out
+from rasterpoly.crossing.layout import GridLayout, lay_out
 
 _ENTRY = np.dtype([("edge", "i4"), ("owner", "i4")])  # see pack_edge and pack_owner
 _TESTS_PER_COVER = 16  # what the slab tree spends on a polygon that the grid gets for nothing
 
 
-class Grid(NamedTuple):
+class EdgeGrid(NamedTuple):
     points: Array
-    columns: Axis
-    rows: Axis
+    columns: GridAxis
+    rows: GridAxis
     cells: Array  # their words, column by column, and then one for everywhere else
     lists: Array
     most_work: int  # in any one list
 
 
-def build_grid(polygons: Flat, queries: int, one_row: bool = False) -> Grid:
+def build_grid(polygons: Flat, queries: int, one_row: bool = False) -> EdgeGrid:
     """A grid for about that many queries.
 
     With `one_row`, each cell lists all the edges in its column, as counting crossings needs.
@@ -61,7 +61,7 @@ def build_grid(polygons: Flat, queries: int, one_row: bool = False) -> Grid:
     starts, entries = _list_edges(polygons, layout)
     sizes = layout.columns.size, layout.rows.size, layout.covered, len(polygons.ring_offsets) - 1
     words, lists, most_work = _sweep_columns(starts, entries, *sizes)
-    return Grid(polygons.coords, layout.columns, layout.rows, words, lists, most_work)
+    return EdgeGrid(polygons.coords, layout.columns, layout.rows, words, lists, most_work)
 
 
 @helper
@@ -77,7 +77,7 @@ def _room_for_lists(entries: int, covered: int) -> int:
 
 
 @kernel
-def _list_edges(polygons: Flat, layout: Layout) -> tuple[Array, Array]:
+def _list_edges(polygons: Flat, layout: GridLayout) -> tuple[Array, Array]:
     """Each cell's edges in their own order, by a counting sort.
 
     Cell c is counted at c + 2. Summing puts its start at c + 1, and filing moves that on to its
@@ -97,7 +97,7 @@ def _list_edges(polygons: Flat, layout: Layout) -> tuple[Array, Array]:
 
 
 @inlined
-def _file_edges(polygons: Flat, layout: Layout, slots: Array, entries: Array) -> None:
+def _file_edges(polygons: Flat, layout: GridLayout, slots: Array, entries: Array) -> None:
     """Advance the slot of every cell that an edge may touch; fill it too, unless only counting."""
     for polygon in range(len(polygons.kinds)):
         first_ring, next_ring = rings_of(polygons, polygon)
@@ -107,7 +107,7 @@ def _file_edges(polygons: Flat, layout: Layout, slots: Array, entries: Array) ->
 
 @inlined
 def _file_ring(
-    polygons: Flat, polygon: int, ring: int, layout: Layout, slots: Array, entries: Array
+    polygons: Flat, polygon: int, ring: int, layout: GridLayout, slots: Array, entries: Array
 ) -> None:
     places, rows = layout.places, layout.rows.size
     for edge in range(polygons.ring_offsets[ring], polygons.ring_offsets[ring + 1] - 1):
@@ -140,7 +140,7 @@ def _file(slots: Array, entries: Array, cell: int, listed: int, owner: int) -> N
 
 
 @inlined
-def _rows_in_column(points: Array, edge: int, layout: Layout, column: int) -> tuple[int, int]:
+def _rows_in_column(points: Array, edge: int, layout: GridLayout, column: int) -> tuple[int, int]:
     """The lowest and highest row that a slanted edge may touch in a column."""
     west, east = cell_span(layout.columns, column)
     west_low, west_high = height_at(points, edge, west)

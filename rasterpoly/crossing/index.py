@@ -17,7 +17,7 @@ from rasterpoly.core.jit import Array, frozen
 from rasterpoly.core.limits import require_memory
 from rasterpoly.core.threads import map_slices
 from rasterpoly.crossing import queries, slab_queries
-from rasterpoly.crossing.grid import Grid, build_grid
+from rasterpoly.crossing.grid import EdgeGrid, build_grid
 from rasterpoly.crossing.pairs import arrange_pairs
 from rasterpoly.crossing.slabs import MAX_COORDINATE, SlabTree, build_slab_tree
 from rasterpoly.crossing.sorting import z_order
@@ -133,7 +133,7 @@ def _fill(
 
 def _gather(
     ask: Callable[..., tuple[int, int]],
-    structure: Grid | SlabTree,
+    structure: EdgeGrid | SlabTree,
     xs: Array,
     ys: Array,
     wanted: tuple[int, int],
@@ -146,7 +146,7 @@ def _gather(
         while done < part.stop:
             require_memory(3 * 8 * room, "the matching pairs", "query fewer points at a time")
             pairs = np.empty((2, room), np.int32 if len(xs) < 2**31 else np.int64)
-            count, done = ask(structure, xs[: part.stop], ys[: part.stop], *wanted, done, *pairs)
+            count, done = ask(structure, xs[: part.stop], ys[: part.stop], wanted, done, pairs)
             found.append(pairs[:, :count])
             room *= 2
         return found

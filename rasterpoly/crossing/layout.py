@@ -7,7 +7,7 @@ import numpy as np
 
 from rasterpoly.core.flat import Flat
 from rasterpoly.core.jit import Array, kernel
-from rasterpoly.crossing.axis import Axis, cell_along, make_axis
+from rasterpoly.crossing.axis import GridAxis, cell_along, make_axis
 
 _MAX_CELLS = 2**24
 _FILL = 6  # the most cells that edges and polygons may fill, for each vertex and each cell
@@ -16,14 +16,14 @@ _CROWDED = 64  # edges per cell, at which the cell lines move to where the edges
 _SAMPLE = 2048
 
 
-class Layout(NamedTuple):
-    columns: Axis
-    rows: Axis
+class GridLayout(NamedTuple):
+    columns: GridAxis
+    rows: GridAxis
     places: Array  # each point's column and row
     covered: int  # cells in each ring's box, summed over the rings
 
 
-def lay_out(polygons: Flat, queries: int, one_row: bool) -> Layout:
+def lay_out(polygons: Flat, queries: int, one_row: bool) -> GridLayout:
     """Cells whose number balances building the grid against that many queries."""
     count = len(polygons.coords)
     west, south, east, north, run, rise = _measure(polygons.coords, polygons.ring_offsets)
@@ -50,7 +50,7 @@ def lay_out(polygons: Flat, queries: int, one_row: bool) -> Layout:
         # Long edges and overlapping polygons fill many cells each; a coarser grid keeps it linear.
         excess = (touched + covered / 2) / min(_FILL * (count + cells + 1), _MAX_FILLED)
         if excess <= 1 or columns.size * rows.size == 1:
-            return Layout(columns, rows, places, covered)
+            return GridLayout(columns, rows, places, covered)
         cells /= max(2, excess)
         if cells < len(x_knots) * len(y_knots):
             x_knots, y_knots = [west, east], [south, north]
@@ -93,7 +93,9 @@ def _measure(points: Array, ring_offsets: Array) -> tuple[float, float, float, f
 
 
 @kernel
-def _place_points(polygons: Flat, columns: Axis, rows: Axis, places: Array) -> tuple[int, int]:
+def _place_points(
+    polygons: Flat, columns: GridAxis, rows: GridAxis, places: Array
+) -> tuple[int, int]:
     """Find each point's cell. Return about how many cells edges touch, and rings' boxes cover."""
     touched = covered = 0
     for ring in range(len(polygons.ring_offsets) - 1):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rasterpoly.core.jit import Array, kernel
-from rasterpoly.crossing.axis import Axis, cell_along, make_axis
+from rasterpoly.crossing.axis import GridAxis, cell_along, make_axis
 
 _PATIENCE = 64  # columns and points tried for a box before it is given the benefit of the doubt
 _POINTS_PER_CELL = 8
@@ -26,7 +26,7 @@ def arrange_pairs(
     lead_rows, other_rows = np.empty(total, np.int64), np.full(total, -1, np.int64)
     start = 0
     for row in range(lead_count):
-        stop = start + max(slots[row], int(keep_unmatched))
+        stop = start + (max(slots[row], 1) if keep_unmatched else slots[row])
         lead_rows[start:stop] = row
         slots[row], start = start, stop
     for pair in range(len(lead)):
@@ -47,7 +47,7 @@ def boxes_near_points(boxes: Array, xs: Array, ys: Array) -> Array:
 
 
 @kernel
-def _search_cells(boxes: Array, xs: Array, ys: Array, columns: Axis, rows: Axis) -> Array:
+def _search_cells(boxes: Array, xs: Array, ys: Array, columns: GridAxis, rows: GridAxis) -> Array:
     """Sort the points into cells, and look for one in each box."""
     cells = np.empty(len(xs), np.int32)
     starts = np.zeros(columns.size * rows.size + 1, np.int64)

@@ -18,7 +18,7 @@ from rasterpoly.crossing.cells import (
     work_of,
 )
 from rasterpoly.crossing.edges import ends_of
-from rasterpoly.crossing.grid import Grid
+from rasterpoly.crossing.grid import EdgeGrid
 from rasterpoly.crossing.rule import INSIDE, OUTSIDE, location_from, meet_ray
 
 _BLOCK = 512  # cells are fetched for this many points first, so that the cache misses overlap
@@ -26,7 +26,7 @@ _NO_GROUP = -1
 
 
 @inlined
-def _cell_of(grid: Grid, x: float, y: float) -> int:
+def _cell_of(grid: EdgeGrid, x: float, y: float) -> int:
     """The last cell, which is empty, for a point that is beyond the bounds or not a number."""
     west, east = grid.columns.knots[0], grid.columns.knots[-1]
     south, north = grid.rows.knots[0], grid.rows.knots[-1]
@@ -36,7 +36,7 @@ def _cell_of(grid: Grid, x: float, y: float) -> int:
 
 
 @helper
-def _fetch_words(grid: Grid, xs: Array, ys: Array, start: int, words: Array) -> int:
+def _fetch_words(grid: EdgeGrid, xs: Array, ys: Array, start: int, words: Array) -> int:
     """The cells' words for a block of points; return the block's end."""
     stop = min(start + _BLOCK, len(xs))
     for point in range(start, stop):
@@ -47,7 +47,7 @@ def _fetch_words(grid: Grid, xs: Array, ys: Array, start: int, words: Array) -> 
 
 
 @inlined
-def _cast_ray(grid: Grid, group: int, x: float, y: float) -> tuple[int, bool]:
+def _cast_ray(grid: EdgeGrid, group: int, x: float, y: float) -> tuple[int, bool]:
     """A number with the parity of the crossing number, and whether the point is on an edge."""
     count, on_edge = parity_of(grid.lists, group), False
     for item in range(group + GROUP_HEADER, next_group(grid.lists, group)):
@@ -60,7 +60,7 @@ def _cast_ray(grid: Grid, group: int, x: float, y: float) -> tuple[int, bool]:
 
 
 @inlined
-def _locate_in_group(grid: Grid, group: int, x: float, y: float) -> int:
+def _locate_in_group(grid: EdgeGrid, group: int, x: float, y: float) -> int:
     count, on_edge = _cast_ray(grid, group, x, y)
     return location_from(count, on_edge)
 
@@ -80,7 +80,7 @@ def _locate_in_plain_cell(word: int, polygon: int) -> int:
 
 
 @inlined
-def _locate_in_cell(grid: Grid, word: int, polygon: int, x: float, y: float) -> int:
+def _locate_in_cell(grid: EdgeGrid, word: int, polygon: int, x: float, y: float) -> int:
     if not has_list(word):
         return _locate_in_plain_cell(word, polygon)
     group = _find_group(grid.lists, word, polygon)
@@ -88,7 +88,7 @@ def _locate_in_cell(grid: Grid, word: int, polygon: int, x: float, y: float) -> 
 
 
 @kernel
-def locate_in(grid: Grid, polygons: Array, xs: Array, ys: Array, out: Array) -> None:
+def locate_in(grid: EdgeGrid, polygons: Array, xs: Array, ys: Array, out: Array) -> None:
     """Each point's location in its own polygon; in polygon 0, if `polygons` is empty."""
     words = np.empty(_BLOCK, np.int32)
     for start in range(0, len(xs), _BLOCK):
@@ -100,13 +100,13 @@ def locate_in(grid: Grid, polygons: Array, xs: Array, ys: Array, out: Array) -> 
 
 
 @kernel
-def locate_one(grid: Grid, x: float, y: float) -> int:
+def locate_one(grid: EdgeGrid, x: float, y: float) -> int:
     """One point's location in polygon 0."""
     return _locate_in_cell(grid, grid.cells[_cell_of(grid, x, y)], int64(0), x, y)
 
 
 @kernel
-def first_match(grid: Grid, xs: Array, ys: Array, out: Array) -> None:
+def first_match(grid: EdgeGrid, xs: Array, ys: Array, out: Array) -> None:
     """For each point, the lowest polygon that holds or touches it, or −1, as EMPTY and END are."""
     words = np.empty(_BLOCK, np.int32)
     for start in range(0, len(xs), _BLOCK):
@@ -124,22 +124,16 @@ def first_match(grid: Grid, xs: Array, ys: Array, out: Array) -> None:
 
 @kernel
 def all_matches(
-    grid: Grid,
-    xs: Array,
-    ys: Array,
-    least: int,
-    most: int,
-    resume: int,
-    points: Array,
-    polygons: Array,
+    grid: EdgeGrid, xs: Array, ys: Array, wanted: tuple[int, int], resume: int, pairs: Array
 ) -> tuple[int, int]:
-    """Fill in the pairs whose location is from `least` to `most`, starting at point `resume`.
+    """Fill in the pairs whose location is in the `wanted` range, starting at point `resume`.
 
     Stops before a point whose pairs might not fit. Returns the pairs found, and that point. To
     spare a branch, every candidate is written, and kept only if the count then moves on.
     """
     words = np.empty(_BLOCK, np.int32)
-    count = 0
+    least, most = wanted
+    points, polygons, count = pairs[0], pairs[1], 0
     for start in range(resume, len(xs), _BLOCK):
         for point in range(start, _fetch_words(grid, xs, ys, start, words)):
             word, before = words[point - start], count
@@ -161,7 +155,7 @@ def all_matches(
 
 
 @kernel
-def total_work(grid: Grid, xs: Array, ys: Array, first: int, step: int) -> int:
+def total_work(grid: EdgeGrid, xs: Array, ys: Array, first: int, step: int) -> int:
     """The work in the cells of every `step`th point."""
     work = 0
     for point in range(first, len(xs), step):
@@ -172,7 +166,7 @@ def total_work(grid: Grid, xs: Array, ys: Array, first: int, step: int) -> int:
 
 
 @inlined
-def _count_in_column(grid: Grid, polygon: int, x: float, y: float) -> int:
+def _count_in_column(grid: EdgeGrid, polygon: int, x: float, y: float) -> int:
     """A point's crossing number, from a grid of one row: no edge is above that, so none is left
     out and no parity is odd."""
     word = grid.cells[cell_along(grid.columns, x)]
@@ -183,14 +177,14 @@ def _count_in_column(grid: Grid, polygon: int, x: float, y: float) -> int:
 
 
 @kernel
-def count_one(grid: Grid, x: float, y: float) -> int:
+def count_one(grid: EdgeGrid, x: float, y: float) -> int:
     """One point's crossing number in polygon 0."""
     return _count_in_column(grid, int64(0), x, y)
 
 
 @kernel
 def count_in(
-    structure: tuple[Grid, Flat], polygons: Array, xs: Array, ys: Array, out: Array
+    structure: tuple[EdgeGrid, Flat], polygons: Array, xs: Array, ys: Array, out: Array
 ) -> None:
     """Each point's crossing number in its own polygon; in polygon 0, if `polygons` is empty."""
     grid, flat = structure

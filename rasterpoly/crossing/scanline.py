@@ -30,6 +30,8 @@ _NONE = -1
 _SPANS_AT_A_TIME = 2**16  # they stay in the processor's cache until they are used
 _ROUNDING = 1e-9  # of a pixel, or of a polygon that is smaller; less than this is no coverage
 
+_Ends = tuple[float, float, float, float]  # an edge's x1, y1, x2 and y2, with y1 < y2
+
 
 class Window(NamedTuple):
     top: int
@@ -180,9 +182,9 @@ def _scan_zone(
             if y1 == y2 or y2 <= window.top or y1 >= window.bottom:
                 continue
             if by_coverage:
-                noted = _note_coverage(notes, noted, window, x1, y1, x2, y2, sense)
+                noted = _note_coverage(notes, noted, window, (x1, y1, x2, y2), sense)
             else:
-                noted = _note_centres(notes, noted, window, x1, y1, x2, y2, sense)
+                noted = _note_centres(notes, noted, window, (x1, y1, x2, y2), sense)
     if noted == 0:
         return count
     least = _ROUNDING * min((east - west) * (south - north), 1.0)
@@ -203,17 +205,9 @@ def _note(notes: _Notes, noted: int, row: int, column: int, here: float, after: 
 
 
 @inlined
-def _note_centres(
-    notes: _Notes,
-    noted: int,
-    window: Window,
-    x1: float,
-    y1: float,
-    x2: float,
-    y2: float,
-    sense: float,
-) -> int:
-    """In each row whose centres have y1 < y ≤ y2, the first centre to the right of the edge."""
+def _note_centres(notes: _Notes, noted: int, window: Window, edge: _Ends, sense: float) -> int:
+    """Note the first centre right of the edge, in each row whose centres have y1 < y ≤ y2."""
+    x1, y1, x2, y2 = edge
     first = _centre_after(y1, window.top, window.bottom)
     stop = _centre_after(y2, window.top, window.bottom)
     if first == stop:
@@ -240,16 +234,8 @@ def _centre_after(y: float, top: int, bottom: int) -> int:
 
 
 @inlined
-def _note_coverage(
-    notes: _Notes,
-    noted: int,
-    window: Window,
-    x1: float,
-    y1: float,
-    x2: float,
-    y2: float,
-    sense: float,
-) -> int:
+def _note_coverage(notes: _Notes, noted: int, window: Window, edge: _Ends, sense: float) -> int:
+    x1, y1, x2, y2 = edge
     slope, width = (x2 - x1) / (y2 - y1), window.right - window.left
     upper, end = max(y1, float(window.top)), min(y2, float(window.bottom))
     from_x = (x1 if upper == y1 else x1 + (upper - y1) * slope) - window.left

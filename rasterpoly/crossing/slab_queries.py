@@ -119,7 +119,7 @@ def _make_scratch(tree: SlabTree) -> _Scratch:
 
 @kernel
 def locate_in(tree: SlabTree, polygons: Array, xs: Array, ys: Array, out: Array) -> None:
-    """As `queries.locate_in`."""
+    """This answers as `queries.locate_in` does."""
     scratch = _make_scratch(tree)
     for point in range(len(xs)):
         out[point] = OUTSIDE
@@ -137,7 +137,7 @@ def locate_one(tree: SlabTree, x: float, y: float) -> int:
 
 @kernel
 def first_match(tree: SlabTree, xs: Array, ys: Array, out: Array) -> None:
-    """As `queries.first_match`."""
+    """This answers as `queries.first_match` does."""
     scratch = _make_scratch(tree)
     for point in range(len(xs)):
         matches = _locate_in_all(tree, xs[point], ys[point], scratch)
@@ -146,18 +146,12 @@ def first_match(tree: SlabTree, xs: Array, ys: Array, out: Array) -> None:
 
 @kernel
 def all_matches(
-    tree: SlabTree,
-    xs: Array,
-    ys: Array,
-    least: int,
-    most: int,
-    resume: int,
-    points: Array,
-    polygons: Array,
+    tree: SlabTree, xs: Array, ys: Array, wanted: tuple[int, int], resume: int, pairs: Array
 ) -> tuple[int, int]:
-    """As `queries.all_matches`."""
+    """This answers as `queries.all_matches` does."""
     scratch = _make_scratch(tree)
-    count = 0
+    least, most = wanted
+    points, polygons, count = pairs[0], pairs[1], 0
     for point in range(resume, len(xs)):
         matches = _locate_in_all(tree, xs[point], ys[point], scratch)
         if count + matches > len(points):

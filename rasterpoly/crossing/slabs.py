@@ -54,7 +54,7 @@ def build_slab_tree(polygons: Flat) -> SlabTree:
 
 @inlined
 def leaf_of(knots: Array, x: float) -> int:
-    """For an x from the first knot to the last."""
+    """The leaf that holds x, which must lie from the first knot to the last."""
     knot, span = 0, len(knots)
     while span > 1:
         half = span >> 1

@@ -30,7 +30,7 @@ _SAMPLED_NODES = 2**11
 _LEAST_SHARE = 2**14  # nodes
 
 # Rows as kernels return them: the arrays of a `Flat`, and the facts from `_describe_rows`.
-_Columns = tuple[tuple[Array, ...], tuple[Array, ...]]
+_RowArrays = tuple[tuple[Array, ...], tuple[Array, ...]]
 
 
 class Plan(NamedTuple):
@@ -45,15 +45,6 @@ class Plan(NamedTuple):
     transform: Transform
 
 
-class Verdict(NamedTuple):
-    """Which of a sheet's faces are finished, and what has to wait on an open seam."""
-
-    sheet: Sheet  # with its arcs shaped
-    finished: Array
-    waiting: Array
-    needed: Array | None  # nodes; None for a sheet of the whole raster
-
-
 class Settled(NamedTuple):
     batches: list[Regions]
     rest: Sheet | None  # what has to wait; None for a sheet of the whole raster
@@ -64,10 +55,17 @@ def settle(sheet: Sheet, plan: Plan, run: Mapper = map, shares: int = 1) -> Sett
 
     `run` is `map`, or something like it that uses threads.
     """
-    verdict = judge(sheet, plan, run)
-    groups = _share_out(verdict.sheet, verdict.finished, shares)
-    batches = list(run(partial(_extract, verdict.sheet, plan), groups))
-    return Settled(batches, _rest_of(verdict, plan))
+    upper, lower = _open_lines(sheet, plan)
+    if plan.style.active:
+        from rasterpoly.pipeline.simplify.stage import simplify  # a plain run need not load it
+
+        sheet = simplify(sheet, plan.width, plan.style, upper, lower, run)
+    if sheet.top == 0 and sheet.bottom == plan.height:
+        finished, waiting = sheet.faces["counted"].copy(), None
+    else:
+        finished, waiting = _divide(sheet.nodes, sheet.faces, upper, lower)
+    batches = list(run(partial(_extract, sheet, plan), _share_out(sheet, finished, shares)))
+    return Settled(batches, None if waiting is None else _rest_of(sheet, plan, waiting))
 
 
 def settle_window(sheet: Sheet, plan: Plan) -> Settled:
@@ -90,22 +88,6 @@ def settle_window(sheet: Sheet, plan: Plan) -> Settled:
 def join(rests: Sequence[Sheet], plan: Plan, in_place: bool = False) -> Sheet:
     """Join neighbouring rests, given from top to bottom; `in_place` uses up the first."""
     return join_sheets(rests, plan.diagonal, in_place)[0]
-
-
-def judge(sheet: Sheet, plan: Plan, run: Mapper = map) -> Verdict:
-    """Shape the arcs that can be, and divide the regions into finished and waiting."""
-    upper, lower = _open_lines(sheet, plan)
-    if plan.style.active:
-        from rasterpoly.pipeline.simplify.stage import simplify  # a plain run need not load it
-
-        sheet = simplify(sheet, plan.width, plan.style, upper, lower, run)
-    if sheet.top == 0 and sheet.bottom == plan.height:
-        counted = sheet.faces["counted"]
-        return Verdict(sheet, counted.copy(), np.zeros(len(counted), np.bool_), None)
-    finished, waiting = _divide(sheet.nodes, sheet.faces, upper, lower)
-    needed = np.zeros(len(sheet.nodes), np.bool_)
-    mark_nodes_of(sheet.nodes, waiting, upper, lower, needed)
-    return Verdict(sheet, finished, waiting, needed)
 
 
 def _open_lines(sheet: Sheet, plan: Plan) -> tuple[int, int]:
@@ -157,27 +139,33 @@ def _extract(sheet: Sheet, plan: Plan, wanted: Array) -> Regions:
     return _as_regions(_columns(sheet.faces, rings.faces, *parts), plan)
 
 
-def _rest_of(verdict: Verdict, plan: Plan) -> Sheet | None:
+def _rest_of(sheet: Sheet, plan: Plan, waiting: Array) -> Sheet:
     """What has to wait. It takes over the sheet's memory, so this comes last."""
-    sheet, _, waiting, needed = verdict
-    if needed is None:
-        return None
+    needed = np.zeros(len(sheet.nodes), np.bool_)
+    mark_nodes_of(sheet.nodes, waiting, *_open_lines(sheet, plan), needed)
     shaped = crossings = None
     if plan.style.active:
         from rasterpoly.pipeline.simplify.stage import what_stays
 
         shaped, crossings = what_stays(sheet, plan.width, plan.style, waiting, needed)
     rest, origin = excerpt(sheet, needed, in_place=True)
-    _count_only(waiting, rest.faces, origin)
-    parked = still_parked(sheet.parked, waiting, origin)
+    parked = still_parked(sheet.parked, waiting, _carry_over(waiting, rest.faces, origin))
     return rest._replace(shaped=shaped, crossings=crossings, parked=parked)
 
 
 @kernel
 def _settle_unshaped(
     nodes: Array, faces: Array, upper: int, lower: int, width: int, transform: Transform
-) -> tuple[_Columns, Array, Array, tuple[Array, Array, Array, Array]]:
-    """The finished rows, and the rest's nodes, faces and parked holes."""
+) -> tuple[_RowArrays, Array, Array, tuple[Array, Array, Array, Array]]:
+    """The finished rows, and the rest's nodes, faces and parked holes.
+
+    It divides, sorts, places and cuts out the rest with the kernels that `settle` uses. It differs
+    in sorting the waiting faces' rings too, since no later window can change their holes::
+
+        rings of   │ finished faces │ waiting face   │ waiting face   │
+                   │                │ shell │ holes  │ shell │ holes  │
+        become     │ rows           │ rest  │ parked │ rest  │ parked │
+    """
     finished, waiting = _divide(nodes, faces, upper, lower)
     counted, rows = np.empty(len(faces), np.bool_), 0
     for face in range(len(faces)):
@@ -200,26 +188,28 @@ def _settle_unshaped(
     holes = park_holes(nodes, rings, coords, rows, width, needed)
     rest_nodes = np.empty(needed.sum(), NODE)
     rest_faces, origin = copy_marked(nodes, faces, needed, rest_nodes)
-    _count_only(waiting, rest_faces, origin)
-    owners, number = holes[0], 0
-    for hole in range(len(owners)):  # both lists rise, and every owner is in the rest
-        while origin[number] != owners[hole]:
-            number += 1
-        owners[hole] = number
+    owners, number = holes[0], _carry_over(waiting, rest_faces, origin)
+    for hole in range(len(owners)):
+        owners[hole] = number[owners[hole]]
     return columns, rest_nodes, rest_faces, holes
 
 
 @kernel
-def _count_only(waiting: Array, rest_faces: Array, origin: Array) -> None:
-    """A rest also holds the neighbours of its waiting faces, which must not come out again."""
+def _carry_over(waiting: Array, rest_faces: Array, origin: Array) -> Array:
+    """Let only the waiting faces count in a rest, and return each former face's number there.
+
+    A rest also holds the neighbours of those faces, which must not come out again.
+    """
+    number = np.empty(len(waiting), np.int32)
     for face in range(len(rest_faces)):
-        rest_faces[face].counted = waiting[origin[face]]
+        rest_faces[face].counted, number[origin[face]] = waiting[origin[face]], face
+    return number
 
 
 @fusable
 def _columns(
     faces: Array, chosen: Array, face_offsets: Array, ring_offsets: Array, coords: Array
-) -> _Columns:
+) -> _RowArrays:
     kinds, row_offsets, facts = _describe_rows(faces, chosen)
     return (kinds, row_offsets, face_offsets, ring_offsets, coords), facts
 
@@ -240,7 +230,7 @@ def _describe_rows(faces: Array, chosen: Array) -> tuple[Array, Array, tuple[Arr
     return kinds, row_offsets, (keys, pixels, firsts, leaders)
 
 
-def _as_regions(columns: _Columns, plan: Plan) -> Regions:
+def _as_regions(columns: _RowArrays, plan: Plan) -> Regions:
     geometry, (keys, pixels, firsts, leaders) = columns
     rows = Regions(Flat(*geometry), keys, pixels, firsts)
     return grouped(rows, leaders) if plan.diagonal and plan.by_region else rows

@@ -51,7 +51,7 @@ def ground_from(density: Array, height: int, width: int) -> Ground:
 
 @kernel
 def face_sizes(nodes: Array, face_count: int, ground: Ground, quantum: float) -> Array:
-    """Of a sheet that has all its nodes."""
+    """Each face's area in quanta. The sheet must have all its nodes."""
     sizes = np.zeros(face_count, np.int64)
     for index in range(len(nodes)):
         node = nodes[index]
@@ -71,7 +71,7 @@ def _cell_of(position: float, corners: int) -> int:
 
 @inlined
 def _integral(start: float, end: float, share: float) -> float:
-    """Of what runs evenly from `start` to `end` across a cell, over the first `share` of it."""
+    """Integrate what runs evenly from `start` to `end` of a cell, over the first `share` of it."""
     return share * (start + (end - start) * share / 2)
 
 

@@ -37,7 +37,7 @@ def place_arcs(
 
 @kernel
 def move_parts(polygons: Flat, shifts: Array, transform: Transform) -> None:
-    """Of polygons that were placed in pixels: shift each part, and then put it on the map."""
+    """Shift each part of polygons that were placed in pixels, and then put it on the map."""
     coords, ring_offsets = polygons.coords, polygons.ring_offsets
     for part in range(len(shifts)):
         first, stop = polygons.part_offsets[part], polygons.part_offsets[part + 1]

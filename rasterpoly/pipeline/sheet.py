@@ -153,7 +153,7 @@ def first_in_row(nodes: Array, y: int) -> int:
 
 @kernel
 def regions_near_seams(nodes: Array, faces: Array, upper: int, lower: int) -> Array:
-    """Per face: whether its region has a node on or above line `upper`, or on or below `lower`."""
+    """Whether each face's region has a node on or above line `upper`, or on or below `lower`."""
     near = np.zeros(len(faces), np.bool_)
     upper_end, lower_start = first_in_row(nodes, upper + 1), first_in_row(nodes, lower)
     for start, stop in ((0, upper_end), (lower_start, len(nodes))):

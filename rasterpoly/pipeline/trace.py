@@ -66,7 +66,7 @@ def _trace(
 
 @kernel
 def find_corners(keys: Array, counted: Array, top: int) -> Array:
-    """In scan order, with those on the frame. `counted` is empty if every pixel counts."""
+    """The corners in scan order, with the frame's. `counted` is empty if every pixel counts."""
     height, width = keys.shape
     words = np.zeros(width // 8 + 1, np.uint64)
     edges = words.view(np.uint8)  # one byte for each pixel corner on a line

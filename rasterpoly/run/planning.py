@@ -91,11 +91,11 @@ def _style(options: Options, raster: Raster) -> Style:
         ground=_metric(east * a, east * b, d, e)[1],
     )
     if options.units == "metre" and raster.measures and (tolerance or options.min_turn):
-        from rasterpoly.pipeline.simplify.gauge import Gauge
+        from rasterpoly.pipeline.simplify.belts import Belts
 
-        gauge = Gauge(raster.measures.forms, raster.height, raster.width, tolerance)
+        belts = Belts(raster.measures.forms, raster.height, raster.width, tolerance)
         style = style._replace(
-            tolerance=gauge.widest_tolerance, metric=gauge.widest_metric, gauge=gauge
+            tolerance=belts.widest_tolerance, metric=belts.widest_metric, belts=belts
         )
     # Lines keep 2**−14 pixels apart, which rounding on the map must not undo.
     if style.active and max(abs(c) / math.hypot(a, b), abs(f) / math.hypot(d, e)) > 2**35:

@@ -45,7 +45,7 @@ class Step(Protocol):
 
     @property
     def ground(self) -> Ground | None:
-        """With one, sizes are in its quanta, and otherwise in pixels."""
+        """Sizes are in this ground's quanta, or in pixels if there is none."""
 
     def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
         """For each face, the face whose value it takes."""

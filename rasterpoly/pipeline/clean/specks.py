@@ -45,7 +45,7 @@ class Specks(NamedTuple):
 
 
 class Crumbs(NamedTuple):
-    """For instances, whose small pieces are dropped and never given to another."""
+    """The small pieces of instances are dropped, and never given to another."""
 
     min_area: float
     diagonal: bool

@@ -32,9 +32,6 @@ class Arcs(NamedTuple):
     table: Array  # of ARC
     corners: Array  # (x, y) rows
 
-    def part(self, start: int, stop: int) -> "Arcs":
-        return Arcs(self.table[start:stop], self.corners)
-
 
 @kernel
 def take_arcs(nodes: Array, faces: Array, links: Array, upper: int, lower: int) -> Arcs:

@@ -1,57 +1,89 @@
-"""A line in the making. A shaper draws a draft, asks the guard, and mends what that refuses."""
+"""A *draft* is a proposed line. A shaper draws one, asks the guard, and mends what that refuses.
+
+Each vertex stands for a point of the old line, its `source`, and each link for the stretch between
+two sources. Three flags say how a vertex may move, and two what the guard made of the next link::
+
+    new, or beside a mended link ─▶ LOOSE ─▶ placed, and pushed by `keep_area`
+       ▲                                        │ `find_faults` tests its links, and clears LOOSE
+       │                                        ▼
+       ├─ add a vertex, or ◀───────────────── FAULTY, or safe, or UNMOVED: on the old line
+       └─ hold one closer: free ─▶ REINED, near its source ─▶ PINNED, on its source
+
+Only links beside loose vertices are tested again, so a round costs little. Mending only goes
+towards the old line, and a straight stretch between two pins is unmoved, so the rounds end.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record
-from rasterpoly.pipeline.simplify.guard import ON_THE_LINE
+from rasterpoly.core.jit import Array, fusable, helper, inlined, int64, record
+from rasterpoly.pipeline.simplify.guard import ON_THE_LINE, Guard
 from rasterpoly.pipeline.simplify.lines import (
     Lines,
     area_under,
+    count_corners,
     empty_lines,
     farthest_between,
     is_closed,
     is_corner,
     longest_line,
     set_point,
+    span_of,
 )
-from rasterpoly.pipeline.simplify.metric import Metric
+from rasterpoly.pipeline.simplify.metric import Bound, Metric
 
 VERTEX = record(
     x="f8",
     y="f8",
-    source="i4",  # the point of the old line that it stands for
-    pinned="?",  # it lies on that point, and stays there
-    reined="?",  # it may no longer stand far from that point
-    loose="?",  # it is new or may move, so its links are still to be tested
+    source="i4",
+    pinned="?",
+    reined="?",
+    loose="?",
     # The rest describe the link to the next vertex.
     faulty="?",
-    unmoved="?",  # it runs along the old line
-    low="i4",
+    unmoved="?",
+    low="i4",  # the steps of the traced arc that it stands for
     high="i4",
     wall_u="f4",  # the direction that it must have, if not (0, 0)
     wall_v="f4",
 )
 
-STACK_SIZE = 128
-_LOPSIDED_DEPTH = 24  # splits deeper than this are in the middle, so that time is n log n
 
+class Workspace(NamedTuple):
+    """What a shaper is given, the lines that it has finished, and room for a draft and its copy."""
 
-class Desk(NamedTuple):
-    """The finished lines, and room for one draft and its mended copy."""
-
+    table: Array  # of ARC
+    lines: Lines
+    guard: Guard
+    bound: Bound
     result: Lines
     draft: Array
     spare: Array
 
 
-@kernel
-def desk_for(lines: Lines) -> Desk:
+class Original(NamedTuple):
+    """The old line of one arc, which a draft is to replace."""
+
+    number: int
+    points: Array
+    area: float  # `area_under` it, from its start
+    corners: int  # between its ends
+
+
+@fusable
+def workspace_for(table: Array, lines: Lines, guard: Guard, bound: Bound) -> Workspace:
     """A draft has at most one vertex for each point of the old line."""
-    size, result = longest_line(lines), empty_lines(len(lines.offsets) - 1, lines.offsets[-1])
-    return Desk(result, np.empty(size, VERTEX), np.empty(size, VERTEX))
+    drafts = np.empty((2, longest_line(lines)), VERTEX)
+    result = empty_lines(len(table), lines.offsets[-1])
+    return Workspace(table, lines, guard, bound, result, drafts[0], drafts[1])
+
+
+@inlined
+def original_of(lines: Lines, number: int) -> Original:
+    old = lines.points[span_of(lines, number)]
+    return Original(number, old, area_under(old, old[0].x, old[0].y), count_corners(old))
 
 
 @inlined
@@ -62,33 +94,6 @@ def add_vertex(draft: Array, count: int, old: Array, source: int, pinned: bool) 
     vertex.pinned, vertex.loose, vertex.faulty, vertex.unmoved = pinned, True, False, False
     vertex.reined, vertex.wall_u, vertex.wall_v = False, 0, 0
     return count + 1
-
-
-@helper
-def split_stretch(
-    line: Array,
-    first: int,
-    last: int,
-    tolerance: float,
-    metric: Metric,
-    ends: Array,
-    count: int,
-    stack: Array,
-) -> int:
-    """Douglas–Peucker. Append to `ends` the points after `first` that stay; return the count."""
-    stack[0, 0], stack[0, 1] = last, 0
-    height = 1
-    while height:
-        end, depth = stack[height - 1, 0], stack[height - 1, 1]
-        worst, distance = farthest_between(line, first, end, metric)
-        if distance <= tolerance * tolerance:
-            ends[count] = first = end
-            count, height = count + 1, height - 1
-        else:
-            stack[height - 1, 1] = stack[height, 1] = depth + 1
-            stack[height, 0] = worst if depth < _LOPSIDED_DEPTH else (first + end) // 2
-            height += 1
-    return count
 
 
 @helper
@@ -192,7 +197,10 @@ def _push(draft: Array, is_loop: bool, distance: float) -> tuple[float, float]:
 
 @helper
 def flag_moved_links(draft: Array, old: Array, metric: Metric) -> bool:
-    """For a draft that is wrong as a whole. Returns False if it is the old line after all."""
+    """Fault each link that has left the old line, in a draft that is wrong as a whole.
+
+    Returns False if there is none.
+    """
     found = False
     for link in range(len(draft) - 1):
         start, end = draft[link], draft[link + 1]

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 from rasterpoly.core.jit import Array, helper, inlined, int64
 from rasterpoly.pipeline.simplify.lines import farthest, inverse_length, squared_distance
-from rasterpoly.pipeline.simplify.metric import Metric
+from rasterpoly.pipeline.simplify.metric import Bound
 from rasterpoly.pipeline.simplify.territory import (
     NO_SITE,
     TILE,
@@ -50,18 +50,6 @@ _NEAR_MISSES, _FREE_STEPS = 256, 200_000
 class Guard(NamedTuple):
     territory: Territory
     slack: int
-
-
-class Bound(NamedTuple):
-    """How far a draft may stray from the old line."""
-
-    tolerance: float
-    metric: Metric
-    pixels_per_unit: float
-
-
-def bound_of(tolerance: float, metric: Metric) -> Bound:
-    return Bound(float(tolerance), metric, metric.pixels_per_unit)
 
 
 @helper
@@ -100,7 +88,7 @@ def _is_safe_alone(
     if not strays <= bound.tolerance**2:
         return False
     claim = _claim(arc, start.low - guard.slack, start.high + guard.slack)
-    if not _stays_home(guard.territory, claim, draft, link):
+    if not _stays_in_own_cells(guard.territory, claim, draft, link):
         return False
     depth = math.sqrt(strays) * bound.pixels_per_unit
     return depth < _SHALLOW or _is_pocket_empty(guard.territory, arc, old, draft, link, depth)
@@ -124,12 +112,22 @@ def _claim(arc: Any, low: int, high: int) -> Claim:
 
 
 @inlined
-def _stays_home(territory: Territory, claim: Claim, draft: Array, link: int) -> bool:
-    """Whether all the cells within CLEARANCE of a link are open to it, and one is its own."""
+def _stays_in_own_cells(territory: Territory, claim: Claim, draft: Array, link: int) -> bool:
+    """Whether all the cells within CLEARANCE of a link are open to it, and one is its own.
+
+    The link is followed along its longer axis, a, one strip of cells at a time. Its slope is then 1
+    at most, so in a strip it touches one to three cells, and CLEARANCE adds at most twice as much
+    across::
+
+        b ┌───┬───┬───┬───┬───┐
+        ▲ │   │   │ ░ │ ░ │ ● │    The link from ● to ● touches their cells and those marked ░.
+        │ ├───┼───┼───┼───┼───┤    In the middle strip, `least` is the lower and `most` the upper.
+        │ │ ● │ ░ │ ░ │   │   │
+        │ └───┴───┴───┴───┴───┘ ─▶ a
+    """
     start, end = draft[link], draft[link + 1]
     if not (is_mapped(territory, start.x, start.y) and is_mapped(territory, end.x, end.y)):
         return False
-    # Go along the longer axis, one row or column of cells at a time; it has three at the most.
     is_steep = abs(end.y - start.y) > abs(end.x - start.x)
     a1, b1 = (start.y, start.x) if is_steep else (start.x, start.y)
     a2, b2 = (end.y, end.x) if is_steep else (end.x, end.y)
@@ -149,12 +147,12 @@ def _stays_home(territory: Territory, claim: Claim, draft: Array, link: int) -> 
         one = mark_at(territory, least if is_steep else along, along if is_steep else least)
         other = mark_at(territory, most if is_steep else along, along if is_steep else most)
         if is_claimed(claim, one) & is_claimed(claim, other) & (most - least < 2):
-            has_own = True
+            has_own = True  # as in most strips, it touches only sites of its own stretch
             continue
         for across in range(least, most + 1):
             x, y = (across, along) if is_steep else (along, across)
             mark = mark_at(territory, x, y)
-            if mark == NO_SITE:
+            if mark == NO_SITE:  # the nearest site decides, which takes a search
                 if not (x - safe_x) ** 2 + (y - safe_y) ** 2 < safe_radius**2:
                     safe_x, safe_y, safe_radius = x, y, claimed_radius(territory, claim, x, y)
                     if safe_radius < 0:
@@ -162,7 +160,7 @@ def _stays_home(territory: Territory, claim: Claim, draft: Array, link: int) -> 
                 has_own = True
             elif is_claimed(claim, mark):
                 has_own = True
-            elif not (
+            elif not (  # a junction's cell is open only to the links that end there
                 (link == 0 and x == claim.start_x and y == claim.start_y)
                 or (link == len(draft) - 2 and x == claim.end_x and y == claim.end_y)
             ):
@@ -247,7 +245,9 @@ def _is_pocket_empty(
             other = min(max((north + TILE + depth - start.y) / dy, 0.0), 1.0)
         west, east = start.x + min(one * dx, other * dx), start.x + max(one * dx, other * dx)
         for column in range(*tile_range(territory, west - depth, east + depth, 1)):
-            for cell in range(TILE * TILE if territory.tiles[row, column] else 0):
+            if not territory.tiles[row, column]:
+                continue
+            for cell in range(TILE * TILE):
                 x, y = TILE * column + cell % TILE, north + cell // TILE
                 mark = mark_at(territory, x, y)
                 if (

@@ -93,7 +93,7 @@ def is_closed(line: Array) -> bool:
 
 @inlined
 def count_corners(line: Array) -> int:
-    """Between its ends."""
+    """The number of corners between a line's ends."""
     count = 0
     for index in range(1, len(line) - 1):
         count += is_corner(line, index)
@@ -113,7 +113,7 @@ def in_pixels(metric: Metric, u: float, v: float) -> tuple[float, float]:
 
 @inlined
 def squared_distance(u: float, v: float, end_u: float, end_v: float, inverse: float) -> float:
-    """From (u, v) to the segment from the origin to the end. See `inverse_length`."""
+    """Measure from (u, v) to the segment from the origin to the end. See `inverse_length`."""
     share = min(max((u * end_u + v * end_v) * inverse, 0.0), 1.0)
     off_u, off_v = u - share * end_u, v - share * end_v
     return off_u * off_u + off_v * off_v
@@ -129,7 +129,7 @@ def inverse_length(u: float, v: float) -> float:
 def farthest(
     line: Array, start: int, stop: int, x1: float, y1: float, x2: float, y2: float, metric: Metric
 ) -> tuple[int, float]:
-    """Of the points in a range, the one furthest from a segment, and its squared distance."""
+    """The point in a range that is furthest from a segment, and its squared distance."""
     end_u, end_v = measured(metric, x2 - x1, y2 - y1)
     inverse = inverse_length(end_u, end_v)
     best, most = start, 0.0

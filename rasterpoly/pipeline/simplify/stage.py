@@ -1,24 +1,19 @@
 """The simplify stage on one sheet: find the arcs, map their territory, and run the shapers."""
 
-from itertools import pairwise
+from importlib import import_module
 
 import numpy as np
 
+from rasterpoly.core.flat import take_rings
 from rasterpoly.core.jit import Array, int64, kernel
-from rasterpoly.pipeline.sheet import Crossings, ShapedArcs, Sheet, join_shaped, port_of
+from rasterpoly.pipeline.sheet import Crossings, ShapedArcs, Sheet, join_shaped, port_of, right_of
 from rasterpoly.pipeline.simplify import subpixel
 from rasterpoly.pipeline.simplify.arcs import Arcs, take_arcs
 from rasterpoly.pipeline.simplify.context import edges_near, keep_context, unshaped_edges
-from rasterpoly.pipeline.simplify.guard import Guard, bound_of
+from rasterpoly.pipeline.simplify.guard import Guard
 from rasterpoly.pipeline.simplify.lines import traced_lines, vertices_of
 from rasterpoly.pipeline.simplify.links import link_nodes
-from rasterpoly.pipeline.simplify.metric import Metric
-from rasterpoly.pipeline.simplify.shapers.fit import fit_walls
-from rasterpoly.pipeline.simplify.shapers.lossless import keep_centres
-from rasterpoly.pipeline.simplify.shapers.shortcuts import ANY_TURN, drop_vertices
-from rasterpoly.pipeline.simplify.shapers.smooth import ladder_up_to, smooth_lines
-from rasterpoly.pipeline.simplify.shapers.square import square_walls
-from rasterpoly.pipeline.simplify.style import MAX_TURN_SHIFT, Mapper, Style
+from rasterpoly.pipeline.simplify.style import Mapper, Style
 from rasterpoly.pipeline.simplify.territory import map_territory
 
 _BATCH_STEPS = 2**15  # a batch's lines stay in the processor's cache
@@ -55,41 +50,32 @@ def _batches(arcs: Arcs) -> list[Arcs]:
     if marks[-1] < _BATCH_STEPS:
         return [arcs]
     starts = np.unique(np.searchsorted(marks, np.arange(0, marks[-1], _BATCH_STEPS)))
-    return [arcs.part(start, stop) for start, stop in pairwise([*starts, len(marks)])]
+    return [Arcs(table, arcs.corners) for table in np.split(arcs.table, starts[1:])]
 
 
 def _with_styles(arcs: Arcs, style: Style) -> list[tuple[Arcs, Style]]:
-    if style.gauge is None:
+    if style.belts is None:
         return [(arcs, style)]
     return [
         (group, style._replace(tolerance=tolerance, metric=metric, ground=metric))
-        for group, tolerance, metric in style.gauge.sort(arcs)
+        for group, tolerance, metric in style.belts.sort(arcs)
     ]
 
 
 def _shape(
     arcs: Arcs, style: Style, guard: Guard | None, interpolate: subpixel.Interpolator | None
 ) -> ShapedArcs:
-    """The shapers that the style asks for, each on the lines of the one before."""
+    """Run the shapers that the style asks for."""
     lines = traced = traced_lines(arcs)
     if interpolate is not None:
         lines = interpolate(arcs, traced)
-    if style.lossless:
-        lines = keep_centres(traced, lines)
-    if guard is not None:
-        bound = bound_of(style.tolerance, style.metric)
-        if style.tolerance and style.enclose:
-            lines = drop_vertices(arcs, lines, guard, bound, ANY_TURN, True)
-        elif style.tolerance and style.square:
-            lines = square_walls(arcs, lines, guard, bound, style.ground)
-        elif style.tolerance:
-            lines = fit_walls(arcs, lines, guard, bound)
-        if style.min_turn:
-            bound = bound_of(MAX_TURN_SHIFT, style.metric)
-            lines = drop_vertices(arcs, lines, guard, bound, style.min_turn, style.enclose)
-        if style.smooth:
-            bound = bound_of(style.smooth_shift, Metric())
-            lines = smooth_lines(arcs, lines, guard, bound, ladder_up_to(style.blur))
+    for shaper in style.shapers:
+        module, name = shaper.function.split(".")
+        draw = getattr(import_module(f"rasterpoly.pipeline.simplify.shapers.{module}"), name)
+        if shaper.bound is None:
+            lines = draw(traced, lines)
+        else:
+            lines = draw(arcs, lines, guard, shaper.bound(style), *shaper.settings(style))
     return ShapedArcs(*vertices_of(arcs, lines))
 
 
@@ -104,7 +90,8 @@ def what_stays(
     is_near = keep_context(sheet, links, width, style.reach, needed)
     shaped = crossings = None
     if sheet.shaped is not None:
-        shaped = ShapedArcs(*_lines_of(sheet.nodes, sheet.shaped, waiting, needed))
+        chosen, ports = _arcs_of(sheet.nodes, sheet.shaped.ports, waiting, needed)
+        shaped = ShapedArcs(ports, *take_rings(sheet.shaped.offsets, sheet.shaped.coords, chosen))
     if sheet.crossings is not None:
         stays = is_near(*subpixel.positions_of(sheet.crossings, width))
         crossings = Crossings(sheet.crossings.places[stays], sheet.crossings.shifts[stays])
@@ -112,29 +99,20 @@ def what_stays(
 
 
 @kernel
-def _lines_of(
-    nodes: Array, shaped: ShapedArcs, faces: Array, needed: Array
-) -> tuple[Array, Array, Array]:
+def _arcs_of(nodes: Array, ports: Array, faces: Array, needed: Array) -> tuple[Array, Array]:
+    """The arcs beside some faces, and their ports among the needed nodes."""
     number, count = np.empty(len(nodes), np.int32), 0
     for index in range(len(nodes)):
         number[index] = count
         count += needed[index]
-    chosen, count, size = np.empty(len(shaped.ports) + 1, np.int64), 0, 0
-    for arc in range(len(shaped.ports)):
-        node, direction = divmod(shaped.ports[arc, 0], 4)
-        stays = faces[nodes[node].faces[direction]] | faces[nodes[node].faces[(direction + 1) & 3]]
+    chosen, count = np.empty(len(ports), np.int64), 0
+    for arc in range(len(ports)):
+        node, direction = divmod(ports[arc, 0], 4)
         chosen[count] = arc
-        count, size = count + stays, size + stays * (shaped.offsets[arc + 1] - shaped.offsets[arc])
-    ports = np.empty((count, 2), np.int64)
-    offsets = np.zeros(count + 1, np.int64)
-    coords = np.empty((size, 2))
-    for kept, arc in enumerate(chosen[:count]):
+        count += faces[nodes[node].faces[direction]] | faces[nodes[node].faces[right_of(direction)]]
+    kept = np.empty((count, 2), np.int64)
+    for place in range(count):
         for end in range(2):
-            node, direction = divmod(shaped.ports[arc, end], 4)
-            ports[kept, end] = port_of(int64(number[node]), direction)
-        at = offsets[kept]
-        for point in range(shaped.offsets[arc], shaped.offsets[arc + 1]):
-            coords[at, 0], coords[at, 1] = shaped.coords[point, 0], shaped.coords[point, 1]
-            at += 1
-        offsets[kept + 1] = at
-    return ports, offsets, coords
+            node, direction = divmod(ports[chosen[place], end], 4)
+            kept[place, end] = port_of(int64(number[node]), direction)
+    return chosen[:count], kept

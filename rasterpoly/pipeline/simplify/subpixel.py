@@ -34,8 +34,8 @@ _MOST_SHIFT = 0.5 - 2.0**-8  # so that lines never meet at a pixel that equals a
 
 
 def find_crossings(surface: Surface, top: int, bottom: int, height: int) -> Crossings:
-    """Those of the corners on lines `top` to `bottom`, the last only if it ends the raster."""
-    return Crossings(*_find(*surface, top, bottom + (bottom == height)))
+    """The crossings on lines `top` to `bottom`, but on the last only if it ends the raster."""
+    return Crossings(*_find(*surface, top, bottom + 1 if bottom == height else bottom))
 
 
 @kernel
@@ -87,7 +87,7 @@ def _place(x: int, y: int, width: int, slot: int) -> int:
 def _shift(
     surface: Array, classes: Array, levels: Array, row1: int, column1: int, row2: int, column2: int
 ) -> float:
-    """From midway between two centres towards the second; NaN if no level lies between them.
+    """A border's shift from midway between two centres to the second; NaN if no level is there.
 
     Where several do, the classes between have no pixel, and the border goes in their middle.
     """

@@ -103,7 +103,7 @@ def _place(territory: Territory, x: int, y: int) -> np.uint64:
 
 @inlined
 def mark_at(territory: Territory, x: int, y: int) -> int:
-    """Of a cell that `is_mapped`."""
+    """The cell must be one that `is_mapped`."""
     return int64(territory.marks[_place(territory, x, y)])
 
 
@@ -136,7 +136,7 @@ def is_own_junction(claim: Claim, x: int, y: int) -> bool:
 
 @inlined
 def claimed_radius(territory: Territory, claim: Claim, x: int, y: int) -> float:
-    """For a cell with no site: −1 if it is not the claim's, or a radius within which all are."""
+    """A radius round a cell with no site, within which all are the claim's; −1 if it is not."""
     rows, columns = territory.tiles.shape
     if 0 < x < TILE * columns - 1 and 0 < y - territory.top < TILE * rows - 1:
         own = other = False  # most such cells lie right beside a site

@@ -97,11 +97,9 @@ def with_parked_holes(
 
 
 def still_parked(
-    parked: Sequence[ParkedHoles], waiting: Array, origin: Array
+    parked: Sequence[ParkedHoles], waiting: Array, number: Array
 ) -> tuple[ParkedHoles, ...]:
-    """The holes of the waiting faces, for a rest whose faces had the numbers in `origin`."""
-    number = np.empty(len(waiting), np.int32)
-    number[origin] = np.arange(len(origin))
+    """The holes of the waiting faces, for a rest in which each face has a new `number`."""
     lots = []
     for owners, starts, offsets, coords in parked:
         chosen = np.flatnonzero(waiting[owners])

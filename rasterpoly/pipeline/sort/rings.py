@@ -95,7 +95,7 @@ def slot_of(visits: Array, index: int, chain_starts: Array) -> int:
 
 @inlined
 def fragment_of(chain: int) -> np.uint64:
-    """Unsigned, like the other indexes of the sweep, which Numba then need not test for a sign."""
+    """The result is unsigned, like the sweep's other indexes, so Numba need not test its sign."""
     return np.uint64(chain) >> np.uint64(1)
 
 

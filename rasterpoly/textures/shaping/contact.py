@@ -15,7 +15,7 @@ from rasterpoly.textures.shaping.obstacles import BLOCK, Obstacles, edges_of, ob
 
 
 def interiors_meet(one: Flat, other: Flat) -> bool:
-    """For valid polygons that have no shell in common.
+    """The polygons must be valid, and have no shell in common.
 
     A middle is rounded, so a slanted edge that both share may count as an overlap.
     """

@@ -12,7 +12,7 @@ from rasterpoly.core.jit import Array, helper, inlined
 from rasterpoly.crossing.orientation import orientation
 from rasterpoly.crossing.rule import meet_ray
 from rasterpoly.textures.shaping.obstacles import BLOCK, Obstacles
-from rasterpoly.textures.shaping.overlap import Sums, edge_share
+from rasterpoly.textures.shaping.overlap import RowSums, edge_share
 
 Span = tuple[float, float, float, float]  # an edge's two ends, or a box's two corners
 
@@ -27,7 +27,7 @@ class Outline(NamedTuple):
     ring_of: Array
     ring_sizes: Array
     ring_areas: Array
-    sums: Sums
+    sums: RowSums
     enclose: bool
     obstacles: Obstacles
 

@@ -13,19 +13,19 @@ import numpy as np
 from rasterpoly.core.jit import Array, helper, inlined
 
 
-class Sums(NamedTuple):
+class RowSums(NamedTuple):
     lengths: Array  # [row, x]: solid pixels left of x
     integrals: Array  # [row, x]: the integral of that from 0 to x
 
 
-def row_sums(mask: Array) -> Sums:
+def row_sums(mask: Array) -> RowSums:
     lengths = np.zeros((mask.shape[0], mask.shape[1] + 1), np.int32)
     np.cumsum(mask, axis=1, out=lengths[:, 1:])
-    return Sums(lengths, np.cumsum(lengths, axis=1, dtype=float) - lengths / 2)
+    return RowSums(lengths, np.cumsum(lengths, axis=1, dtype=float) - lengths / 2)
 
 
 @helper
-def edge_share(sums: Sums, x1: float, y1: float, x2: float, y2: float) -> tuple[float, bool]:
+def edge_share(sums: RowSums, x1: float, y1: float, x2: float, y2: float) -> tuple[float, bool]:
     """An edge's share of the solid area inside its ring, and whether it cuts a solid pixel."""
     share, cuts = 0.0, False
     low, high = min(y1, y2), max(y1, y2)
@@ -46,7 +46,7 @@ def edge_share(sums: Sums, x1: float, y1: float, x2: float, y2: float) -> tuple[
 
 
 @inlined
-def _sums_at(sums: Sums, row: int, x: float) -> tuple[float, float]:
+def _sums_at(sums: RowSums, row: int, x: float) -> tuple[float, float]:
     width = sums.lengths.shape[1] - 1
     if x <= 0:
         return 0.0, 0.0

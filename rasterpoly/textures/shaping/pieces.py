@@ -30,12 +30,12 @@ def corners(ring: Ring) -> list[tuple[Point, Point, Point]]:
 
 
 def strict(ring: Ring) -> Ring:
-    """Without the vertices where it runs straight on."""
+    """The ring without the vertices where it runs straight on."""
     return [corner for before, corner, after in corners(ring) if turn(before, corner, after)]
 
 
 def finished(ring: Ring) -> Ring:
-    """As it is handed out: strict, and starting from its leftmost vertex."""
+    """The ring as it is handed out: strict, and starting from its leftmost vertex."""
     ring = strict(ring)
     first = ring.index(min(ring)) if ring else 0
     return ring[first:] + ring[:first]

@@ -25,7 +25,7 @@ from rasterpoly.crossing.orientation import orientation
 from rasterpoly.textures.shaping.pieces import Point, Ring
 
 
-class _Edge(NamedTuple):
+class _ActiveEdge(NamedTuple):
     front: Ring  # starts at the edge's left end
     end: Point
 
@@ -39,7 +39,7 @@ def sweep_triangles(polygon: Flat) -> list[Ring]:
             if left != right:
                 ends_from[left].append(right)
     triangles: list[Ring] = []
-    edges: list[_Edge] = []
+    edges: list[_ActiveEdge] = []
     for point in sorted(set(points)):
         height = partial(_height, point)
         low, high = bisect_left(edges, 0, key=height), bisect_right(edges, 0, key=height)
@@ -50,11 +50,11 @@ def sweep_triangles(polygon: Flat) -> list[Ring]:
             front.append(point)
         ends = ends_from[point] + [edge.end for edge in edges[low:high] if edge.end != point]
         ends.sort(key=cmp_to_key(partial(_side, point)), reverse=True)
-        edges[low:high] = [_Edge([point], end) for end in ends]
+        edges[low:high] = [_ActiveEdge([point], end) for end in ends]
     return triangles
 
 
-def _height(point: Point, edge: _Edge) -> int:
+def _height(point: Point, edge: _ActiveEdge) -> int:
     """1 if the edge passes above the point, −1 if below, 0 if through it."""
     return -_side(edge.front[0], edge.end, point)
 

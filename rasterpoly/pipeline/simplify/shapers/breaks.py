@@ -5,24 +5,27 @@ Trying all would take quadratic time. Instead Douglas–Peucker proposes too man
 to where they fit best, and those that are not worth their price are merged away.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, inlined, int64, kernel
-from rasterpoly.pipeline.simplify.draft import STACK_SIZE, split_stretch
-from rasterpoly.pipeline.simplify.lines import Lines, longest_line
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
+from rasterpoly.pipeline.simplify.lines import Lines, farthest_between, longest_line
 from rasterpoly.pipeline.simplify.metric import Metric
-from rasterpoly.pipeline.simplify.shapers.walls import CHUNK, Chunk, misfit
+from rasterpoly.pipeline.simplify.shapers.walls import SECTION, Section, misfit
 
+_PRICE = 0.9  # of a vertex, in squared distance, at a grain of 1
+_STACK_SIZE = 128
+_LOPSIDED_DEPTH = 24  # splits deeper than this are in the middle, so that time is n log n
 _WINDOW = 96  # links for each unit of grain that are split at a time, which bounds the depth
 _FINEST = 0.1
 _SHARP = 1.6  # the tangent of the angle at a tip
 _LONG_WALL = 16  # links
 
 
-class Pad(NamedTuple):
-    """Room to work on one chunk."""
+class BreakScratch(NamedTuple):
+    """Room to work on one section."""
 
     sums: Array
     breaks: Array
@@ -31,52 +34,67 @@ class Pad(NamedTuple):
 
 
 @kernel
-def pad_for(lines: Lines) -> Pad:
-    room = min(longest_line(lines), CHUNK + 1)
-    stack = np.empty((STACK_SIZE, 2), np.int64)
-    return Pad(np.empty((room, 5)), np.empty(room, np.int64), np.empty(room), stack)
+def scratch_for(lines: Lines) -> BreakScratch:
+    room = min(longest_line(lines), SECTION + 1)
+    stack = np.empty((_STACK_SIZE, 2), np.int64)
+    return BreakScratch(np.empty((room, 5)), np.empty(room, np.int64), np.empty(room), stack)
 
 
 @inlined
 def choose_breaks(
-    line: Array,
-    chunk: Chunk,
-    metric: Metric,
-    grain: float,
-    price: float,
-    least: int,
-    pad: Pad,
+    line: Array, section: Section, metric: Metric, grain: float, least: int, scratch: BreakScratch
 ) -> int:
     """List the points between walls, both ends included; return how many, which is `least` or more.
 
     Detail finer than `grain` is not looked at.
     """
-    _, breaks, misfits, stack = pad
-    window = int64(min(_WINDOW * max(grain, 1.0), chunk.last))
+    breaks, misfits = scratch.breaks, scratch.misfits
+    # On a curve, a wall that strays by t is about √t long, and so has a misfit of t² √t.
+    price = _PRICE * grain * grain * math.sqrt(grain)
+    window = int64(min(_WINDOW * max(grain, 1.0), section.last))
     while True:
         breaks[0], count = 0, int64(1)
-        for first in range(0, chunk.last, window):
-            last = min(first + window, chunk.last)
-            count = split_stretch(line, first, last, grain, metric, breaks, count, stack)
+        for first in range(0, section.last, window):
+            last = min(first + window, section.last)
+            count = _split(line[: last + 1], count, grain, metric, scratch)
         if count >= least or grain < _FINEST:
             break
-        grain = 0.6 * min(grain, chunk.last / 4)
+        grain = 0.6 * min(grain, section.last / 4)
     for wall in range(count - 1):
-        misfits[wall] = misfit(chunk, breaks[wall], breaks[wall + 1])
-    count = _merge(chunk, breaks, misfits, count, price / 4, least)
-    _nudge(chunk, breaks, misfits, count)
-    count = _merge(chunk, breaks, misfits, count, price, least)
-    return _merge_bevels(chunk, breaks, misfits, count, price, least)
+        misfits[wall] = misfit(section, breaks[wall], breaks[wall + 1])
+    count = _merge(section, breaks, misfits, count, price / 4, least)
+    _nudge(section, breaks, misfits, count)
+    count = _merge(section, breaks, misfits, count, price, least)
+    return _merge_bevels(section, breaks, misfits, count, price, least)
+
+
+@helper
+def _split(line: Array, count: int, grain: float, metric: Metric, scratch: BreakScratch) -> int:
+    """Add breaks by Douglas–Peucker, from the last one to the line's end; return their count."""
+    breaks, stack = scratch.breaks, scratch.stack
+    stack[0, 0], stack[0, 1] = len(line) - 1, 0
+    first, height = breaks[count - 1], 1
+    while height:
+        end, depth = stack[height - 1, 0], stack[height - 1, 1]
+        worst, distance = farthest_between(line, first, end, metric)
+        if distance <= grain * grain:
+            breaks[count] = first = end
+            count, height = count + 1, height - 1
+        else:
+            stack[height - 1, 1] = stack[height, 1] = depth + 1
+            stack[height, 0] = worst if depth < _LOPSIDED_DEPTH else (first + end) // 2
+            height += 1
+    return count
 
 
 @inlined
 def _merge(
-    chunk: Chunk, breaks: Array, misfits: Array, count: int, price: float, least: int
+    section: Section, breaks: Array, misfits: Array, count: int, price: float, least: int
 ) -> int:
     """Drop each break whose two walls fit about as well as one."""
     kept = 1
     for place in range(1, count - 1):
-        joined = misfit(chunk, breaks[kept - 1], breaks[place + 1])
+        joined = misfit(section, breaks[kept - 1], breaks[place + 1])
         drops = (joined - misfits[kept - 1] - misfits[place] < price) & (
             kept + count - place > least
         )
@@ -88,10 +106,10 @@ def _merge(
 
 
 @inlined
-def _nudge(chunk: Chunk, breaks: Array, misfits: Array, count: int) -> None:
+def _nudge(section: Section, breaks: Array, misfits: Array, count: int) -> None:
     for place in range(1, count - 1):
         breaks[place], misfits[place - 1], misfits[place] = _best_break(
-            chunk,
+            section,
             breaks[place - 1],
             breaks[place],
             breaks[place + 1],
@@ -102,14 +120,15 @@ def _nudge(chunk: Chunk, breaks: Array, misfits: Array, count: int) -> None:
 
 @inlined
 def _best_break(
-    chunk: Chunk, first: int, middle: int, last: int, before: float, after: float
+    section: Section, first: int, middle: int, last: int, before: float, after: float
 ) -> tuple[int, float, float]:
     """Move a break while that helps. Returns it, and the misfits before and after it."""
     start = middle
     for way in (-1, 1):
         stride = way
         while first < middle + stride < last:
-            one, other = misfit(chunk, first, middle + stride), misfit(chunk, middle + stride, last)
+            one = misfit(section, first, middle + stride)
+            other = misfit(section, middle + stride, last)
             if one + other < before + after - 1e-9:
                 middle, before, after, stride = middle + stride, one, other, 2 * stride
             elif stride != way:
@@ -123,7 +142,7 @@ def _best_break(
 
 @inlined
 def _merge_bevels(
-    chunk: Chunk, breaks: Array, misfits: Array, count: int, price: float, least: int
+    section: Section, breaks: Array, misfits: Array, count: int, price: float, least: int
 ) -> int:
     """Drop each wall that its two neighbours can share between them."""
     kept, place = 1, 1
@@ -133,9 +152,9 @@ def _merge_bevels(
             end, last = breaks[place + 1], breaks[place + 2]
             allowed = misfits[kept - 1] + cost + misfits[place + 1] + price
             shared = (middle + end) // 2
-            before, after = misfit(chunk, first, shared), misfit(chunk, shared, last)
+            before, after = misfit(section, first, shared), misfit(section, shared, last)
             if before + after < allowed + price:
-                shared, before, after = _best_break(chunk, first, shared, last, before, after)
+                shared, before, after = _best_break(section, first, shared, last, before, after)
             if before + after < allowed:
                 place += 1
                 breaks[place], misfits[kept - 1], misfits[place] = shared, before, after
@@ -147,7 +166,7 @@ def _merge_bevels(
 
 
 @inlined
-def blunted(line: Array, chunk: Chunk, first: int, tip: int, last: int) -> tuple[int, int]:
+def blunted(line: Array, section: Section, first: int, tip: int, last: int) -> tuple[int, int]:
     """The ends of a short wall across a sharp tip, which would look like a shard; or the tip twice.
 
     A tip between long walls is a real corner.
@@ -160,9 +179,9 @@ def blunted(line: Array, chunk: Chunk, first: int, tip: int, last: int) -> tuple
         for start, end in ((tip - 1, tip), (tip, tip + 1), (tip - 1, tip + 1)):
             if first < start and end < last:
                 total = (
-                    misfit(chunk, first, start)
-                    + misfit(chunk, start, end)
-                    + misfit(chunk, end, last)
+                    misfit(section, first, start)
+                    + misfit(section, start, end)
+                    + misfit(section, end, last)
                 )
                 best, least = (start, end) if total < least else best, min(total, least)
     return best

@@ -1,11 +1,20 @@
-"""Vertices where fitted walls meet, and mending them until the guard is content."""
+"""Vertices where fitted walls meet, and mending them until the guard is content.
+
+A vertex goes where its two walls cross. If that is too far from the old line, it is pulled ever
+harder towards its source, which still leaves it as near to both walls as it can be::
+
+    ──────────○        ○ where the walls cross
+    ═══════╗ ●│        ● the vertex
+           ╚═╗│        ═ the old line
+"""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from rasterpoly.core.jit import Array, inlined, int64
 from rasterpoly.pipeline.simplify.draft import (
-    Desk,
+    Original,
+    Workspace,
     finish,
     flag_moved_links,
     keep_area,
@@ -14,9 +23,9 @@ from rasterpoly.pipeline.simplify.draft import (
     tie_ends,
     turns_inside_out,
 )
-from rasterpoly.pipeline.simplify.guard import Bound, Guard, find_faults
+from rasterpoly.pipeline.simplify.guard import find_faults
 from rasterpoly.pipeline.simplify.lines import in_pixels, inverse_length, measured
-from rasterpoly.pipeline.simplify.metric import Metric
+from rasterpoly.pipeline.simplify.metric import Bound, Metric
 from rasterpoly.pipeline.simplify.shapers.walls import (
     best_direction,
     centre_of,
@@ -34,11 +43,17 @@ _REIN_PER_STEP = 0.06
 _ROOM = 0.95  # of the tolerance; keeping the area takes some of the rest
 
 
+class WallRules(NamedTuple):
+    metric: Metric  # in which walls are fitted
+    extra_vertices: int  # the most that a draft may have over the old line, or else that stays
+    keeps_area: bool
+
+
 @inlined
-def is_plain_already(arc: Any, corners: int, area: float) -> bool:
-    """A rectangle, a line with no vertex to spare, or a bump that could only become a spike."""
-    is_small = arc.is_loop or (arc.steps <= _TINY and area != 0)
-    return corners <= (3 if is_small else 1)
+def is_plain_already(arc: Any, original: Original) -> bool:
+    """Whether it is a rectangle, has no vertex to spare, or is a bump that would become a spike."""
+    is_small = arc.is_loop or (arc.steps <= _TINY and original.area != 0)
+    return original.corners <= (3 if is_small else 1)
 
 
 @inlined
@@ -48,38 +63,27 @@ def tolerance_for_loop(tolerance: float, doubled_area: float) -> float:
 
 
 @inlined
-def build_walls(
-    desk: Desk,
-    count: int,
-    number: int,
-    guard: Guard,
-    arc: Any,
-    old: Array,
-    old_area: float,
-    most: int,
-    bound: Bound,
-    metric: Metric,
-    keeps_area: bool,
-) -> None:
-    """Finish a draft of `count` vertices at its breaks. With over `most`, the old line stays."""
-    result, draft, spare = desk
-    while count <= most:
+def build_walls(work: Workspace, original: Original, count: int, rules: WallRules) -> None:
+    """Finish the workspace's draft, whose `count` vertices are at the breaks between walls."""
+    number, old, old_area, corners = original
+    arc, bound, draft, spare = work.table[number], work.bound, work.draft, work.spare
+    while count <= corners + 2 + rules.extra_vertices:
         if arc.is_loop:
             tie_ends(draft[:count])
-        _place_vertices(old, draft[:count], arc.is_loop, bound, metric)
-        if keeps_area:
+        _place_vertices(old, draft[:count], arc.is_loop, bound, rules.metric)
+        if rules.keeps_area:
             is_sound = keep_area(draft[:count], old, old_area, arc.is_loop)
         else:
             is_sound = not turns_inside_out(draft[:count], old, old_area)
         is_unsound = not is_sound and flag_moved_links(draft[:count], old, bound.metric)
-        if not (is_unsound or find_faults(guard, arc, old, draft[:count], bound)):
-            finish(result, number, draft[:count])
+        if not (is_unsound or find_faults(work.guard, arc, old, draft[:count], bound)):
+            finish(work.result, number, draft[:count])
             return
-        if keeps_area:
+        if rules.keeps_area:
             _rein_in(old, draft[:count])
         count = split_faulty(old, draft[:count], spare, bound.metric, False)
         draft, spare = spare, draft
-    leave_as_it_is(result, number, old)
+    leave_as_it_is(work.result, number, old)
 
 
 @inlined
@@ -158,7 +162,7 @@ def _place(
     room = _REIN if vertex.reined else math.inf if is_wall else _REIN + _REIN_PER_STEP * shorter
     room = min(room, _ROOM * bound.tolerance)
     is_shallow = uu * vv - uv * uv < 0.25  # the walls turn by under 30°, so may meet far away
-    for attempt in range(int64(is_shallow), len(_PULLS)):
+    for attempt in range(1 if is_shallow else 0, len(_PULLS)):
         pull = _PULLS[attempt]
         scale = 1 / ((uu + pull) * (vv + pull) - uv * uv)
         u = (pull_u * (vv + pull) - pull_v * uv) * scale

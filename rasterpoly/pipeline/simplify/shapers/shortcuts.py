@@ -8,26 +8,25 @@ import numpy as np
 from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.arcs import Arcs
 from rasterpoly.pipeline.simplify.draft import (
-    Desk,
+    Workspace,
     add_vertex,
-    desk_for,
     finish,
     flag_moved_links,
+    original_of,
     split_faulty,
     turns_inside_out,
+    workspace_for,
 )
-from rasterpoly.pipeline.simplify.guard import Bound, Guard, find_faults
+from rasterpoly.pipeline.simplify.guard import Guard, find_faults
 from rasterpoly.pipeline.simplify.lines import (
     Lines,
-    area_under,
     farthest_between,
     is_closed,
     is_corner,
     measured,
-    span_of,
 )
+from rasterpoly.pipeline.simplify.metric import Bound
 
-ANY_TURN = 4.0  # more than π
 _MAX_PASSES = 64
 
 
@@ -36,27 +35,16 @@ def drop_vertices(
     arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, min_turn: float, enclose: bool
 ) -> Lines:
     """Leave out the vertices that turn by less than `min_turn`, within the bound."""
-    desk = desk_for(lines)
-    kept = np.empty(len(desk.draft), np.int64)
-    _drop_all(arcs, lines, guard, bound, min_turn, enclose, desk, kept)
-    return desk.result
+    work = workspace_for(arcs.table, lines, guard, bound)
+    _drop_all(work, min_turn, enclose, np.empty(len(work.draft), np.int64))
+    return work.result
 
 
 @helper
-def _drop_all(
-    arcs: Arcs,
-    lines: Lines,
-    guard: Guard,
-    bound: Bound,
-    min_turn: float,
-    enclose: bool,
-    desk: Desk,
-    kept: Array,
-) -> None:
-    result, draft, spare = desk
-    for number in range(len(arcs.table)):
-        arc, old = arcs.table[number], lines.points[span_of(lines, number)]
-        old_area = area_under(old, old[0].x, old[0].y)
+def _drop_all(work: Workspace, min_turn: float, enclose: bool, kept: Array) -> None:
+    table, lines, guard, bound, result, draft, spare = work
+    for number in range(len(table)):
+        arc, (_, old, old_area, _) = table[number], original_of(lines, number)
         outward = 0 if not enclose else 1 if arc.counted_on_left else -1
         count = int64(0)
         for source in kept[: _thin(old, kept, bound, min_turn, outward)]:
@@ -110,7 +98,7 @@ def _has_faults(
 
 @inlined
 def _turn(line: Array, before: int, corner: int, after: int, bound: Bound) -> float:
-    """In radians, from 0 to π."""
+    """The turn at a corner, in radians from 0 to π."""
     point = line[corner]
     in_u, in_v = measured(bound.metric, point.x - line[before].x, point.y - line[before].y)
     out_u, out_v = measured(bound.metric, line[after].x - point.x, line[after].y - point.y)

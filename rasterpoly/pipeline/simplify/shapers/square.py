@@ -11,32 +11,26 @@ import numpy as np
 
 from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.pipeline.simplify.arcs import Arcs
-from rasterpoly.pipeline.simplify.draft import Desk, add_vertex, desk_for, leave_as_it_is
-from rasterpoly.pipeline.simplify.guard import Bound, Guard
-from rasterpoly.pipeline.simplify.lines import (
-    Lines,
-    area_under,
-    count_corners,
-    is_closed,
-    is_corner,
-    longest_line,
-    measured,
-    span_of,
+from rasterpoly.pipeline.simplify.draft import (
+    Original,
+    Workspace,
+    add_vertex,
+    leave_as_it_is,
+    original_of,
+    workspace_for,
 )
-from rasterpoly.pipeline.simplify.metric import Metric
-from rasterpoly.pipeline.simplify.shapers.corners import (
-    build_walls,
-    is_plain_already,
-    tolerance_for_loop,
-)
+from rasterpoly.pipeline.simplify.guard import Guard
+from rasterpoly.pipeline.simplify.lines import Lines, is_closed, is_corner, longest_line, measured
+from rasterpoly.pipeline.simplify.metric import Bound, Metric
+from rasterpoly.pipeline.simplify.shapers import corners
 from rasterpoly.pipeline.simplify.shapers.walls import (
-    CHUNK,
-    Chunk,
+    SECTION,
+    Section,
     best_direction,
-    chunk_at,
     least_misfit,
     misfit,
     misfit_along,
+    section_at,
     spread_of,
 )
 
@@ -48,8 +42,8 @@ _LONG_WALL = 200  # pixels
 _PRICE, _SURCHARGE = 0.6, 1.5  # of a wall, and of its being free; in squared tolerances
 
 
-class _Pad(NamedTuple):
-    """Room to work on one chunk."""
+class _SquareScratch(NamedTuple):
+    """Room to work on one section."""
 
     sums: Array
     costs: Array  # [point, kind]: of the cheapest walls that end there with one of that kind
@@ -61,62 +55,53 @@ class _Pad(NamedTuple):
 @kernel
 def square_walls(arcs: Arcs, lines: Lines, guard: Guard, bound: Bound, ground: Metric) -> Lines:
     """Right angles are those of the `ground` metric."""
-    desk, room = desk_for(lines), min(longest_line(lines), CHUNK + 1)
+    room = min(longest_line(lines), SECTION + 1)
     costs, begins = np.empty((room, _KINDS)), np.empty((room, _KINDS), np.int64)
     starts, walls = np.empty(_MOST_STARTS + 1, np.int64), np.empty((room, 2), np.int64)
-    pad = _Pad(np.empty((room, 5)), costs, begins, starts, walls)
-    _square_all(arcs.table, lines, guard, bound, ground, desk, pad)
-    return desk.result
+    scratch = _SquareScratch(np.empty((room, 5)), costs, begins, starts, walls)
+    work = workspace_for(arcs.table, lines, guard, bound)
+    _square_all(work, ground, scratch)
+    return work.result
 
 
 @helper
-def _square_all(
-    table: Array, lines: Lines, guard: Guard, bound: Bound, ground: Metric, desk: Desk, pad: _Pad
-) -> None:
-    for number in range(len(table)):
-        arc, old = table[number], lines.points[span_of(lines, number)]
-        corners, area = count_corners(old), area_under(old, old[0].x, old[0].y)
-        if is_plain_already(arc, corners, area):
-            leave_as_it_is(desk.result, number, old)
-            continue
-        tolerance = bound.tolerance * bound.pixels_per_unit
-        if is_closed(old):
-            tolerance = tolerance_for_loop(tolerance, area)
-        price, surcharge = _PRICE * tolerance**2, _SURCHARGE * tolerance**2
-        count = _draft_walls(old, arc.is_loop, price, surcharge, ground, desk.draft, pad)
-        build_walls(desk, count, number, guard, arc, old, area, corners + 2, bound, ground, False)
+def _square_all(work: Workspace, ground: Metric, scratch: _SquareScratch) -> None:
+    rules = corners.WallRules(metric=ground, extra_vertices=0, keeps_area=False)
+    for number in range(len(work.table)):
+        arc, original = work.table[number], original_of(work.lines, number)
+        if corners.is_plain_already(arc, original):
+            leave_as_it_is(work.result, number, original.points)
+        else:
+            count = _draft_walls(original, arc.is_loop, work, ground, scratch)
+            corners.build_walls(work, original, count, rules)
 
 
 @helper
 def _draft_walls(
-    old: Array,
-    is_loop: bool,
-    price: float,
-    surcharge: float,
-    ground: Metric,
-    draft: Array,
-    pad: _Pad,
+    original: Original, is_loop: bool, work: Workspace, ground: Metric, scratch: _SquareScratch
 ) -> int:
+    old, draft = original.points, work.draft
+    tolerance = work.bound.tolerance * work.bound.pixels_per_unit
+    if is_closed(old):
+        tolerance = corners.tolerance_for_loop(tolerance, original.area)
     count = add_vertex(draft, int64(0), old, int64(0), not is_loop)
-    for first in range(0, len(old) - 1, CHUNK):
-        chunk = chunk_at(old, first, is_loop, ground, pad.sums)
-        u, v = _main_direction(old[first : first + CHUNK + 1], ground)
+    for first in range(0, len(old) - 1, SECTION):
+        section = section_at(old, first, is_loop, ground, scratch.sums)
+        u, v = _main_direction(old[first : first + SECTION + 1], ground)
         found = int64(0)
         for _ in range(_ROUNDS):
-            _price_walls(
-                old[first:], chunk, u, v, price, surcharge, pad.costs, pad.begins, pad.starts
-            )
-            found = _cheapest_walls(chunk.last, pad.costs, pad.begins, pad.walls)
+            _price_walls(old[first:], section, u, v, tolerance, scratch)
+            found = _cheapest_walls(section.last, scratch.costs, scratch.begins, scratch.walls)
             old_u, old_v = u, v
-            u, v = _refit_direction(chunk, pad.walls[:found], u, v)
-            ends_move = abs(u * old_v - v * old_u) * min(chunk.last / 4, _LONG_WALL)
+            u, v = _refit_direction(section, scratch.walls[:found], u, v)
+            ends_move = abs(u * old_v - v * old_u) * min(section.last / 4, _LONG_WALL)
             if ends_move < 0.5:
                 break
         for wall in range(found - 1, -1, -1):
-            start, kind = draft[count - 1], pad.walls[wall, 1]
+            start, kind = draft[count - 1], scratch.walls[wall, 1]
             if kind != _FREE:
                 start.wall_u, start.wall_v = (u, v) if kind == _ALONG else (-v, u)
-            count = add_vertex(draft, count, old, first + pad.walls[wall, 0], False)
+            count = add_vertex(draft, count, old, first + scratch.walls[wall, 0], False)
     draft[count - 1].pinned = not is_loop
     return count
 
@@ -136,30 +121,24 @@ def _main_direction(line: Array, metric: Metric) -> tuple[float, float]:
 
 @helper
 def _price_walls(
-    line: Array,
-    chunk: Chunk,
-    u: float,
-    v: float,
-    price: float,
-    surcharge: float,
-    costs: Array,
-    begins: Array,
-    starts: Array,
+    line: Array, section: Section, u: float, v: float, tolerance: float, scratch: _SquareScratch
 ) -> None:
-    """For each corner and kind: the cheapest walls that end there with one of that kind."""
+    """Fill in `costs` and `begins` at every corner, for the main direction (u, v)."""
+    costs, begins, starts = scratch.costs, scratch.begins, scratch.starts
+    price, surcharge = _PRICE * tolerance**2, _SURCHARGE * tolerance**2
     costs[0, :], starts[0], count = 0.0, 0, 1
-    for end in range(1, chunk.last + 1):
-        if end < chunk.last and not is_corner(line, end):
+    for end in range(1, section.last + 1):
+        if end < section.last and not is_corner(line, end):
             continue
         costs[end, :] = math.inf
         worst, dearest, bar = 0, -math.inf, math.inf
         kept = 0
         for start in starts[:count]:
-            spread = spread_of(chunk, start, end)
+            spread = spread_of(section, start, end)
             along, across = misfit_along(spread, u, v), misfit_along(spread, -v, u)
             free, before = least_misfit(spread), _cheapest(costs, start)
-            if (end - start == chunk.last) & chunk.starts_pinned & chunk.ends_pinned:
-                along, across, free = math.inf, math.inf, misfit(chunk, start, end) - surcharge
+            if (end - start == section.last) & section.starts_pinned & section.ends_pinned:
+                along, across, free = math.inf, math.inf, misfit(section, start, end) - surcharge
             # Two walls in a row cannot run the same way.
             options = (
                 min(costs[start, _ACROSS], costs[start, _FREE]) + along,
@@ -203,12 +182,12 @@ def _cheapest_walls(last: int, costs: Array, begins: Array, walls: Array) -> int
 
 
 @helper
-def _refit_direction(chunk: Chunk, walls: Array, u: float, v: float) -> tuple[float, float]:
+def _refit_direction(section: Section, walls: Array, u: float, v: float) -> tuple[float, float]:
     """The best one for the square walls together, those across being turned to lie along."""
     total_uu, total_uv, total_vv = 1e-6 * u * u, 1e-6 * u * v, 1e-6 * v * v
     for wall in range(len(walls)):
         start = walls[wall + 1, 0] if wall + 1 < len(walls) else 0
-        uu, uv, vv = spread_of(chunk, start, walls[wall, 0])
+        uu, uv, vv = spread_of(section, start, walls[wall, 0])
         if walls[wall, 1] == _ALONG:
             total_uu, total_uv, total_vv = total_uu + uu, total_uv + uv, total_vv + vv
         elif walls[wall, 1] == _ACROSS:

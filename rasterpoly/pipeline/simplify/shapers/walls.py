@@ -14,10 +14,10 @@ from rasterpoly.pipeline.simplify.metric import Metric
 Sums = tuple[float, float, float, float, float, float]  # of 1, u, v, u², uv and v²
 Spread = tuple[float, float, float]  # the sums of u², uv and v² about some point
 
-CHUNK = 2**13  # links in one table of running sums; more would drown a wall's misfit in rounding
+SECTION = 2**13  # links in one table of running sums; more would drown a wall's misfit in rounding
 
 
-class Chunk(NamedTuple):
+class Section(NamedTuple):
     """The running sums of part of a line, and the junctions that its end walls pass through."""
 
     sums: Array
@@ -29,32 +29,32 @@ class Chunk(NamedTuple):
 
 
 @inlined
-def chunk_at(old: Array, first: int, is_loop: bool, metric: Metric, sums: Array) -> Chunk:
-    line = old[first : first + CHUNK + 1]
+def section_at(old: Array, first: int, is_loop: bool, metric: Metric, sums: Array) -> Section:
+    line = old[first : first + SECTION + 1]
     _fill_sums(line, metric, sums)
     starts, ends = first == 0 and not is_loop, first + len(line) == len(old) and not is_loop
     end_u, end_v = measured(metric, line[-1].x - line[0].x, line[-1].y - line[0].y)
-    return Chunk(sums, len(line) - 1, starts, ends, end_u, end_v)
+    return Section(sums, len(line) - 1, starts, ends, end_u, end_v)
 
 
 @inlined
-def spread_of(chunk: Chunk, first: int, last: int) -> Spread:
-    """About a point that the stretch's wall passes through."""
-    sums = _sums_between(chunk.sums, uint64(first), uint64(last))
+def spread_of(section: Section, first: int, last: int) -> Spread:
+    """A stretch's spread about a point that its wall passes through."""
+    sums = _sums_between(section.sums, uint64(first), uint64(last))
     u, v = centre_of(sums)
-    if chunk.starts_pinned & (first == 0):
+    if section.starts_pinned & (first == 0):
         u, v = 0.0, 0.0
-    elif chunk.ends_pinned & (last == chunk.last):
-        u, v = chunk.end_u, chunk.end_v
+    elif section.ends_pinned & (last == section.last):
+        u, v = section.end_u, section.end_v
     return spread_about(sums, u, v)
 
 
 @inlined
-def misfit(chunk: Chunk, first: int, last: int) -> float:
+def misfit(section: Section, first: int, last: int) -> float:
     """The squared distances from a stretch to its best wall."""
-    spread = spread_of(chunk, first, last)
-    if (last - first == chunk.last) & chunk.starts_pinned & chunk.ends_pinned:
-        u, v = chunk.end_u, chunk.end_v
+    spread = spread_of(section, first, last)
+    if (last - first == section.last) & section.starts_pinned & section.ends_pinned:
+        u, v = section.end_u, section.end_v
         return misfit_along(spread, u, v) * inverse_length(u, v)
     return least_misfit(spread)
 
@@ -94,7 +94,7 @@ def _sums_between(table: Array, first: int, last: int) -> Sums:
 
 @inlined
 def sums_along(line: Array, first: int, last: int, metric: Metric) -> Sums:
-    """Without a table, measured from the stretch's first point."""
+    """A stretch's sums, measured from its first point, without a table."""
     sum_u = sum_v = sum_uu = sum_uv = sum_vv = 0.0
     x, y = line[first].x, line[first].y
     for index in range(first, last):
@@ -136,7 +136,7 @@ def misfit_along(spread: Spread, u: float, v: float) -> float:
 
 @inlined
 def best_direction(spread: Spread) -> tuple[float, float]:
-    """Of the best line through the point, and not of length 1."""
+    """The direction of the best line through the point. Its length is not 1."""
     uu, uv, vv = spread
     least = least_misfit(spread)
     return (uu - least, uv) if uu >= vv else (uv, vv - least)

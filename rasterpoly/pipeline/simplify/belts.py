@@ -17,13 +17,13 @@ _CHANGE_IN_A_BELT, _MOST_BELTS = 0.02, 128
 _LEAST_SHARE = 1 / 16  # of the usual pixel. Near a pole they are taken to be no narrower than this.
 
 
-class Gauge:
+class Belts:
     def __init__(self, forms: Array, height: int, width: int, metres: float) -> None:
         """`forms` holds E, F and G on an even grid: a step's square is E dx² + 2F dx dy + G dy²."""
         least, most = _stretches(forms, np.array([1.0, 0.0, 1.0]))
         widening = np.maximum(np.median(most) * _LEAST_SHARE**2 - least, 0)
         self.forms, least = forms + widening[..., None] * (1, 0, 1), least + widening
-        self.belts = _belt_count(self.forms.swapaxes(0, 1)), _belt_count(self.forms)
+        self.counts = _belt_count(self.forms.swapaxes(0, 1)), _belt_count(self.forms)
         self.size = max(width, 1), max(height, 1)
         self.metres = min(metres, 2.0**28 * math.sqrt(least.min()))
         # No belt's line may move more pixels than these allow.
@@ -33,10 +33,10 @@ class Gauge:
 
     def sort(self, arcs: Arcs) -> Iterator[tuple[Arcs, float, Metric]]:
         """The arcs in groups, each with its tolerance and the metric of that."""
-        if self.belts == (1, 1):
+        if self.counts == (1, 1):
             yield arcs, *self._within((0, 0, 0, 0))
             return
-        belts = np.tile(self.belts, 2)
+        belts = np.tile(self.counts, 2)
         spans = np.minimum(_boxes(arcs) * belts // np.tile(self.size, 2), belts - 1)
         codes = spans @ _MOST_BELTS ** np.arange(4)
         for code, first in zip(*np.unique(codes, return_index=True), strict=True):
@@ -51,7 +51,7 @@ class Gauge:
                 for first, last, belts, cells in zip(
                     span[:2],
                     span[2:],
-                    self.belts,
+                    self.counts,
                     np.subtract(self.forms.shape[1::-1], 1),
                     strict=True,
                 )
@@ -74,7 +74,7 @@ def _stretches(forms: Array, base: Array) -> tuple[Array, Array]:
 
 
 def _belt_count(forms: Array) -> int:
-    """Down the rows."""
+    """How many belts lie one below another."""
     changes = np.abs(np.log(_stretches(forms[1:], forms[:-1]))).max(axis=(0, 2)) / 2
     return min(max(math.ceil(changes.sum() / _CHANGE_IN_A_BELT), 1), _MOST_BELTS)
 
