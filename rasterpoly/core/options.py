@@ -6,17 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from numbers import Integral
-from typing import Any, ClassVar, Literal, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from affine import Affine
 
 from rasterpoly.core.checks import check_amount, check_choice, is_number, spelt
 
 MAX_SMOOTH = 8
-_OF_INSTANCES = {
-    *("threshold", "min_area", "fill_holes", "simplify", "smooth", "square", "subpixel"),
-    *("transform", "crs", "threads"),
-}
 
 
 class Default(Enum):
@@ -94,10 +90,6 @@ class Options:
     legend: Any = None
     threads: int | None = None
     progress: bool = False
-    # Only `outline` and `instances` set these.
-    by_region: ClassVar[bool] = True  # or a row for each piece, also with connectivity 8
-    enclose: ClassVar[bool] = False  # simplifying may only add to a mask
-    merges_specks: ClassVar[bool] = True  # or `min_area` drops them
 
     def __post_init__(self) -> None:
         check_choice("connectivity", self.connectivity, (4, 8))
@@ -147,26 +139,6 @@ class Options:
     def is_stack(self) -> bool:
         """Whether the rows say which band they are from."""
         return self.band == "all" or isinstance(self.band, tuple)
-
-
-class OutlineOptions(Options):
-    by_region = False
-
-
-class EnclosingOptions(OutlineOptions):
-    enclose = True
-
-
-class InstanceOptions(Options):
-    by_region = merges_specks = False
-
-    @classmethod
-    def for_shapes(cls, **options: Any) -> "InstanceOptions":
-        """From the options of `instances`. In cleaning, pixels that meet at a corner are one."""
-        if others := options.keys() - _OF_INSTANCES:
-            raise TypeError(f"{others.pop()} is no option of instances")
-        is_cleaned = options.get("min_area") or options.get("fill_holes")
-        return cls(connectivity=8 if is_cleaned else 4, **options)
 
 
 def _numbers(name: str, given: object) -> tuple[float, ...]:

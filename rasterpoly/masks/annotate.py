@@ -1,37 +1,37 @@
 """A folder of masks, or one annotation format, to another: file to file."""
 
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from rasterpoly.core.options import InstanceOptions, PathLike
-from rasterpoly.masks.dataset import (
-    AnnotationCounts,
-    with_categories,
-)
-from rasterpoly.masks.formats import Format, check_output, read_dataset, write_dataset
-from rasterpoly.masks.images import SUFFIXES, files_in, stem_of
+from rasterpoly.adapters.rasters.pictures import SUFFIXES, files_in
+from rasterpoly.core.options import Options, PathLike, ShapeOptions
+from rasterpoly.core.signatures import public
+from rasterpoly.masks.dataset import AnnotationCounts, Categories, with_categories
+from rasterpoly.masks.formats import AnnotationFormat, check_output, read_dataset, write_dataset
+from rasterpoly.masks.images import Images, stem_of
 from rasterpoly.masks.mask_files import read_mask_files
+from rasterpoly.masks.sheets import checked_options
 
 
+@public(Options)
 def annotate(
     source: PathLike,
     path: PathLike,
     *,
-    format: Format = "coco",
-    categories: Any = None,
-    images: Any = None,
+    format: AnnotationFormat = "coco",
+    categories: Categories | None = None,
+    images: Images | None = None,
     split: bool = False,
     overwrite: bool = False,
-    progress: bool = False,
-    **options: Any,
+    **options: Unpack[ShapeOptions],
 ) -> AnnotationCounts:
     """Turn mask images into an annotation file, or one format into another.
 
     Parameters
     ----------
     source
-        A label or binary image, or a folder of them, in which each value but 0 is an instance.
-        Or anything that `read_annotations` takes.
+        A label or binary image, or a folder of them, each read as `instances` reads it. It may also
+        be anything that `read_annotations` takes.
     path, format, overwrite
         As in `write_annotations`.
     categories
@@ -42,24 +42,20 @@ def annotate(
         The folder of the pictures. Masks take their names, and labels their sizes.
     split
         Take the masks' values for classes, and each connected piece for an instance.
-    progress
-        Show a progress bar.
     **options
-        Those of `instances`, but for `transform` and `crs`. They shape masks and run lengths.
+        Those of `instances`, with `threads` and `progress`. They shape masks and run lengths.
 
     Returns
     -------
     AnnotationCounts
         The numbers of `annotations` and `images` written, and of annotations `left_out`.
     """
-    if placing := {"transform", "crs"} & options.keys():
-        raise TypeError(f"annotations are in pixels, so they take no {placing.pop()}")
-    source, shaping = Path(source), InstanceOptions.for_shapes(**options)
+    source, shaping = Path(source), checked_options(options)
     check_output(path, format, overwrite)
     folder, masks = _masks_in(source)
-    _check_apart([source, images], Path(path), format, bool(masks))
+    _check_apart(source, images, Path(path), format, bool(masks))
     if masks:
-        dataset = read_mask_files(folder, masks, shaping, split, images, categories, progress)
+        dataset = read_mask_files(folder, masks, shaping, split, images, categories)
     elif split:
         raise ValueError(f"split is for mask images, and {source} holds annotations")
     else:
@@ -70,11 +66,11 @@ def annotate(
 
 
 def _masks_in(source: Path) -> tuple[Path, list[str]]:
-    """A folder and the mask images in it; none if the source is annotations."""
+    """Find a folder and the mask images in it. There are none if the source is annotations."""
     if not source.exists():
         raise FileNotFoundError(f"there is no file or folder {source}")
     if not source.is_dir():
-        return source.parent, [source.name] * (source.suffix.lower() in SUFFIXES)
+        return source.parent, [source.name] if source.suffix.lower() in SUFFIXES else []
     names = files_in(source, {*SUFFIXES, ".txt"})
     masks = [name for name in names if not name.lower().endswith(".txt")]
     labels = {stem_of(name) for name in set(names) - set(masks)}
@@ -85,12 +81,14 @@ def _masks_in(source: Path) -> tuple[Path, list[str]]:
     return source, [] if is_yolo else masks
 
 
-def _check_apart(inputs: list[Any], path: Path, form: str, has_masks: bool) -> None:
-    for given in (Path(each).resolve() for each in inputs if isinstance(each, str | Path)):
+def _check_apart(source: Path, images: object, path: Path, form: str, has_masks: bool) -> None:
+    for given in (
+        Path(each).resolve() for each in (source, images) if isinstance(each, str | Path)
+    ):
         if form == "yolo":
             labels = (path / "labels").resolve()
             is_output = given.is_relative_to(labels) or given == (path / "data.yaml").resolve()
-            is_dataset = given == Path(inputs[0]).resolve() and not has_masks
+            is_dataset = given == source.resolve() and not has_masks
             holds_output = is_dataset and labels.is_relative_to(given)
             is_replaced = labels.exists() and (is_output or holds_output)
         else:

@@ -11,7 +11,7 @@ import numpy as np
 from rasterpoly.core import flat
 from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import check_annotated_size
-from rasterpoly.core.options import InstanceOptions
+from rasterpoly.core.options import Options
 from rasterpoly.masks.dataset import Dataset, Record, unknown_category
 from rasterpoly.masks.images import Pictures, stem_of
 from rasterpoly.masks.rings import areas_in, box_ring, checked_ring
@@ -21,7 +21,7 @@ from rasterpoly.masks.stacks import trace_stack
 _OF_THE_SHAPE = ("segmentation", "bbox", "area")  # a writer works these out anew
 
 
-def read_coco(path: Path, images: Any, options: InstanceOptions) -> Dataset:
+def read_coco(path: Path, images: Any, options: Options) -> Dataset:
     """`options` are for tracing run lengths."""
     content = _load(path)
     has_truth = isinstance(images, str | os.PathLike) and Path(images).is_file()

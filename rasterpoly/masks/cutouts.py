@@ -10,17 +10,17 @@ from rasterpoly.pipeline.trace import find_corners
 X, Y, EDGES, LEVEL_AT = range(4)  # the last is of the pixel to the corner's south-east
 _BLOCK = 2048  # bytes that are tested at once for any that is set
 
-Box = tuple[int, int, int, int]  # left, top, right and bottom; all 0 for an empty mask
+PixelBox = tuple[int, int, int, int]  # left, top, right and bottom; all 0 for an empty mask
 
 
 class Cutout(NamedTuple):
     corners: Array  # int32 rows, in scan order, counted from the box's top left
-    box: Box
+    box: PixelBox
     surface: Array | None = None  # for `subpixel`: the whole image that it was cut from
 
 
 @helper
-def widened(box: Box, margin: int, height: int, width: int) -> Box:
+def widened(box: PixelBox, margin: int, height: int, width: int) -> PixelBox:
     """Shaping needs room round an instance, but must keep to the image."""
     left, top, right, bottom = box
     return (
@@ -32,7 +32,7 @@ def widened(box: Box, margin: int, height: int, width: int) -> Box:
 
 
 @kernel
-def cut_out(rows: Array, is_transposed: bool, margin: int) -> tuple[Array, Box, bool]:
+def cut_out(rows: Array, is_transposed: bool, margin: int) -> tuple[Array, PixelBox, bool]:
     """The corners and box of all that is not 0; and for bytes, whether that is all alike."""
     left, top, right, bottom = _extent(rows.view(np.uint8))
     left, right = left // rows.itemsize, -(-right // rows.itemsize)
@@ -55,7 +55,7 @@ def cut_out(rows: Array, is_transposed: bool, margin: int) -> tuple[Array, Box, 
 
 
 @kernel
-def _extent(rows: Array) -> Box:
+def _extent(rows: Array) -> PixelBox:
     """Most of a mask is empty, and each empty byte is looked at once, in vector instructions."""
     flat, width = rows.reshape(-1), rows.shape[1]
     start, stop = 0, len(flat)

@@ -1,13 +1,15 @@
 """Annotations between a reader and a writer: flat polygons, and the rest as COCO holds it."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
 from rasterpoly.core.flat import Flat
 
 Record = dict[str, Any]
+# Names in order, ids and names either way round, or COCO's own records.
+Categories = Iterable[str] | Mapping[int, str] | Mapping[str, int] | Iterable[Mapping[str, Any]]
 
 
 class AnnotationCounts(NamedTuple):
@@ -26,7 +28,7 @@ class Dataset:
 
 
 def categories_from(given: Any) -> list[Record]:
-    """From the argument `categories`: names, a mapping of ids to names, or COCO's records."""
+    """Make COCO's records of the argument `categories`."""
     if isinstance(given, Mapping):
         pairs = [each if isinstance(each[0], Integral) else each[::-1] for each in given.items()]
         if all(isinstance(number, Integral) for number, _ in pairs):
@@ -67,8 +69,8 @@ class Register:
         return list(self.by_id.values())
 
 
-def with_categories(dataset: Dataset, given: Any, source: str) -> Dataset:
-    """Numbered as the argument `categories` has them. Each one that is used must be among those."""
+def with_categories(dataset: Dataset, given: Categories, source: str) -> Dataset:
+    """Renumber the categories as the argument has them. Each that is used must be among those."""
     wanted = Register(categories_from(given), "name")
     names = {each["id"]: each["name"] for each in dataset.categories}
     for annotation in dataset.annotations:
@@ -78,13 +80,13 @@ def with_categories(dataset: Dataset, given: Any, source: str) -> Dataset:
                 f"annotation {annotation['id']} of {source}", name, wanted.records
             )
         annotation["category_id"] = found["id"]
-    return Dataset(
-        dataset.geometry, dataset.annotations, dataset.images, wanted.records, dataset.about
-    )
+    return replace(dataset, categories=wanted.records)
 
 
 def unknown_category(where: str, category: object, known: list[Record]) -> ValueError:
-    listed = ", ".join(each["name"] for each in known[:8]) + ", …" * (len(known) > 8)
+    listed = ", ".join(each["name"] for each in known[:8])
+    if len(known) > 8:
+        listed += ", …"
     return ValueError(
         f"{where} has the category {category!r}, which is not among {listed or 'any'}"
     )

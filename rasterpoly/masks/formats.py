@@ -1,19 +1,20 @@
 """Choosing a reader by a path, and a writer by a format's name."""
 
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from rasterpoly.core.checks import check_choice
-from rasterpoly.core.options import InstanceOptions, PathLike
+from rasterpoly.core.options import Options, PathLike
 from rasterpoly.export.staging import check_target
 from rasterpoly.masks.coco_writer import write_coco
 from rasterpoly.masks.dataset import AnnotationCounts, Dataset
+from rasterpoly.masks.images import Images
 from rasterpoly.masks.yolo_writer import check_yolo_target, write_yolo
 
-Format = Literal["coco", "coco-rle", "coco-results", "yolo"]
+AnnotationFormat = Literal["coco", "coco-rle", "coco-results", "yolo"]
 
 
-def read_dataset(path: Path, images: Any, options: InstanceOptions) -> Dataset:
+def read_dataset(path: Path, images: Images | None, options: Options) -> Dataset:
     """The readers need Shapely, which a folder of masks does without."""
     from rasterpoly.masks.coco_reader import read_coco
     from rasterpoly.masks.yolo_reader import read_yolo
@@ -24,7 +25,7 @@ def read_dataset(path: Path, images: Any, options: InstanceOptions) -> Dataset:
 
 
 def check_output(path: PathLike, form: str, overwrite: bool) -> None:
-    check_choice("format", form, get_args(Format))
+    check_choice("format", form, get_args(AnnotationFormat))
     if form == "yolo":
         check_yolo_target(path, overwrite)
     else:

@@ -16,28 +16,31 @@ from rasterpoly.core.flat import Flat, bounds, take
 from rasterpoly.core.geometries import as_geometries, flatten
 from rasterpoly.core.limits import check_annotated_size
 from rasterpoly.core.options import PathLike
+from rasterpoly.core.signatures import public
 from rasterpoly.export.frames import checked_frame
 from rasterpoly.masks.dataset import (
     AnnotationCounts,
+    Categories,
     Dataset,
     Record,
     Register,
     categories_from,
     unknown_category,
 )
-from rasterpoly.masks.formats import Format, check_output, write_dataset
+from rasterpoly.masks.formats import AnnotationFormat, check_output, write_dataset
 from rasterpoly.masks.frame_layout import ABOUT, NEEDED, OWN_COLUMNS, RENAMED
 from rasterpoly.masks.yolo_writer import MOST_CLASSES
 
 _WORKED_OUT = ("pixels", "area", "bbox", "segmentation")
 
 
+@public()
 def write_annotations(
     frame: GeoDataFrame,
     path: PathLike,
     *,
-    format: Format = "coco",
-    categories: Any = None,
+    format: AnnotationFormat = "coco",
+    categories: Categories | None = None,
     overwrite: bool = False,
 ) -> AnnotationCounts:
     """Write a COCO file or a YOLO dataset, whole or not at all.
@@ -70,7 +73,7 @@ def write_annotations(
     )
 
 
-def _dataset_of(frame: GeoDataFrame, categories: Any, form: str) -> Dataset:
+def _dataset_of(frame: GeoDataFrame, categories: Categories | None, form: str) -> Dataset:
     if absent := [name for name in NEEDED if name not in frame]:
         raise ValueError(f"the frame needs the columns {', '.join(absent)}; add them with assign")
     skipped = (frame.active_geometry_name, *_WORKED_OUT)
@@ -81,7 +84,7 @@ def _dataset_of(frame: GeoDataFrame, categories: Any, form: str) -> Dataset:
     )
     about = json.loads(frame.attrs.get(ABOUT, "{}"))
     known_images = Register(about.pop("images", ()), "file_name", image_ids)
-    namer = _Categories(categories, about.pop("categories", ()), kinds, category_ids, form)
+    namer = _CategoryIds(categories, about.pop("categories", ()), kinds, category_ids, form)
 
     shapes, labels = _shapes_of(frame), frame.index.tolist()
     has_shape = np.diff(shapes.coord_offsets) > 0
@@ -168,7 +171,7 @@ def _number(annotations: list[Record], is_from_file: bool) -> None:
             annotation["id"] = last = last + 1
 
 
-class _Categories:
+class _CategoryIds:
     """What each entry of the column `category` stands for."""
 
     def __init__(

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,33 +11,35 @@ from affine import Affine
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.rasters.sources import is_a, is_band
+from rasterpoly.adapters.rasters.sources import RasterSource, is_a, is_band
 from rasterpoly.adapters.results.assembly import assemble
 from rasterpoly.core.geometries import polygons_of
+from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import while_they_fit
-from rasterpoly.core.options import InstanceOptions
+from rasterpoly.core.options import Options, ShapeOptions
+from rasterpoly.core.signatures import public
 from rasterpoly.geodesy.crs import checked_crs
-from rasterpoly.masks.labels import trace_labels
+from rasterpoly.masks.labels import open_labels, whole_labels
+from rasterpoly.masks.sheets import PIECES, checked_options
 from rasterpoly.masks.stacks import trace_stack
+from rasterpoly.pipeline.regions import concatenated, grouped
+from rasterpoly.run.in_memory import run_in_memory
+from rasterpoly.run.job import prepare
+
+Masks: TypeAlias = "RasterSource | Mapping[str, Any] | Sequence[RasterSource | Mapping[str, Any]]"
 
 _COLUMNS = pd.Index(["id", "pixels", "geometry"])
 _BYTES_PER_VERTEX = 32
 _LEAST_PICTURE = 17  # pixels a side; a smaller array of three or four columns may be a stack
 
 
+@public(Options)
 def instances(
-    masks: Any,
+    masks: Masks,
     *,
-    threshold: float | None = None,
-    min_area: float = 0,
-    fill_holes: float | bool = 0,
-    simplify: float | Literal["lossless"] = 0,
-    smooth: float = 0,
-    square: float = 0,
-    subpixel: bool = False,
     transform: Affine | None = None,
     crs: Any = None,
-    threads: int | None = None,
+    **options: Unpack[ShapeOptions],
 ) -> GeoDataFrame:
     """Turn instance masks into valid polygons, one row for each, with its holes and pieces.
 
@@ -45,9 +48,9 @@ def instances(
     Parameters
     ----------
     masks
-        A label image in which 0 is background, as any 2-D source of `vectorize`. Or a stack: an
-        (N, H, W) or (N, 1, H, W) array or tensor, a list of masks, or a list of COCO run lengths.
-        Those may overlap, and differ in size.
+        A label image in which 0 is background, as a colour picture or any one-band source of
+        `vectorize`. It may also be a stack: an (N, H, W) or (N, 1, H, W) array or tensor, a list of
+        masks, or a list of COCO run lengths. Those may overlap, and differ in size.
     threshold
         Pixels above this belong to the mask. Probabilities and logits need it.
     min_area
@@ -60,6 +63,8 @@ def instances(
         Where the image lies. By default, x is the column and y the row.
     threads
         One per core by default. The result does not depend on it.
+    progress
+        Show a progress bar.
 
     Returns
     -------
@@ -72,25 +77,35 @@ def instances(
     >>> instances(np.array([[[1, 1], [0, 0]], [[0, 0], [0, 0]]], bool)).geometry.tolist()
     [<POLYGON ((0 0, 2 0, 2 1, 0 1, 0 0))>, None]
     """
-    arguments = dict(locals())
-    del arguments["masks"]
-    options = InstanceOptions.for_shapes(**arguments)
-    masks, is_stack = _sorted_out(masks)
+    crs = None if crs is None else checked_crs(crs)
+    checked = checked_options({**options, "transform": transform, "crs": crs})
+    given, is_stack = _sorted_out(masks)
     if is_stack:
-        batches = while_they_fit(trace_stack(masks, options, "mask {}".format), _BYTES_PER_VERTEX)
+        batches = while_they_fit(trace_stack(given, checked, "mask {}".format), _BYTES_PER_VERTEX)
         built = [(polygons_of(each.geometry), each.pixels) for each in batches]
         geometries, pixels = map(np.concatenate, zip(*built, strict=True))
-        ids, crs = np.arange(len(pixels)), None if crs is None else checked_crs(crs)
+        ids = np.arange(len(pixels))
     else:
-        (labelled,) = while_they_fit([trace_labels(masks, options)], _BYTES_PER_VERTEX)
-        ids, shapes, pixels, crs = labelled
-        geometries = polygons_of(shapes)
+        ids, pixels, geometries, crs = _trace_labels(given, checked)
     columns = [ids, pixels, GeometryArray(geometries, crs)]
     return assemble(columns, _COLUMNS, pd.RangeIndex(len(ids)), "geometry")
 
 
+def _trace_labels(image: Any, options: Options) -> tuple[Array, Array, Array, Any]:
+    """Give the rising labels, their pixels, their geometries and the CRS."""
+    has_threshold = options.threshold is not None
+    if not isinstance(image, np.ndarray):
+        image = open_labels(image, has_threshold, in_pixels=False, crs=options.crs)
+    job = prepare(image, options if has_threshold else replace(options, nodata=0), variant=PIECES)
+    rows = concatenated(run_in_memory(job, options.progress))
+    labels = whole_labels(job.raster.values_of(rows.keys), job.raster.source.name)
+    ids, places = np.unique(labels, return_inverse=True)
+    (rows,) = while_they_fit([grouped(rows, places)], _BYTES_PER_VERTEX)
+    return ids, rows.pixels, polygons_of(rows.geometry), job.raster.crs
+
+
 def _sorted_out(masks: Any) -> tuple[Any, bool]:
-    """The masks as a sequence or as one source, and whether they are a stack."""
+    """Give the masks as a sequence or as one source, and say whether they are a stack."""
     if isinstance(masks, Mapping):
         return [masks], True
     is_source = isinstance(masks, str | os.PathLike) or hasattr(masks, "read_masks")

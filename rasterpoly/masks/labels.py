@@ -1,39 +1,119 @@
-"""A label image through the pipeline, so that labels which touch share their borders."""
+"""What the pixels of a label image mean. `instances` and `annotate` both read them here."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from rasterpoly.core.flat import Flat
+from rasterpoly.adapters.rasters.band_view import (
+    BandView,
+    choose_band,
+    entries_in,
+    has_equal_colours,
+    scan,
+)
+from rasterpoly.adapters.rasters.pictures import open_picture
+from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.core.jit import Array
-from rasterpoly.core.options import InstanceOptions
-from rasterpoly.pipeline.regions import concatenated, grouped
-from rasterpoly.run.in_memory import run_in_memory
-from rasterpoly.run.job import prepare
+
+_OPAQUE_BLACK = (0, 0, 0, 255)
 
 
-class Labelled(NamedTuple):
-    labels: Array
-    geometry: Flat
-    pixels: Array
-    crs: Any
+@dataclass(frozen=True)
+class LabelReader:
+    """Any picture as one band, in which what is transparent or nodata does not count."""
+
+    view: BandView
+    takes_brightest: bool  # of a colour's three channels
+
+    def read(
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+    ) -> tuple[Array, Array | None]:
+        pixels, counted = self.view.read_masked(top, bottom, columns)
+        if self.takes_brightest:
+            bits = 2 * pixels.itemsize
+            pixels = np.max([pixels >> bits * place & 2**bits - 1 for place in range(3)], axis=0)
+        return pixels[None], counted
 
 
-def trace_labels(image: Any, options: InstanceOptions) -> Labelled:
-    """A row for each label, rising."""
-    if options.threshold is None:  # a file's own nodata is background too
-        is_plain = isinstance(image, np.ndarray)
-        options = replace(options, nodata=0) if is_plain else replace(options, mask=image)
-    job = prepare(image, options)
-    rows = concatenated(run_in_memory(job))
-    labels = job.raster.values_of(rows.keys)
-    if labels.dtype.kind == "f" and (labels % 1 != 0).any():
+def open_labels(image: Any, has_threshold: bool, in_pixels: bool, crs: Any = None) -> Bands:
+    """One band of labels, or with a threshold, of the levels to cut."""
+    source = open_picture(image, in_pixels=in_pixels, assumed_crs=crs)
+    if source.driver in ("JPEG", "MPO") and not has_threshold:
+        raise ValueError(f"{source.name} is a JPEG, which blurs labels; pass threshold=")
+    if source.is_animated or source.are_pages:
+        raise ValueError(f"{source.name} has several pages; save each by itself")
+    view = _view_of(source)
+    return replace(
+        source,
+        reader=LabelReader(view, has_threshold and len(view.bands) == 3),
+        dtypes=(view.dtype,),
+        packing=(view.packing,),
+        nodata=(None,),
+        more_nodata=(),
+        colour_key=None,
+        alpha=None,
+        palette=None,
+        chosen=0,
+    )
+
+
+def whole_labels(values: Array, name: str) -> Array:
+    """The values that an image was found to hold, as 64-bit integers."""
+    with np.errstate(invalid="ignore"):
+        labels = values if values.dtype == np.uint64 else values.astype(np.int64)
+    if (labels != values).any():
         raise ValueError(
-            f"{job.raster.source.name} holds {labels[labels % 1 != 0][0]}, which is no label; "
-            "pass threshold to make a mask of it"
+            f"{name} holds {values[labels != values][0]}, which is no label; pass threshold= to "
+            "make a mask of it"
         )
-    rows = grouped(rows, np.searchsorted(np.sort(labels), labels))
-    labels = job.raster.values_of(rows.keys)
-    labels = labels if labels.dtype == np.uint64 else labels.astype(np.int64)
-    return Labelled(labels, rows.geometry, rows.pixels, job.raster.crs)
+    return labels
+
+
+def _view_of(source: Bands) -> BandView:
+    count = len(source.dtypes)
+    if source.palette is not None and source.palette_is_paint and source.chosen is None:
+        return _palette_view(source, source.palette)
+    if source.chosen is not None or count == 1:
+        return choose_band(source, None)
+    if source.alpha is not None and _is_black_on_nothing(source, source.alpha):
+        return choose_band(source, "alpha")
+    colours = count if source.alpha is None else count - 1
+    if colours == 1 or (colours == 3 and has_equal_colours(source)):
+        return choose_band(source, 1)
+    if colours == 3 and source.is_picture and source.dtypes[0] in (np.uint8, np.uint16):
+        return choose_band(source, "rgb")
+    raise ValueError(
+        f"{source.name} has {count} {source.stack_word}, and a label image has one band or is a "
+        "colour picture; save each mask by itself, or read them and pass the array to instances"
+    )
+
+
+def _is_black_on_nothing(source: Bands, alpha: int) -> bool:
+    has_clear = False
+    for layers in scan(source):
+        if (layers[:alpha].any(axis=0) & (layers[alpha] != 0)).any():
+            return False
+        has_clear |= not layers[alpha].all()
+    return has_clear
+
+
+def _palette_view(source: Bands, given: Array) -> BandView:
+    """A palette gives its positions, unless it tells its labels apart by greys alone."""
+    palette = np.full((256, 4), _OPAQUE_BLACK, np.uint8)
+    palette[: len(given)] = given
+    as_stored = BandView(source, (0,), palette.dtype)
+    highest = max(int(layers.max()) for layers in scan(source))
+    if len(set(palette[highest, :3])) > 1 and palette[1 : highest + 1, 3].all():
+        return as_stored  # this usual case is quicker to tell than which entries are used
+    used = np.unique(np.concatenate([entries_in(layers[0]) for layers in scan(source)]))
+    shown = used[palette[used, 3] > 0]
+    greys, labels = palette[shown, 0], np.arange(256, dtype=np.uint8)
+    if (palette[shown, :3] == greys[:, None]).all() and len(set(greys)) == len(shown):
+        labels = palette[:, 0]
+    labels = np.where(palette[:, 3] > 0, labels, 0)
+    # One colour on nothing is a shape, unless it is the black that label images start with.
+    is_background = shown.tolist() == [0] and not palette[0, :3].any()
+    if len(shown) < len(used) and not labels[shown].any() and not is_background:
+        labels = palette[:, 3]
+    return as_stored if np.array_equal(labels[used], used) else replace(as_stored, lookup=labels)

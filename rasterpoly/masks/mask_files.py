@@ -2,21 +2,26 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rasterpoly.core import flat
 from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import check_annotated_size
-from rasterpoly.core.options import InstanceOptions
-from rasterpoly.core.progress import with_progress
-from rasterpoly.core.threads import ordered_map, thread_count
+from rasterpoly.core.options import Options
 from rasterpoly.masks.cutouts import Cutout
-from rasterpoly.masks.dataset import Dataset, Record, categories_from, unknown_category
-from rasterpoly.masks.images import Pictures, read_mask, stem_of
-from rasterpoly.masks.sheets import LEVEL_BITS, Tracer
+from rasterpoly.masks.dataset import Categories, Dataset, Record, categories_from, unknown_category
+from rasterpoly.masks.images import Images, Pictures, stem_of
+from rasterpoly.masks.labels import open_labels, whole_labels
+from rasterpoly.masks.sheets import LEVEL_BITS, PIECES, Tracer
 from rasterpoly.pipeline.regions import grouped
+
+
+class _MaskFile(NamedTuple):
+    image: Record
+    cutout: Cutout
+    labels: Array | None  # by the cutout's levels, from 1, unless those are the labels
 
 
 class _Traced(NamedTuple):
@@ -29,29 +34,28 @@ class _Traced(NamedTuple):
 def read_mask_files(
     folder: Path,
     names: list[str],
-    options: InstanceOptions,
+    options: Options,
     split: bool,
-    images: Any,
-    categories: Any,
-    progress: bool,
+    images: Images | None,
+    categories: Categories | None,
 ) -> Dataset:
     """See `rasterpoly.annotate` for the meanings."""
     pictures = None if images is None else Pictures(images)
-    tracer = Tracer.of(replace(options, connectivity=8) if split else options)
-    tracer = replace(tracer, plan=tracer.plan._replace(by_region=split))
+    options = replace(options, connectivity=8) if split else options
+    tracer = Tracer.of(options, PIECES._replace(by_region=split))
 
     def trace(share: range) -> _Traced:
-        read = [_read(folder, names[each], tracer, pictures) for each in share]
-        rows = tracer.trace([cutout for _, cutout in read])
+        files = [_read(folder, names[each], tracer, pictures) for each in share]
+        rows = tracer.trace([each.cutout for each in files])
         rows = rows if split else grouped(rows, rows.keys.astype(np.int64))
-        owners, labels = (rows.keys >> LEVEL_BITS) + share.start, rows.keys.astype(np.int32)
-        return _Traced(
-            [image for image, _ in read], rows.geometry, owners.tolist(), labels.tolist()
-        )
+        owners, labels = [], []
+        for place, level in (divmod(key, 2**LEVEL_BITS) for key in rows.keys.tolist()):
+            table = files[place].labels
+            owners.append(share[place])
+            labels.append(level if table is None else int(table[level - 1]))
+        return _Traced([each.image for each in files], rows.geometry, owners, labels)
 
-    shares = tracer.shares(len(names))
-    work = ordered_map(trace, shares, thread_count(options.threads))
-    traced = list(with_progress(work, len(shares), "annotate", progress, "batch"))
+    traced = list(tracer.in_batches(trace, len(names)))
     classes = sorted({label for each in traced for label in each.labels}) if split else None
     records = _categories_of(categories, classes)
     by_value = split and (len(records) > 1 or hasattr(categories, "items"))
@@ -72,36 +76,40 @@ def read_mask_files(
     )
 
 
-def _read(
-    folder: Path, name: str, tracer: Tracer, pictures: Pictures | None
-) -> tuple[Record, Cutout]:
-    path = folder / name
-    mask = read_mask(path, tracer.threshold is not None)
-    height, width = check_annotated_size(str(path), *mask.shape)
+def _read(folder: Path, name: str, tracer: Tracer, pictures: Pictures | None) -> _MaskFile:
+    path, has_threshold = f"{folder}/{name}", tracer.options.threshold is not None
+    source = open_labels(path, has_threshold, in_pixels=True)
+    height, width = check_annotated_size(path, *source.shape)
     if pictures is not None:
-        name, size = pictures.find(stem_of(name), str(path))
+        name, size = pictures.find(stem_of(name), path)
         if size != (width, height):
             raise ValueError(f"{path} is {width} × {height}, but {name} is {size[0]} × {size[1]}")
-    levels = mask if tracer.threshold is not None else _as_labels(mask, path)
-    return {"file_name": name, "width": width, "height": height}, tracer.cut_out(levels)[0]
+    (levels,), counted = source.read((0,), 0, height)
+    if has_threshold:
+        levels = source.packing_of(0).unpack(levels)
+    if counted is not None:
+        levels = np.where(counted, levels, np.nan if has_threshold else 0)
+    levels, labels = (levels, None) if has_threshold else _as_levels(levels, path)
+    image = {"file_name": name, "width": width, "height": height}
+    return _MaskFile(image, tracer.cut_out(levels)[0], labels)
 
 
-def _as_labels(mask: Array, path: Path) -> Array:
-    if mask.dtype == bool:
-        return mask.view(np.uint8).clip(0, 1)  # Pillow's True is 255
-    if mask.itemsize == 1:
-        return mask
-    with np.errstate(invalid="ignore"):
-        labels = mask.astype(np.int32)
-    if mask.dtype.kind == "f" and (labels != mask).any():
-        raise ValueError(
-            f"{path} holds {mask[labels != mask][0]}, which is no label; pass threshold= "
-            "to make a mask of it"
-        )
-    return labels
+def _as_levels(mask: Array, name: str) -> tuple[Array, Array | None]:
+    """A cutout holds bytes or positive int32. Other labels are ranked, and come with a table."""
+    if mask.dtype == np.uint8:
+        return mask, None
+    if mask.dtype == np.uint16 or (
+        mask.dtype.kind != "f" and 0 <= mask.min() <= mask.max() < 2**31
+    ):
+        return mask.astype(np.int32), None
+    is_labelled = (mask < 0) | (mask > 0)  # NaN is background too
+    values, ranks = np.unique(mask[is_labelled], return_inverse=True)
+    levels = np.zeros(mask.shape, np.int32)
+    levels[is_labelled] = ranks + 1
+    return levels, whole_labels(values, name)
 
 
-def _categories_of(given: Any, classes: list[int] | None) -> list[Record]:
+def _categories_of(given: Categories | None, classes: list[int] | None) -> list[Record]:
     """`classes` are the masks' values, if those are classes."""
     if given is None:
         several = [{"id": value, "name": str(value)} for value in classes or ()]

@@ -37,11 +37,7 @@ def areas_in(rows: Sequence[Sequence[Array]]) -> Flat:
     """Each row is the union of its rings, each filled by the even-odd rule, as in pycocotools."""
     kept = [[ring for ring in rings if len(ring) > 2] for rings in rows]
     rings = [ring for each in kept for ring in each]
-    pieces = [
-        piece
-        for ring in rings
-        for piece in (ring, ring[: int((ring[0] != ring[-1]).any() or len(ring) == 3)])
-    ]
+    pieces = [piece for ring in rings for piece in (ring, _closing_point(ring))]
     ring_offsets = flat.offsets_of(np.array(list(map(len, pieces)), np.int64))[::2].copy()
     coords = np.concatenate([np.empty((0, 2)), *pieces])
     parts = flat.polygons_from(np.arange(len(rings) + 1), ring_offsets, coords)
@@ -53,6 +49,12 @@ def areas_in(rows: Sequence[Sequence[Array]]) -> Flat:
         shapes = flat.replace_rows(shapes, invalid, flatten(mended))
     wind_rings(shapes)
     return shapes
+
+
+def _closing_point(ring: Array) -> Array:
+    """A ring needs four points, of which the last is the first again."""
+    is_closed = len(ring) > 3 and (ring[0] == ring[-1]).all()
+    return ring[:0] if is_closed else ring[:1]
 
 
 def _mended(geometry: shapely.Geometry) -> shapely.Geometry | None:

@@ -15,7 +15,7 @@ import numpy as np
 from rasterpoly.core.jit import Array, inlined, int64, kernel
 from rasterpoly.core.limits import check_annotated_size
 from rasterpoly.crossing.scanline import Spans
-from rasterpoly.masks.cutouts import EDGES, LEVEL_AT, Box, Cutout, X, Y, widened
+from rasterpoly.masks.cutouts import EDGES, LEVEL_AT, Cutout, PixelBox, X, Y, widened
 from rasterpoly.pipeline.sheet import LEVEL, TO_EAST, TO_NORTH, TO_SOUTH, TO_WEST, UPRIGHT
 
 _ZERO, _MORE, _SIGN, _BITS = 48, 32, 16, 5
@@ -100,7 +100,7 @@ def _add_flip(flips: Array, count: int, position: int) -> int:
 
 
 @kernel
-def _cut_out(runs: Array, height: int, width: int, margin: int) -> tuple[Array, Box, int]:
+def _cut_out(runs: Array, height: int, width: int, margin: int) -> tuple[Array, PixelBox, int]:
     """The fields of a `Cutout`, and the runs' total, or −1 if any run is impossible."""
     nothing = np.empty((0, 4), np.int32)
     flips, count, total = np.empty(len(runs) + 1, np.int64), int64(0), 0
@@ -117,7 +117,7 @@ def _cut_out(runs: Array, height: int, width: int, margin: int) -> tuple[Array, 
 
 
 @kernel
-def extent_of(flips: Array, height: int) -> Box:
+def extent_of(flips: Array, height: int) -> PixelBox:
     top, bottom = height, 0
     for index in range(0, len(flips), 2):
         start = flips[index] % height
@@ -127,7 +127,7 @@ def extent_of(flips: Array, height: int) -> Box:
 
 
 @kernel
-def _corners(flips: Array, height: int, box: Box) -> Array:
+def _corners(flips: Array, height: int, box: PixelBox) -> Array:
     """Column by column. A corner can lie only where one of the two columns beside it changes."""
     left, top, right, bottom = box
     corners, count = np.empty((2 * len(flips) + 4 * (right - left), 4), np.int32), 0

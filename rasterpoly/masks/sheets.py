@@ -1,51 +1,68 @@
 """Many cutouts through the pipeline at once: one below another, they make one sheet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from rasterpoly.adapters.rasters.placement import check_degrees, checked_transform
 from rasterpoly.core.flat import offsets_of
 from rasterpoly.core.jit import Array, frozen, int64, kernel
-from rasterpoly.core.options import InstanceOptions
+from rasterpoly.core.options import Options
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.threads import Result, ordered_map, thread_count
 from rasterpoly.masks.cutouts import EDGES, LEVEL_AT, Cutout, X, Y, cut_out
-from rasterpoly.pipeline.clean.passes import clean
-from rasterpoly.pipeline.engine import Plan, settle
+from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.place import IN_PIXELS, move_parts
 from rasterpoly.pipeline.regions import Regions, no_regions
 from rasterpoly.pipeline.sheet import CORNER, SE, Sheet, Surface, join_at_corners
 from rasterpoly.pipeline.trace import label_faces
-from rasterpoly.run.job import prepare
+from rasterpoly.run.in_memory import run_in_memory
+from rasterpoly.run.job import RowRange, SheetJob
+from rasterpoly.run.planning import Variant, plan_on_grid
 
+PIECES = Variant(by_region=False, merges_specks=False)
 LEVEL_BITS = 32  # a key holds a cutout's number, and below that a pixel's level
 _CUTOUTS_TO_A_SHEET = 64  # it does not depend on the threads, so nor does any rounding
 _GAP = 2  # rows between two frames
 
 
+def checked_options(given: Mapping[str, Any]) -> Options:
+    """In cleaning an instance, pixels that meet at a corner are one piece."""
+    is_cleaned = given.get("min_area") or given.get("fill_holes")
+    return Options(connectivity=8 if is_cleaned else 4, **given)
+
+
 @dataclass(frozen=True)
 class Tracer:
-    plan: Plan  # of a stand-in, since each sheet has a size of its own
-    threshold: Any
+    plan: Plan  # each sheet gives it a size
+    options: Options
 
     @classmethod
-    def of(cls, options: InstanceOptions) -> "Tracer":
-        return cls(prepare(np.zeros((1, 1)), options).plan, options.threshold)
+    def of(cls, options: Options, variant: Variant = PIECES) -> "Tracer":
+        transform = checked_transform(options.transform)
+        if options.crs is not None:  # masks differ in size, but all have a first pixel
+            check_degrees("the stack", (1, 1), transform, options.crs, is_given=True)
+        return cls(plan_on_grid(options, variant, transform, options.crs), options)
 
     @property
     def margin(self) -> int:
         return self.plan.style.reach + 1 if self.plan.style.active else 0
 
-    def shares(self, count: int) -> list[range]:
-        """Which go on each sheet. There is always one."""
+    def in_batches(self, work: Callable[[range], Result], count: int) -> Iterable[Result]:
+        """Share out so many masks, a sheet's worth at a time. There is always one batch."""
         step = 1 if self.plan.style.subpixel else _CUTOUTS_TO_A_SHEET
-        return [range(at, min(at + step, count)) for at in range(0, max(count, 1), step)]
+        shares = [range(at, min(at + step, count)) for at in range(0, max(count, 1), step)]
+        threads = thread_count(self.options.threads)
+        results = ordered_map(work, shares, threads, ahead=16 * threads)
+        return with_progress(results, len(shares), "trace", self.options.progress, "batch")
 
     def cut_out(self, levels: Array) -> tuple[Cutout, bool]:
-        """Of bytes or int32, or with a threshold any numbers; and whether it has but one level."""
+        """Cut out bytes or int32, or any numbers at a threshold. Say if there is but one level."""
         surface = levels
-        if self.threshold is not None:
-            levels = levels > self.threshold
+        if self.options.threshold is not None:
+            levels = levels > self.options.threshold
         is_transposed = levels.flags.f_contiguous and not levels.flags.c_contiguous
         rows = frozen(levels.T if is_transposed else levels)
         rows = rows.view(np.uint8) if rows.itemsize == 1 else rows
@@ -53,42 +70,49 @@ class Tracer:
         return Cutout(corners, box, surface if self.plan.style.subpixel else None), has_one_level
 
     def trace(self, cutouts: Sequence[Cutout]) -> Regions:
-        """Their pieces in place, cutout by cutout."""
+        """Give their pieces in place, cutout by cutout."""
         boxes = np.array([each.box for each in cutouts], np.int64).reshape(-1, 4)
         if not boxes.any():
             return no_regions()
         tops = offsets_of(boxes[:, 3] - boxes[:, 1] + _GAP)
         height, width = int(tops[-1]) - _GAP, int((boxes[:, 2] - boxes[:, 0]).max())
-        sizes = np.array([len(each.corners) for each in cutouts])
-        corners = np.concatenate([each.corners for each in cutouts])
-        sheet = Sheet(*_label(corners, sizes, tops, width), 0, height)
         plan = self.plan._replace(height=height, width=width, transform=IN_PIXELS)
-        if plan.diagonal:
-            join_at_corners(sheet.nodes, sheet.faces)
-        for step in plan.cleaning:
-            sheet = clean(step, sheet, None, width)
-        if cutouts[0].surface is not None:
-            sheet = self._with_crossings(sheet, cutouts[0].surface, cutouts[0].box)
-        (pieces,) = settle(sheet, plan).batches
+        job = _CutoutJob(plan, [(0, height)], 1, False, cutouts, tops, self.options.threshold)
+        (pieces,) = run_in_memory(job)
         owners = np.repeat(pieces.keys >> LEVEL_BITS, np.diff(pieces.geometry.row_offsets))
         shifts = np.column_stack([boxes[:, 0], boxes[:, 1] - tops[:-1]])
         move_parts(pieces.geometry, shifts[owners], self.plan.transform)
         return pieces
 
-    def _with_crossings(self, sheet: Sheet, surface: Array, box: tuple[int, ...]) -> Sheet:
+
+@dataclass(frozen=True)
+class _CutoutJob(SheetJob):
+    """Its one window holds all the cutouts."""
+
+    cutouts: Sequence[Cutout]
+    tops: Array  # the row of the sheet at which each starts
+    threshold: Any
+
+    def trace(self, window: RowRange) -> Sheet:
+        sizes = np.array([len(each.corners) for each in self.cutouts])
+        corners = np.concatenate([each.corners for each in self.cutouts])
+        sheet = Sheet(*_label(corners, sizes, self.tops, self.plan.width), *window)
+        if self.plan.diagonal:
+            join_at_corners(sheet.nodes, sheet.faces)
+        _, (left, top, right, bottom), surface = self.cutouts[0]
+        if surface is None:
+            return sheet
         from rasterpoly.pipeline.simplify.subpixel import find_crossings
 
-        left, top, right, bottom = box
         heights, levels = surface[top:bottom, left:right], np.array([self.threshold], float)
-        under = Surface(
-            frozen(heights, float), frozen(heights > self.threshold, np.uint8), levels, 0
-        )
-        return sheet._replace(crossings=find_crossings(under, 0, sheet.bottom, sheet.bottom))
+        classes = frozen(heights > self.threshold, np.uint8)
+        under = Surface(frozen(heights, float), classes, levels, 0)
+        return sheet._replace(crossings=find_crossings(under, *window, self.plan.height))
 
 
 @kernel
 def _label(given: Array, sizes: Array, tops: Array, width: int) -> tuple[Array, Array]:
-    """Nodes and faces."""
+    """Make the nodes and faces of the cutouts' corners."""
     corners, owners, index = np.empty(len(given), CORNER), np.empty(len(given), np.int32), 0
     for cutout in range(len(sizes)):
         for _ in range(sizes[cutout]):

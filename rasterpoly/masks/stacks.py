@@ -1,6 +1,6 @@
 """A stack of masks, as arrays or as run lengths: a row for each."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from rasterpoly.core.flat import Flat, offsets_of, unite_rows
 from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import check_annotated_size
-from rasterpoly.core.options import InstanceOptions
-from rasterpoly.core.threads import ordered_map, thread_count
+from rasterpoly.core.options import Options
 from rasterpoly.masks.cutouts import Cutout
 from rasterpoly.masks.run_lengths import trace_runs
 from rasterpoly.masks.sheets import LEVEL_BITS, Tracer
@@ -21,10 +20,10 @@ class Instances(NamedTuple):
 
 
 def trace_stack(
-    masks: Sequence[Any], options: InstanceOptions, name_of: Callable[[int], str]
-) -> Iterator[Instances]:
-    """In one batch or more."""
-    tracer, threads = Tracer.of(options), thread_count(options.threads)
+    masks: Sequence[Any], options: Options, name_of: Callable[[int], str]
+) -> Iterable[Instances]:
+    """Trace the masks, in one batch or more."""
+    tracer = Tracer.of(options)
 
     def trace(share: range) -> Instances:
         pieces = tracer.trace([_cut_out(masks[each], tracer, name_of(each)) for each in share])
@@ -33,18 +32,18 @@ def trace_stack(
             unite_rows(pieces.geometry, starts), np.diff(offsets_of(pieces.pixels)[starts])
         )
 
-    return ordered_map(trace, tracer.shares(len(masks)), threads, ahead=16 * threads)
+    return tracer.in_batches(trace, len(masks))
 
 
 def _cut_out(mask: Any, tracer: Tracer, name: str) -> Cutout:
     if isinstance(mask, Mapping):
         mask = mask.get("segmentation", mask)  # as in Segment Anything's and COCO's records
     if isinstance(mask, Mapping):
-        if tracer.threshold is not None:
+        if tracer.options.threshold is not None:
             raise ValueError(f"threshold is for arrays, and {name} is run lengths")
         return trace_runs(mask, tracer.margin, name)
     mask, is_plain = _as_array(mask, name), True
-    if tracer.threshold is None and mask.itemsize > 1:
+    if tracer.options.threshold is None and mask.itemsize > 1:
         levels, mask = mask, mask != 0
         is_plain = not mask.any() or bool((levels[mask] == levels.flat[mask.argmax()]).all())
     cutout, has_one_level = tracer.cut_out(mask)

@@ -2,19 +2,21 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.tables.columns import exact_column
 from rasterpoly.core.geometries import polygons_of
-from rasterpoly.core.options import InstanceOptions, PathLike
+from rasterpoly.core.options import Options, PathLike
+from rasterpoly.core.signatures import public
 from rasterpoly.masks.formats import read_dataset
 from rasterpoly.masks.frame_layout import ABOUT, OWN_COLUMNS, RENAMED
+from rasterpoly.masks.images import Images
 
 
-def read_annotations(path: PathLike, *, images: Any = None) -> GeoDataFrame:
+@public()
+def read_annotations(path: PathLike, *, images: Images | None = None) -> GeoDataFrame:
     """Read a COCO file, a COCO results file or a YOLO dataset, with every geometry valid.
 
     Parameters
@@ -33,7 +35,7 @@ def read_annotations(path: PathLike, *, images: Any = None) -> GeoDataFrame:
         fields, such as `score` or `iscrowd`, and `geometry` in pixels. An image with no
         annotation has a row with no category and no geometry.
     """
-    dataset = read_dataset(Path(path), images, InstanceOptions.for_shapes())
+    dataset = read_dataset(Path(path), images, Options())
     pictures = {each["id"]: each for each in dataset.images}
     names = {each["id"]: each["name"] for each in dataset.categories}
     used = {each["image_id"] for each in dataset.annotations}

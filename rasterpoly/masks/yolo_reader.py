@@ -1,13 +1,13 @@
 """Reading a YOLO dataset: a text file for each image, with a line for each instance."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from rasterpoly.adapters.rasters.pictures import files_in
 from rasterpoly.core.jit import Array
 from rasterpoly.masks.dataset import Dataset, Record, unknown_category
-from rasterpoly.masks.images import Pictures, files_in, stem_of
+from rasterpoly.masks.images import Images, Pictures, stem_of
 from rasterpoly.masks.rings import areas_in, box_ring, checked_ring
 from rasterpoly.masks.yolo_writer import INSET, MOST_CLASSES
 
@@ -30,7 +30,7 @@ def _label_files(path: Path) -> tuple[Path, list[str]]:
     ]
 
 
-def read_yolo(path: Path, images: Any) -> Dataset:
+def read_yolo(path: Path, images: Images | None) -> Dataset:
     root, files = _label_files(path)
     if not files:
         raise ValueError(f"{root} holds no YOLO labels, which are .txt files")
@@ -125,7 +125,7 @@ def _names_in(content: Record, file: Path) -> list[str]:
 def _parse(words: list[str], size: tuple[int, int], where: str) -> tuple[int, Array, Record]:
     """A class, then a box's centre and size or a polygon's vertices, and perhaps a score."""
     has_score = len(words) % 2 == 0
-    numbers = checked_ring(words + ["0"] * (not has_score), where).ravel()
+    numbers = checked_ring(words if has_score else [*words, "0"], where).ravel()
     number, shares = numbers[0], numbers[1:-1].reshape(-1, 2)
     if len(shares) < 2 or number % 1 or not 0 <= number < MOST_CLASSES:
         raise ValueError(f"{where} must be a class's number, and then a box or a polygon")

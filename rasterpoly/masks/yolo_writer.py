@@ -116,11 +116,13 @@ def _safe_parts(name: str) -> list[str]:
         raise ValueError(f"the image {name!r} has no name that a file of labels could take")
     start = len(folders) - folders[::-1].index("images") if "images" in folders else 0
     before, after = folders[: max(start - 1, 0)], folders[start:]
-    is_safe = [
-        all(each.strip(". ") and not re.search("[:\0]", each) for each in some)
-        for some in (before, after)
-    ]
-    return [*before * all(is_safe), *after * is_safe[1], file]
+    if not all(map(_is_safe, after)):
+        return [file]
+    return [*before, *after, file] if all(map(_is_safe, before)) else [*after, file]
+
+
+def _is_safe(folder: str) -> bool:
+    return bool(folder.strip(". ")) and not re.search("[:\0]", folder)
 
 
 def _splits(files: list[str]) -> dict[str, str]:

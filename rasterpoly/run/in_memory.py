@@ -11,11 +11,11 @@ from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.run.job import Job
+from rasterpoly.run.job import SheetJob
 from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
 
 
-def run_in_memory(job: Job, progress: bool = False) -> Iterable[Regions]:
+def run_in_memory(job: SheetJob, progress: bool = False) -> Iterable[Regions]:
     """The job's rows, in one batch or more.
 
     Threads run ahead while the caller turns batches into Python objects. That last part is left
@@ -29,7 +29,7 @@ def run_in_memory(job: Job, progress: bool = False) -> Iterable[Regions]:
 
 @dataclass
 class _Threads:
-    job: Job
+    job: SheetJob
     progress: bool
 
     def strips(self) -> list[Strip]:

@@ -1,5 +1,6 @@
 """One raster's trip through the pipeline: the plan, the windows, and the work on each."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,19 +13,33 @@ from rasterpoly.core.threads import Item, Result, ordered_map, thread_count
 from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.pipeline.trace import trace
-from rasterpoly.run.planning import plan_for
+from rasterpoly.run.planning import REGIONS, Variant, plan_for
 from rasterpoly.run.window_size import window_rows
 
 RowRange = tuple[int, int]  # top and bottom row
 
 
 @dataclass(frozen=True)
-class Job:
-    raster: Raster
+class SheetJob(ABC):
+    """All that the recipe needs: a plan, some windows, and a way to trace each into a sheet."""
+
     plan: Plan
     windows: list[RowRange]
     threads: int
     dissolve: bool
+
+    @abstractmethod
+    def trace(self, window: RowRange) -> Sheet: ...
+
+    def on_threads(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return ordered_map(work, items, self.threads)
+
+
+@dataclass(frozen=True)
+class Job(SheetJob):
+    """The usual job, whose sheets are traced from a raster."""
+
+    raster: Raster
 
     def trace(self, window: RowRange) -> Sheet:
         pixels, surface = self.raster.read(*window)
@@ -35,16 +50,13 @@ class Job:
 
         return sheet._replace(crossings=find_crossings(surface, *window, self.plan.height))
 
-    def on_threads(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        return ordered_map(work, items, self.threads)
-
 
 def prepare(
-    source: Any, options: Options, window: int | None = None, streamed: bool = False
+    source: Any, options: Options, window: int | None = None, variant: Variant = REGIONS
 ) -> Job:
-    """`prepare_each`, for options that choose one band."""
-    (job,) = prepare_each(source, options, window, streamed)
-    return job
+    """Open a source, and plan the job for options that choose one band."""
+    (raster,) = open_rasters(source, options)
+    return _plan_job(raster, options, window, variant)
 
 
 def prepare_each(
@@ -52,13 +64,13 @@ def prepare_each(
 ) -> list[Job]:
     """Open a source, and plan a job for each band that is asked for. No pixels are traced yet."""
     rasters = open_rasters(source, options, streamed)
-    job = _plan_job(rasters[0], options, window)
+    job = _plan_job(rasters[0], options, window, REGIONS)
     return [job, *(replace(job, raster=raster) for raster in rasters[1:])]
 
 
-def _plan_job(raster: Raster, options: Options, window: int | None) -> Job:
+def _plan_job(raster: Raster, options: Options, window: int | None, variant: Variant) -> Job:
     """Cut the raster into windows of `window` rows."""
-    plan, threads = plan_for(raster, options), thread_count(options.threads)
+    plan, threads = plan_for(raster, options, variant), thread_count(options.threads)
     height, width, start = raster.height, raster.width, 0
     if window is None:
         rows = window_rows(raster.source, threads, plan)
@@ -71,4 +83,4 @@ def _plan_job(raster: Raster, options: Options, window: int | None) -> Job:
     require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
     tops = range(start, height if width else 0, rows)
     windows = [(max(top, 0), min(top + rows, height)) for top in tops]
-    return Job(raster, plan, windows, threads, options.dissolve)
+    return Job(plan, windows, threads, options.dissolve, raster)

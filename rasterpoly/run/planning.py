@@ -1,8 +1,10 @@
 """The options, in whatever units they came, as a plan in pixels."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
+from affine import Affine
 
 from rasterpoly.adapters.rasters.raster import Raster
 from rasterpoly.adapters.rasters.sources.bands import Bands
@@ -13,24 +15,65 @@ from rasterpoly.pipeline.clean.holes import Holes
 from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.clean.specks import Crumbs, Specks
 from rasterpoly.pipeline.engine import Plan
+from rasterpoly.pipeline.ground import Ground
 from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.style import Style
 
 _MOST_DEGREES = 10  # over 1,000 km
 
 
-def plan_for(raster: Raster, options: Options) -> Plan:
-    a, b, c, d, e, f = map(float, raster.transform[:6])
+class Variant(NamedTuple):
+    """What `instances` and `outline` ask of the pipeline, beyond the options of `vectorize`."""
+
+    by_region: bool = True  # or a row for each piece, also with connectivity 8
+    merges_specks: bool = True  # or `min_area` drops them
+    enclose: bool = False  # simplifying may only add to a mask
+
+
+REGIONS = Variant()
+
+
+def plan_for(raster: Raster, options: Options, variant: Variant) -> Plan:
     if options.units == "map" and is_in_degrees(raster.crs):
-        _check_degrees(options, raster.source, abs(a * e - b * d))
+        _check_degrees(options, raster.source, abs(raster.transform.determinant))
+    measures = raster.measures if options.units == "metre" else None
+    shape, corner = (raster.height, raster.width), (raster.columns.start, raster.rows.start)
+    ground = None if measures is None else measures.ground
+    plan = plan_on_grid(options, variant, raster.transform, raster.crs, shape, corner, ground)
+    style = plan.style
+    if measures is not None and (style.tolerance or style.min_turn):
+        from rasterpoly.pipeline.simplify.belts import Belts
+
+        metres = 0.0 if style.lossless else float(options.simplify or options.square)
+        belts = Belts(measures.forms, *shape, metres)
+        style = style._replace(
+            tolerance=belts.widest_tolerance, metric=belts.widest_metric, belts=belts
+        )
+    return plan._replace(style=style)
+
+
+def plan_on_grid(
+    options: Options,
+    variant: Variant,
+    transform: Affine,
+    crs: Any,
+    shape: tuple[int, int] = (0, 0),
+    corner: tuple[int, int] = (0, 0),
+    ground: Ground | None = None,
+) -> Plan:
+    """The plan for `shape` pixels, from the column and row `corner` of a transform's grid."""
+    a, b, c, d, e, f = map(float, transform[:6])
+    east = 1.0
+    if options.square and crs and crs.is_geographic:
+        latitude = f + d * (corner[0] + shape[1] / 2) + e * (corner[1] + shape[0] / 2)
+        east = max(math.cos(latitude * crs.axis_info[0].unit_conversion_factor), 0.01)
     return Plan(
-        raster.height,
-        raster.width,
+        *shape,
         options.connectivity == 8,
-        options.by_region and not options.dissolve,
-        _cleaning(options, raster, abs(a * e - b * d)),
-        _style(options, raster),
-        (a, b, c, d, e, f, float(raster.columns.start), float(raster.rows.start)),
+        variant.by_region and not options.dissolve,
+        _cleaning(options, variant, abs(a * e - b * d), ground),
+        _style(options, variant, transform, east),
+        (a, b, c, d, e, f, float(corner[0]), float(corner[1])),
     )
 
 
@@ -52,16 +95,17 @@ def _check_degrees(options: Options, source: Bands, pixel_area: float) -> None:
             )
 
 
-def _cleaning(options: Options, raster: Raster, pixel_area: float) -> tuple[Step, ...]:
+def _cleaning(
+    options: Options, variant: Variant, pixel_area: float, ground: Ground | None
+) -> tuple[Step, ...]:
     # The factors under 1 keep an area of exactly n pixels from rounding up to more than n.
-    scale, ground = (1 - 1e-12) / pixel_area if options.units == "map" else 1.0, None
-    if options.units == "metre" and raster.measures is not None:
-        ground = raster.measures.ground
+    scale = (1 - 1e-12) / pixel_area if options.units == "map" else 1.0
+    if ground is not None:
         scale = (1 - 1e-6) / ground.quantum
     diagonal = options.connectivity == 8
     steps: list[Step] = []
     if options.min_area * scale > 1:
-        kind = Specks if options.merges_specks else Crumbs
+        kind = Specks if variant.merges_specks else Crumbs
         steps.append(kind(float(options.min_area * scale), diagonal, ground))
     if options.fill_holes:
         fills_all = isinstance(options.fill_holes, bool | np.bool_)
@@ -70,33 +114,23 @@ def _cleaning(options: Options, raster: Raster, pixel_area: float) -> tuple[Step
     return tuple(steps)
 
 
-def _style(options: Options, raster: Raster) -> Style:
-    a, b, c, d, e, f = map(float, raster.transform[:6])
+def _style(options: Options, variant: Variant, transform: Affine, east: float) -> Style:
+    """`east` is the length on the ground of a step in x, beside an equal step in y."""
+    a, b, c, d, e, f = map(float, transform[:6])
     unit, metric = _metric(a, b, d, e) if options.units == "map" else (1.0, Metric())
     lossless = options.simplify == "lossless"
     tolerance = 0.0 if lossless else float(options.simplify or options.square) / unit
-    east = 1.0
-    if options.square and raster.crs and raster.crs.is_geographic:
-        latitude = raster.own_transform.f + (d * raster.width + e * raster.height) / 2
-        east = max(math.cos(latitude * raster.crs.axis_info[0].unit_conversion_factor), 0.01)
     style = Style(
         tolerance=min(tolerance, 2.0 * MAX_SIDE * math.hypot(1, *metric)),
         lossless=lossless,
         square=bool(options.square),
-        enclose=options.enclose,
+        enclose=variant.enclose,
         min_turn=math.radians(options.min_turn),
         smooth=float(options.smooth),
         subpixel=options.subpixel,
         metric=metric,
         ground=_metric(east * a, east * b, d, e)[1],
     )
-    if options.units == "metre" and raster.measures and (tolerance or options.min_turn):
-        from rasterpoly.pipeline.simplify.belts import Belts
-
-        belts = Belts(raster.measures.forms, raster.height, raster.width, tolerance)
-        style = style._replace(
-            tolerance=belts.widest_tolerance, metric=belts.widest_metric, belts=belts
-        )
     # Lines keep 2**−14 pixels apart, which rounding on the map must not undo.
     if style.active and max(abs(c) / math.hypot(a, b), abs(f) / math.hypot(d, e)) > 2**35:
         raise ValueError(

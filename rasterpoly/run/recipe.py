@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
+from rasterpoly.core.threads import Result
 from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_on, survey
 from rasterpoly.pipeline.engine import Settled, settle, settle_window
 from rasterpoly.pipeline.regions import Regions
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.run.job import Job, RowRange
+from rasterpoly.run.job import RowRange, SheetJob
 
-Result = TypeVar("Result")
 Rulings = list[Ruling | None]  # one window's, for each cleaning step so far
 
 
 class Strip:
     """One window of a job. It holds nothing, so its pixels are read again for every pass."""
 
-    def __init__(self, job: Job, window: RowRange) -> None:
+    def __init__(self, job: SheetJob, window: RowRange) -> None:
         self.job, self.window = job, window
 
     def sheet(self, rulings: Rulings) -> Sheet:
@@ -52,7 +52,7 @@ class Scheduler(Protocol):
         """Run the task on every strip, and join and settle the rests until none is left."""
 
 
-def follow_recipe(job: Job, scheduler: Scheduler) -> Iterable[Regions]:
+def follow_recipe(job: SheetJob, scheduler: Scheduler) -> Iterable[Regions]:
     """The batches of a job that has windows."""
     strips, steps = scheduler.strips(), job.plan.cleaning
     if len(strips) == 1:  # it sees the whole raster, so it needs no rulings

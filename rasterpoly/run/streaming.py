@@ -16,13 +16,13 @@ from rasterpoly.core.limits import require_memory
 from rasterpoly.core.options import Options, VectorizeOptions
 from rasterpoly.core.progress import with_progress, with_progress_by_band
 from rasterpoly.core.signatures import public
-from rasterpoly.core.threads import drain, ordered_map
+from rasterpoly.core.threads import Result, drain, ordered_map
 from rasterpoly.pipeline.clean.passes import Ruling, Survey
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job, prepare_each
-from rasterpoly.run.recipe import Result, Rulings, Strip, Task, follow_recipe
+from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 
 from rasterpoly.core import flat
-from rasterpoly.core.checks import check_amount, check_choice, check_count
+from rasterpoly.core.checks import check_amount, check_count, spelt
 from rasterpoly.core.flat import Flat
 from rasterpoly.core.jit import Array
 from rasterpoly.core.options import Options
+from rasterpoly.core.threads import thread_count
 from rasterpoly.textures.fitting import Fitter
 from rasterpoly.textures.parts import Parts
 from rasterpoly.textures.texture import Colour, Texture
@@ -22,9 +23,11 @@ MAX_BUDGET = 4096
 _ORIGINS = {"top-left": (0, 0, 1), "bottom-left": (0, 1, -1), "center": (0.5, 0.5, -1)}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Cutter:
-    """`outline`'s options, checked, and its two steps."""
+Origin = Literal["top-left", "bottom-left", "center", "centre"]
+
+
+class OutlineOptions(TypedDict, total=False):
+    """What editors and type checkers see of the options. `Cutter` has their defaults."""
 
     threshold: float
     background: Colour | None
@@ -36,14 +39,35 @@ class Cutter:
     min_turn: float
     max_vertices: int | None
     enclose: bool
-    origin: str
+    origin: Origin
     scale: float
+    threads: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutter:
+    """The options of `outline`, checked, and its two steps."""
+
+    threshold: float = 127
+    background: Colour | None = None
+    tolerance: float = 16
+    solid: bool = False
+    min_area: float = 0
+    grid: tuple[int, int] | None = None
+    simplify: float | Literal["lossless"] = 1.0
+    min_turn: float = 0
+    max_vertices: int | None = None
+    enclose: bool = False
+    origin: Origin = "top-left"
+    scale: float = 1.0
+    threads: int | None = None
 
     def __post_init__(self) -> None:
         Options(simplify=self.simplify, min_turn=self.min_turn, min_area=self.min_area)
         check_amount("threshold", self.threshold, most=255)
         check_amount("tolerance", self.tolerance, most=255)
-        check_choice("origin", self.origin, tuple(_ORIGINS))
+        object.__setattr__(self, "origin", spelt("origin", self.origin, tuple(_ORIGINS)))
+        object.__setattr__(self, "threads", thread_count(self.threads))
         check_amount("scale", self.scale, most=1e100)
         if self.scale < 1e-100:
             raise ValueError(f"scale must be above 0; got {self.scale!r}")
@@ -62,7 +86,9 @@ class Cutter:
     def cut(self, texture: Texture) -> Parts:
         """The parts, in pixels from the top left of their frames."""
         levels, limit = self._solid_levels(texture)
-        options = Options(threshold=limit, simplify=self.simplify, min_turn=self.min_turn)
+        options = Options(
+            threshold=limit, simplify=self.simplify, min_turn=self.min_turn, threads=self.threads
+        )
         if self.solid or (self.background is not None and texture.alpha is None):
             options = _flooding(options)
         windows = self._windows(levels, limit, texture)
@@ -133,7 +159,7 @@ class Cutter:
             if self.background is None or texture.alpha is None:
                 yield levels[frame]
             else:  # the flood decides on colours, and what is transparent stays so
-                unflooded = trace(levels[frame], _flooding(Options()), False)[0]
+                unflooded = trace(levels[frame], _flooding(Options(threads=self.threads)), False)[0]
                 is_opaque = texture.alpha[frame] > self.threshold * texture.opaque / 255
                 yield burn(unflooded, is_opaque.shape) & is_opaque
 

@@ -1,35 +1,23 @@
 """From a sprite to outlines."""
 
-from typing import Any, Literal
+from typing import Unpack
 
 from geopandas import GeoDataFrame
 
-from rasterpoly.textures.cutter import Cutter
-from rasterpoly.textures.texture import Colour, read_texture
+from rasterpoly.adapters.rasters.sources import RasterSource
+from rasterpoly.core.signatures import public
+from rasterpoly.textures.cutter import Cutter, OutlineOptions
+from rasterpoly.textures.texture import read_texture
 
 
-def outline(
-    image: Any,
-    *,
-    threshold: float = 127,
-    background: Colour | None = None,
-    tolerance: float = 16,
-    solid: bool = False,
-    min_area: float = 0,
-    grid: tuple[int, int] | None = None,
-    simplify: float | Literal["lossless"] = 1.0,
-    min_turn: float = 0,
-    max_vertices: int | None = None,
-    enclose: bool = False,
-    origin: Literal["top-left", "bottom-left", "center"] = "top-left",
-    scale: float = 1.0,
-) -> GeoDataFrame:
+@public(Cutter)
+def outline(image: RasterSource, **options: Unpack[OutlineOptions]) -> GeoDataFrame:
     """Outline an image's solid pixels: one valid Polygon per part, largest first, with its holes.
 
     Parameters
     ----------
     image
-        A path, a Pillow image, or an array. A 2-D array is taken as the alpha.
+        A path, a Pillow image, a rasterio dataset or an array. A 2-D array is taken as the alpha.
     threshold
         A pixel is solid where its alpha, from 0 to 255, is above this.
     background, tolerance
@@ -51,7 +39,9 @@ def outline(
     enclose
         Never cut off any of a solid pixel.
     origin, scale
-        Where (0, 0) is; y runs up unless it is "top-left". And world units per pixel.
+        Where (0, 0) is; y runs up unless it is "top-left". `scale` is world units per pixel.
+    threads
+        One per core by default. The result does not depend on it.
 
     Examples
     --------
@@ -60,7 +50,6 @@ def outline(
        pixels                                  geometry
     0       8  POLYGON ((-2 1, -2 -1, 2 -1, 2 1, -2 1))
     """
-    arguments = dict(locals())
-    cutter = Cutter(**{name: arguments[name] for name in arguments if name != "image"})
-    texture = read_texture(image, background is not None)
+    cutter = Cutter(**options)
+    texture = read_texture(image, cutter.background is not None)
     return cutter.to_world(cutter.cut(texture), texture).to_frame()

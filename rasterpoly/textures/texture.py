@@ -1,25 +1,19 @@
 """Which pixels of an image are solid."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from numbers import Real
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from rasterpoly.adapters.rasters.sources import open_bands
+from rasterpoly.adapters.rasters.pictures import open_picture
 from rasterpoly.adapters.rasters.sources.arrays import from_layers
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import MAX_IMAGE_PIXELS
 
 Colour: TypeAlias = str | float | Sequence[float]  # a name or "#rrggbb", a grey, or RGB levels
-
-_ORIENTATION_TAG = 274
-_PILLOW_FORMATS = {"JPEG": "Jpeg", "PNG": "Png", "GTiff": "Tiff", "WEBP": "WebP"}  # by GDAL driver
 
 
 @dataclass(frozen=True)
@@ -62,7 +56,7 @@ def read_texture(image: Any, has_background: bool) -> Texture:
             getattr(image, "width", 0),
             getattr(image, "height", 0),
         )
-        bands = open_bands(image, in_colour=True)
+        bands = open_picture(image, in_pixels=True)
     _check_size(bands.name, bands.width, bands.height)
     if bands.dtypes[0].kind not in "biuf":
         raise TypeError(f"{bands.name} holds {bands.dtypes[0]} data, which is no picture")
@@ -72,14 +66,10 @@ def read_texture(image: Any, has_background: bool) -> Texture:
             f"GTIFF_DIR:1:{bands.name}"
         )
     layers, counted = bands.read(tuple(range(len(bands.dtypes))), 0, bands.height)
-    orientation = _orientation(image, bands)
-    layers = _upright(layers, orientation)
-    counted = None if counted is None else _upright(counted, orientation)
     key = bands.colour_key or bands.nodata
     colours = layers[: 3 if len(layers) >= 3 else 1]
     white = opaque = _full_level(layers, bands)
     alpha = None if bands.alpha is None else layers[bands.alpha]
-    is_file_or_image = isinstance(image, str | os.PathLike) or hasattr(image, "getbands")
     if bands.palette is not None:
         painted = bands.palette.take(layers[0], axis=0, mode="clip").transpose(2, 0, 1)
         colours, white, opaque = painted[:3], 255, 255
@@ -87,7 +77,7 @@ def read_texture(image: Any, has_background: bool) -> Texture:
             alpha = painted[3]
     elif alpha is None and all(level is not None for level in key):
         alpha, opaque = (colours != np.reshape(key[: len(colours)], (-1, 1, 1))).any(axis=0), 1
-    elif len(layers) == 1 and not is_file_or_image and not has_background:
+    elif len(layers) == 1 and bands.driver is None and not has_background:
         alpha = layers[0]
     if counted is not None:
         alpha, opaque = (counted, 1) if alpha is None else (alpha * counted, opaque)
@@ -96,35 +86,6 @@ def read_texture(image: Any, has_background: bool) -> Texture:
     if is_plain and pixels.shape[2] == 4 and pixels.flags.c_contiguous:
         words = pixels.view("<u4")[..., 0]
     return Texture(bands.name, colours, white, alpha, opaque, words)
-
-
-def _orientation(image: Any, bands: Bands) -> int:
-    """The EXIF orientation, from 1 to 8."""
-    if hasattr(image, "getexif"):
-        return image.getexif().get(_ORIENTATION_TAG, 1)
-    if bands.driver not in _PILLOW_FORMATS or not Path(bands.name).is_file():
-        return 1
-    from PIL.Image import Image
-
-    # `Image.open` would warn of a large image, and a PNG's own `getexif` would decode it.
-    name = _PILLOW_FORMATS[bands.driver]
-    try:
-        open_file = getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
-        with open_file(bands.name) as file:
-            return Image.getexif(file).get(_ORIENTATION_TAG, 1)
-    except (OSError, SyntaxError, ValueError):  # a kind of TIFF, say, that only GDAL reads
-        return 1
-
-
-def _upright(pixels: Array, orientation: int) -> Array:
-    """Turn the last two axes as a viewer would."""
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(-1, -2)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[..., ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[..., ::-1, :]
-    return pixels
 
 
 def _check_size(name: str, width: int, height: int) -> None:

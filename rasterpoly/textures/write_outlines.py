@@ -4,29 +4,34 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
+from rasterpoly.adapters.rasters.pictures import SUFFIXES, files_in
 from rasterpoly.core.checks import check_count
 from rasterpoly.core.flat import Flat
 from rasterpoly.core.geometries import polygons_of
 from rasterpoly.core.jit import Array
 from rasterpoly.core.options import PathLike
-from rasterpoly.core.signatures import options_for
+from rasterpoly.core.progress import with_progress
+from rasterpoly.core.signatures import options_for, public
+from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.export.formats import FORMATS
-from rasterpoly.export.output import Output
+from rasterpoly.export.output import Output, OutputOptions
 from rasterpoly.export.staging import staged
 from rasterpoly.textures.convex import convex_pieces
-from rasterpoly.textures.cutter import Cutter
-from rasterpoly.textures.outline import outline
+from rasterpoly.textures.cutter import Cutter, OutlineOptions
 from rasterpoly.textures.parts import Parts
 from rasterpoly.textures.sprites import Sprite, contact_sheet, svg, vertex_lists
 from rasterpoly.textures.texture import read_texture
 
 _DRAWINGS = {".json": vertex_lists, ".svg": svg}
-_IMAGE_SUFFIXES = {".png", ".gif", ".bmp", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".tga"}
+
+
+class OutlineFileOptions(OutlineOptions, OutputOptions, total=False):
+    """For a function that both outlines and writes."""
 
 
 class OutlineCounts(NamedTuple):
@@ -35,6 +40,7 @@ class OutlineCounts(NamedTuple):
     failed: int
 
 
+@public(Cutter, Output)
 def write_outlines(
     images: PathLike | Iterable[PathLike],
     path: PathLike,
@@ -42,7 +48,7 @@ def write_outlines(
     convex: bool = False,
     piece_vertices: int | None = 8,
     on_error: Callable[[Exception], object] | None = None,
-    **options: Any,
+    **options: Unpack[OutlineFileOptions],
 ) -> OutlineCounts:
     """Outline image files, and write them all to one file for a game engine or drawing program.
 
@@ -65,7 +71,7 @@ def write_outlines(
     OutlineCounts
         The numbers of `polygons` written, of `images` outlined, and of images that `failed`.
     """
-    cutter = Cutter(**(outline.__kwdefaults__ or {}) | options_for(Cutter, options))
+    cutter = Cutter(**options_for(Cutter, options))
     if piece_vertices is not None:
         check_count("piece_vertices", piece_vertices, least=3)
     given = [images] if isinstance(images, str | os.PathLike) else list(images)
@@ -76,14 +82,23 @@ def write_outlines(
     draw = _DRAWINGS.get(output.target.suffix.lower())
     if draw and (output.precision is not None or output.to_crs is not None):
         raise ValueError(f"precision= and to_crs= are for maps, and {path} is a drawing")
-    sprites = []
-    for file in files:
+    threads = thread_count(output.threads)
+    cutter = replace(cutter, threads=max(1, threads // len(files)))
+
+    def attempt(file: str) -> Sprite | Exception:
         try:
-            sprites.append(_cut(file, cutter, convex, piece_vertices, output.preview is not None))
+            return _cut(file, cutter, convex, piece_vertices, output.preview is not None)
         except (ValueError, TypeError, OSError) as error:
-            if on_error is None:
-                raise
-            on_error(error)
+            return error
+
+    sprites, outcomes = [], ordered_map(attempt, files, threads, ahead=2 * threads)
+    for outcome in with_progress(outcomes, len(files), "outline", output.progress, "image"):
+        if isinstance(outcome, Sprite):
+            sprites.append(outcome)
+        elif on_error is None:
+            raise outcome
+        else:
+            on_error(outcome)
     if sprites and draw:
         with staged(path, output.overwrite) as temporary:
             temporary.write_bytes(draw(sprites))
@@ -99,12 +114,10 @@ def write_outlines(
 def _images_in(name: str) -> list[str]:
     if not Path(name).is_dir():
         return [name]
-    found = sorted(
-        str(path) for path in Path(name).iterdir() if path.suffix.lower() in _IMAGE_SUFFIXES
-    )
+    found = files_in(Path(name), SUFFIXES, nested=False)
     if not found:
         raise FileNotFoundError(f"the folder {name} has no images")
-    return found
+    return [str(Path(name, each)) for each in found]
 
 
 def _cut(file: str, cutter: Cutter, convex: bool, most: int | None, is_shown: bool) -> Sprite:

@@ -156,13 +156,13 @@ def choose_band(source: Bands, band: Band) -> BandView:
         return _single(source, 0)
     are_bands = source.stack_word == "bands"
     may_be_colours = are_bands and (count == 3 or (count == 4 and source.alpha == 3))
-    if may_be_colours and _is_grey_picture(source):
+    if may_be_colours and has_equal_colours(source) and _is_opaque(source):
         return _single(source, 0)
-    choices = [
-        f"band=1..{count}",
-        *['"alpha"'] * (source.alpha is not None),
-        *['"rgb"'] * (count >= 3 and are_bands),
-    ]
+    choices = [f"band=1..{count}"]
+    if source.alpha is not None:
+        choices.append('"alpha"')
+    if count >= 3 and are_bands:
+        choices.append('"rgb"')
     listed = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
     raise ValueError(
         f"{source.name} has {count} {source.stack_word}; choose one with {listed}, or take each in "
@@ -197,24 +197,37 @@ def _pack(channels: Array) -> Array:
     return (red << bits | green) << bits | blue
 
 
-def _scan(source: Bands) -> Iterator[Array]:
+def scan(source: Bands) -> Iterator[Array]:
+    """Every band's stored pixels, some rows at a time."""
     rows = max(1, _SCAN_PIXELS // max(1, source.width))
     for top in range(0, source.height, rows):
         yield source.read(tuple(range(len(source.dtypes))), top, min(top + rows, source.height))[0]
 
 
-def _is_grey_picture(source: Bands) -> bool:
-    """With an alpha band it must be opaque too, or the alpha might be the picture."""
-    for layers in _scan(source):
-        if not all(np.array_equal(layers[0], layers[band], equal_nan=True) for band in _RGB[1:]):
-            return False
-        if len(layers) == 4 and not (layers[3].all() and (layers[3] == layers[3].max()).all()):
-            return False
-    return True
+def entries_in(positions: Array) -> Array:
+    """The palette entries that some pixel has. Only the first pixel of each run is looked at."""
+    flat = positions.ravel()
+    firsts = np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])
+    return np.flatnonzero(np.bincount(firsts))
+
+
+def has_equal_colours(source: Bands) -> bool:
+    return all(
+        np.array_equal(layers[0], layers[band], equal_nan=layers.dtype.kind == "f")
+        for layers in scan(source)
+        for band in _RGB[1:]
+    )
+
+
+def _is_opaque(source: Bands) -> bool:
+    """An alpha band that varies might itself be the picture."""
+    return len(source.dtypes) < 4 or all(
+        0 < layers[3].min() == layers[3].max() for layers in scan(source)
+    )
 
 
 def _uses_only_greys(source: Bands, palette: Array) -> bool:
     is_grey = (palette[:, :3] == palette[:, :1]).all(axis=1)
-    return bool(
-        is_grey.all() or all(is_grey.take(layers[0], mode="clip").all() for layers in _scan(source))
+    return bool(is_grey.all()) or all(
+        is_grey.take(entries_in(layers[0]), mode="clip").all() for layers in scan(source)
     )

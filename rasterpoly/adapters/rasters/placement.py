@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pyproj import CRS
 
 IDENTITY = Affine.identity()
+_ONLY_LABELS = "crs= only labels coordinates. To reproject, call to_crs on the result"
 
 
 def place(source: Bands, given: Any, given_crs: "CRS | None") -> tuple[Affine, "CRS | None"]:
@@ -20,20 +21,25 @@ def place(source: Bands, given: Any, given_crs: "CRS | None") -> tuple[Affine, "
     crs = given_crs or source.crs
     if crs is None or 0 in source.shape:
         return transform, crs
-    in_degrees = could_be_degrees(transform, *source.shape)
-    advice = "crs= only labels coordinates. To reproject, call to_crs on the result"
-    if is_in_degrees(crs) and not in_degrees:
-        x, y = furthest_centres(transform, *source.shape)
-        # A file's own grid may be padded past the poles, but not by whole turns.
-        if given_crs is not None or max(x, y) > 1000:
-            raise ValueError(
-                f"{source.name} has coordinates as large as ({x:,.0f}, {y:,.0f}), which cannot be "
-                f"longitudes and latitudes in {crs.name}; "
-                + (advice if given_crs else "pass its true CRS as crs=")
-            )
-    if given is None and in_degrees and crs.is_projected and is_in_degrees(source.crs):
-        raise ValueError(f"{source.name} is in degrees, and {crs.name} is not; {advice}")
+    check_degrees(source.name, source.shape, transform, crs, is_given=given_crs is not None)
+    is_relabelled = given is None and crs.is_projected and is_in_degrees(source.crs)
+    if is_relabelled and could_be_degrees(transform, *source.shape):
+        raise ValueError(f"{source.name} is in degrees, and {crs.name} is not; {_ONLY_LABELS}")
     return transform, crs
+
+
+def check_degrees(
+    name: str, shape: tuple[int, int], transform: Affine, crs: "CRS", is_given: bool
+) -> None:
+    if is_in_degrees(crs) and not could_be_degrees(transform, *shape):
+        x, y = furthest_centres(transform, *shape)
+        # A file's own grid may be padded past the poles, but not by whole turns.
+        if is_given or max(x, y) > 1000:
+            raise ValueError(
+                f"{name} has coordinates as large as ({x:,.0f}, {y:,.0f}), which cannot be "
+                f"longitudes and latitudes in {crs.name}; "
+                + (_ONLY_LABELS if is_given else "pass its true CRS as crs=")
+            )
 
 
 def _transform_of(source: Bands, given: Any) -> Affine:

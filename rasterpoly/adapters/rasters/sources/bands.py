@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from affine import Affine
 
-from rasterpoly.adapters.rasters.sources.stacks import Axis
+from rasterpoly.adapters.rasters.sources.stacks import BandAxis
 from rasterpoly.core.jit import Array
 
 if TYPE_CHECKING:
@@ -89,11 +89,12 @@ class Bands:
     block_rows: int = 1
     block_columns: int | None = None  # None if it costs as much to read whole rows
     names: tuple[str | None, ...] = ()  # of the bands: descriptions, or a DataArray's coordinates
-    axes: tuple[Axis, ...] = ()  # along which the bands lie, such as time
+    axes: tuple[BandAxis, ...] = ()  # along which the bands lie, such as time
     legend_of: "Callable[[int], Legend | None]" = _no_legend  # reads a band's, when it is wanted
     transposed: bool = False  # the source's own axes are (x, y)
-    driver: str | None = None  # GDAL's name for the file's format
+    driver: str | None = None  # GDAL's or Pillow's name for the format; None for an array
     are_pages: bool = False  # each band is a page of a TIFF
+    is_animated: bool = False  # the bands are only the first of a file's frames
     is_raw: bool = False  # every pixel counts, whatever the reader's mask says
 
     @property

@@ -19,7 +19,7 @@ from rasterpoly.adapters.rasters.sources.georeference import (
     mapping_name,
     spatial_dims,
 )
-from rasterpoly.adapters.rasters.sources.stacks import Axis
+from rasterpoly.adapters.rasters.sources.stacks import BandAxis
 from rasterpoly.adapters.rasters.sources.strips import in_fixed_strips
 from rasterpoly.adapters.rasters.sources.truncation import check_netcdf_is_whole
 
@@ -67,7 +67,7 @@ def _band_names(array: DataArray, dim: Hashable) -> tuple[str, ...]:
     return tuple(index.astype(str)) if index.nlevels == 1 else ()
 
 
-def _axes(array: DataArray, dims: list[Hashable]) -> tuple[Axis, ...]:
+def _axes(array: DataArray, dims: list[Hashable]) -> tuple[BandAxis, ...]:
     """A dim with no coordinates is numbered from 1, as `band` numbers it."""
     axes = []
     for dim in dims:
@@ -75,7 +75,7 @@ def _axes(array: DataArray, dims: list[Hashable]) -> tuple[Axis, ...]:
         values = coordinate.values if dim in array.coords else coordinate.values + 1
         units, calendar = coordinate.attrs.get("units", ""), coordinate.attrs.get("calendar")
         is_number = values.dtype.kind in "iuf"
-        axes.append(Axis(str(dim), values, str(units) * is_number, calendar or "standard"))
+        axes.append(BandAxis(str(dim), values, str(units) * is_number, calendar or "standard"))
     return tuple(axes)
 
 

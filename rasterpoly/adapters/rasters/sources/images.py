@@ -23,7 +23,7 @@ _PNG_DEPTH_AT = 24  # the byte of the header that gives the bits per sample
 
 def from_image(image: "Image") -> Bands:
     filename = str(getattr(image, "filename", ""))
-    name, file = filename or "the image", Path(filename) if Path(filename).is_file() else None
+    name = filename or "the image"
     try:
         image.load()
     except (OSError, SyntaxError) as error:
@@ -33,10 +33,10 @@ def from_image(image: "Image") -> Bands:
         plain, key = image.convert("RGBA" if image.has_transparency_data else "RGB"), None
     pixels = np.asarray(plain)
     if key is not None and plain.mode in ("1", "L", "RGB"):
-        key = _key_in_pillows_levels(pixels, key, file if image.format == "PNG" else None)
+        key = _key_in_pillows_levels(pixels, key, Path(filename if image.format == "PNG" else ""))
     is_one_bit_file = pixels.dtype == bool and image.format is not None
     if is_one_bit_file:
-        pixels = pixels.view(np.uint8).clip(0, 1)
+        pixels = pixels.view(np.uint8) & 1  # Pillow's True is 255
     layers = pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)
     palette = _palette(plain, key) if plain.mode == "P" else None
     if plain.mode == "P":  # GDAL's mask hides a transparent entry only if there is just one
@@ -53,13 +53,14 @@ def from_image(image: "Image") -> Bands:
         palette_is_paint=image.format != "TIFF",
         legend_of=partial(_palette_legend, palette),
         bits=1 if is_one_bit_file else None,
+        driver=image.format or "MEM",
     )
     if image.format != "TIFF":
         return bands
     bands = _with_gdal_tags(bands, getattr(image, "tag_v2", {}))
     has_more_pages = getattr(image, "is_animated", False) and image.tell() == 0
-    if file is not None and (has_more_pages or Path(f"{file}.msk").exists()):
-        return _with_mask_band(bands, layers, file)
+    if Path(filename).is_file() and (has_more_pages or Path(f"{filename}.msk").exists()):
+        return _with_mask_band(bands, layers, filename)
     return bands
 
 
@@ -80,12 +81,12 @@ def _palette_legend(palette: Array | None, band: int) -> Legend:
     return Legend({}, dict(enumerate(map(as_hex, entries))))
 
 
-def _key_in_pillows_levels(pixels: Array, key: Any, png: Path | None) -> Any:
+def _key_in_pillows_levels(pixels: Array, key: Any, png: Path) -> Any:
     """Pillow brings samples of other depths to 8 bits, but not their transparent level."""
     if pixels.dtype == bool:
         return bool(key)
     depth = None
-    if png is not None:
+    if png.is_file():
         with png.open("rb") as stream:
             depth = stream.read(_PNG_DEPTH_AT + 1)[-1]
     if pixels.ndim == 3:
@@ -119,12 +120,12 @@ def _with_gdal_tags(bands: Bands, tags: Any) -> Bands:
     )
 
 
-def _with_mask_band(bands: Bands, layers: Array, file: Path) -> Bands:
+def _with_mask_band(bands: Bands, layers: Array, file: str) -> Bands:
     """Pillow cannot decode the page that holds a TIFF's mask."""
     from rasterpoly.adapters.rasters.sources.gdal import callers_settings, open_dataset, using_gdal
     from rasterpoly.adapters.rasters.sources.windows import has_mask_band
 
-    with using_gdal(callers_settings()), open_dataset(str(file), pixels_only=True) as dataset:
+    with using_gdal(callers_settings()), open_dataset(file, pixels_only=True) as dataset:
         if dataset.shape != bands.shape or not has_mask_band(dataset.mask_flag_enums[0]):
             return bands
         hidden = np.broadcast_to(dataset.read_masks(1) == 0, layers.shape)

@@ -14,7 +14,7 @@ _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 
 
 @dataclass(frozen=True)
-class Axis:
+class BandAxis:
     name: str
     values: Array  # one for each band
     units: str = ""
@@ -37,7 +37,7 @@ class Axis:
         return np.array([getattr(each, "isoformat", each.__str__)() for each in values], object)
 
 
-def axes_in_tags(tags: Mapping[str, Any], count: int) -> tuple[Axis, ...]:
+def axes_in_tags(tags: Mapping[str, Any], count: int) -> tuple[BandAxis, ...]:
     """GDAL lays a netCDF's further dimensions out as bands, with the last running fastest."""
     names = re.findall(r"[^{},]+", tags.get("NETCDF_DIM_EXTRA", ""))
     listed = [re.findall(r"[^{},]+", tags.get(f"NETCDF_DIM_{name}_VALUES", "")) for name in names]
@@ -48,7 +48,7 @@ def axes_in_tags(tags: Mapping[str, Any], count: int) -> tuple[Axis, ...]:
     except ValueError:
         return ()
     return tuple(
-        Axis(
+        BandAxis(
             name,
             grid.ravel(),
             tags.get(f"{name}#units", ""),

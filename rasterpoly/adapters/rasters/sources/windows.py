@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 from xml.etree import ElementTree
 
@@ -20,8 +20,7 @@ from rasterpoly.adapters.rasters.legends import Legend, described_legend
 from rasterpoly.adapters.rasters.sources.bands import Reader
 from rasterpoly.adapters.rasters.sources.gdal import open_dataset, using_gdal
 from rasterpoly.core.jit import Array
-
-Result = TypeVar("Result")
+from rasterpoly.core.threads import Result
 
 _LOCKS: WeakKeyDictionary[DatasetReader, threading.Lock] = WeakKeyDictionary()
 _MOST_CACHED_BYTES = 2**25
