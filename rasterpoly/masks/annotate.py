@@ -39,7 +39,8 @@ def annotate(
         `split`, the names of the values from 1 up, or a mapping of values to names. For an
         annotation file, its categories in a new order.
     images
-        The folder of the pictures. Masks take their names, and labels their sizes.
+        The folder of the pictures, or their sizes as in `read_annotations`. Masks take the
+        pictures' names, and YOLO labels their sizes.
     split
         Take the masks' values for classes, and each connected piece for an instance.
     **options

@@ -111,7 +111,7 @@ def _is_id(given: object) -> bool:
 
 
 def _by_id(records: list[Record], key: str, member: str, path: Path) -> dict[Any, Record]:
-    """One with no name is called by its id."""
+    """A record with no name is called by its id."""
     found: dict[Any, Record] = {}
     for record in records:
         if not _is_id(record.get("id")):

@@ -62,7 +62,7 @@ def _as_json(content: Record, name: str) -> bytes:
 def _shapes(
     shapes: Flat, annotations: list[Record], sizes: dict[Any, tuple[int, int]], form: str
 ) -> list[Record | None]:
-    """Each one's area, bbox and segmentation; None where it has no area. Crowds are run lengths."""
+    """Give each one's area, bbox and segmentation, or None if it has no area. Crowds are runs."""
     is_crowd = np.array([bool(each.get("iscrowd")) for each in annotations])
     is_present = np.diff(shapes.coord_offsets) > 0
     as_runs = is_present & (is_crowd | (form != "coco"))

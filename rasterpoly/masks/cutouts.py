@@ -33,7 +33,7 @@ def widened(box: PixelBox, margin: int, height: int, width: int) -> PixelBox:
 
 @kernel
 def cut_out(rows: Array, is_transposed: bool, margin: int) -> tuple[Array, PixelBox, bool]:
-    """The corners and box of all that is not 0; and for bytes, whether that is all alike."""
+    """Find the corners and box of all that is not 0. For bytes, say if that is all alike."""
     left, top, right, bottom = _extent(rows.view(np.uint8))
     left, right = left // rows.itemsize, -(-right // rows.itemsize)
     if bottom == 0:
@@ -97,7 +97,7 @@ def _is_any_set(levels: Array) -> bool:
 
 @helper
 def _has_one_level(levels: Array) -> bool:
-    """Besides 0, which is the highest of all once 1 has been taken from each."""
+    """Zeros do not count: once 1 is taken from each level, they are the highest of all."""
     highest, lowest_less_one = np.uint8(0), np.uint8(255)
     for index in range(len(levels)):
         highest = max(highest, levels[index])

@@ -37,7 +37,7 @@ class LabelReader:
 
 
 def open_labels(image: Any, has_threshold: bool, in_pixels: bool, crs: Any = None) -> Bands:
-    """One band of labels, or with a threshold, of the levels to cut."""
+    """Open an image as one band of labels, or with a threshold, of the levels to cut."""
     source = open_picture(image, in_pixels=in_pixels, assumed_crs=crs)
     if source.driver in ("JPEG", "MPO") and not has_threshold:
         raise ValueError(f"{source.name} is a JPEG, which blurs labels; pass threshold=")

@@ -128,7 +128,7 @@ def extent_of(flips: Array, height: int) -> PixelBox:
 
 @kernel
 def _corners(flips: Array, height: int, box: PixelBox) -> Array:
-    """Column by column. A corner can lie only where one of the two columns beside it changes."""
+    """Go column by column. A corner lies only where one of the two columns beside it changes."""
     left, top, right, bottom = box
     corners, count = np.empty((2 * len(flips) + 4 * (right - left), 4), np.int32), 0
     # The rows at which a column changes, with the value below each; then one that none reaches.
@@ -182,7 +182,7 @@ def _in_scan_order(corners: Array, rows: int) -> Array:
 
 @kernel
 def flips_of(found: Spans, place: int, height: int, width: int) -> Array:
-    """Of one zone that was scanned with x and y swapped, so that its spans run down columns."""
+    """The zone must have been scanned with x and y swapped, so that its spans run down columns."""
     spans = found.spans[found.offsets[place] : found.offsets[place + 1]]
     flips, count = np.empty(2 * len(spans), np.int64), int64(0)
     for index in range(len(spans)):

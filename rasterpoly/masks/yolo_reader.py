@@ -87,7 +87,7 @@ def _read_text(path: Path) -> str:
 
 
 def _class_names(path: Path, root: Path) -> list[str] | None:
-    """From the YAML that was given, or the one in or above the folder of labels."""
+    """Read them from the YAML that was given, or the one in or above the folder of labels."""
     import yaml
 
     parts = root.absolute().parts

@@ -93,7 +93,7 @@ def _line(number: int, path: Array, image: Record) -> bytes:
 
 
 def _label_names(images: list[Record]) -> list[str]:
-    """Paths within the folder of labels, whatever the images' names are."""
+    """The paths stay within the folder of labels, whatever the images' names are."""
     owners: dict[str, str] = {}
     files = []
     for name in (image["file_name"] for image in images):

@@ -38,7 +38,7 @@ class Scheduler(Protocol):
     """On Dask, all that these take and give are lazy stand-ins, which the recipe only passes on."""
 
     def strips(self) -> Sequence[Strip]:
-        """One for each of the job's windows."""
+        """Make a strip for each of the job's windows."""
 
     def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
         """Run the task on every strip."""

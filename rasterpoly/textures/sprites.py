@@ -46,7 +46,7 @@ def vertex_lists(sprites: Sequence[Sprite]) -> bytes:
 
 
 def svg(sprites: Sequence[Sprite]) -> bytes:
-    """One group per image, in its pixels."""
+    """Draw one group for each image, in its pixels."""
     corners, (width, height) = _arrange(sprites)
     root = ElementTree.Element(
         "svg",

@@ -31,7 +31,7 @@ _DRAWINGS = {".json": vertex_lists, ".svg": svg}
 
 
 class OutlineFileOptions(OutlineOptions, OutputOptions, total=False):
-    """For a function that both outlines and writes."""
+    """`write_outlines` takes the options of both `outline` and `write`."""
 
 
 class OutlineCounts(NamedTuple):

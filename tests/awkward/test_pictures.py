@@ -83,7 +83,9 @@ def test_vectorize_reads_the_stored_pixels_of_every_form(tmp_path, picture):
             images = []
         for form in (dataset, *images):
             assert vectorize(form, **options).to_wkb().equals(expected.to_wkb()), form
-    if not picture.name.startswith(("turned", "late")):
+    if picture.name == "one_grey_twice.png":  # here a palette of greys always gives its greys
+        assert set(expected["value"]) == {0, 128}
+    elif not picture.name.startswith(("turned", "late")):
         regions = {each.tobytes() for each in burnt(expected.geometry)}
         assert {each.tobytes() for each in picture.masks.values()} <= regions
 

@@ -144,6 +144,21 @@ def test_a_bad_mask_is_named(mask, message):
         instances([np.eye(2), mask])
 
 
+def test_a_stack_is_placed_with_the_same_checks():
+    with pytest.raises(ValueError, match="cannot be longitudes and latitudes"):
+        instances([np.eye(2)], transform=UTM, crs=4326)
+    with pytest.raises(TypeError, match=r"must be an affine\.Affine"):
+        instances([np.eye(2)], transform=UTM.to_gdal())
+
+
+def test_progress_and_a_misspelt_option(capsys):
+    for masks in ([np.eye(2)], np.ones((3000, 3000), "u1")):
+        instances(masks, progress=True, threads=2)
+        assert "%|" in capsys.readouterr().err
+    with pytest.raises(TypeError, match="no option 'treshold'; the nearest is 'threshold'"):
+        instances(np.eye(2), treshold=1)
+
+
 def test_what_is_no_stack():
     for masks, message in (
         (np.zeros((40, 40, 3)), "as a picture does"),

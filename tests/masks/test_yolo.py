@@ -188,7 +188,7 @@ def test_the_command_on_a_folder_of_masks(tmp_path, monkeypatch, capsys):
     for arguments, message in (
         ("a.json a.json --overwrite", "would replace the input"),
         ("a.json c.json --categories dog", "annotation 1 of a.json has the category 'cell'"),
-        ("masks c.json --categories a,b", "pass split=True"),
+        ("masks c.json --categories a,b", "pass --split"),
         ("photos c.json", "is a JPEG"),
         ("nowhere c.json", "there is no file or folder"),
     ):

@@ -38,6 +38,17 @@ def test_a_bad_image_is_raised_or_handed_over(tmp_path):
     assert (tmp_path / "out.svg").exists()
 
 
+def test_threads_and_spelling_change_nothing(tmp_path, capsys):
+    for name in ("a.png", "b.PNG", ".hidden.png"):
+        shutil.copy(SPRITE, tmp_path / name)
+    write_outlines(tmp_path, tmp_path / "one.json", threads=1, origin="center")
+    counts = write_outlines(
+        tmp_path, tmp_path / "two.json", threads=2, origin="centre", progress=True
+    )
+    assert counts.images == 2 and "outline:" in capsys.readouterr().err
+    assert (tmp_path / "one.json").read_bytes() == (tmp_path / "two.json").read_bytes()
+
+
 @pytest.mark.parametrize("suffix", ["json", "svg", "geojson"])
 def test_an_image_with_nothing_solid(tmp_path, suffix):
     Image.new("RGBA", (8, 8)).save(tmp_path / "clear.png")

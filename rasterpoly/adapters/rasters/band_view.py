@@ -72,12 +72,12 @@ class BandView:
     def read_masked(
         self, top: int, bottom: int, columns: slice = EVERY_COLUMN
     ) -> tuple[Array, Array | None]:
-        """As `read`, with `nodata` hidden too."""
+        """Read as `read` does, and hide `nodata` too."""
         (pixels, counted), nodata = self.read(top, bottom, columns), self.nodata
         return pixels, counted if nodata is None else both(counted, pixels != nodata)
 
     def with_nodata(self, nodata: float | Default | None) -> "BandView":
-        """As the option `nodata` has it."""
+        """Apply the option `nodata`."""
         if nodata is FROM_SOURCE:
             return self
         return replace(self, honours_nodata=False, given_nodata=as_dtype(nodata, self.dtype))
@@ -106,7 +106,7 @@ class BandView:
         return pixels, None if covered is None or covered.all() else covered
 
     def _stored_nodata(self) -> list[Any] | None:
-        """For each of the bands, if that is all it takes to tell the pixels that are missing."""
+        """Give each band's nodata, if that is all it takes to tell the pixels that are missing."""
         source, key = self.source, self.source.colour_key
         if not self.honours_nodata or (key is not None and len(key) != len(self.bands)):
             return None

@@ -75,7 +75,9 @@ def _axes(array: DataArray, dims: list[Hashable]) -> tuple[BandAxis, ...]:
         values = coordinate.values if dim in array.coords else coordinate.values + 1
         units, calendar = coordinate.attrs.get("units", ""), coordinate.attrs.get("calendar")
         is_number = values.dtype.kind in "iuf"
-        axes.append(BandAxis(str(dim), values, str(units) * is_number, calendar or "standard"))
+        axes.append(
+            BandAxis(str(dim), values, str(units) if is_number else "", calendar or "standard")
+        )
     return tuple(axes)
 
 

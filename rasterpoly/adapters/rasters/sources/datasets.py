@@ -46,7 +46,7 @@ def from_path(path: str | os.PathLike[str], variable: str | None = None) -> Band
 
 
 def from_tiles(tiles: list[Any], name: str, variable: str | None) -> Bands:
-    """Of paths or open datasets."""
+    """The tiles are paths or open datasets."""
     # GDAL would list the whole folder for each tile, to find the files that go with it.
     settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} | callers_settings()
 
@@ -219,7 +219,7 @@ def _nodata(dataset: DatasetReader, band: int) -> Any:
 
 
 def _may_resample(dataset: DatasetReader) -> bool:
-    """False for files, and for mosaics that only copy their files' pixels."""
+    """Files never do, and nor do mosaics that only copy their files' pixels."""
     if dataset.driver != "VRT":
         return dataset.driver == "GTI"
     text = dataset.tags(ns="xml:VRT").get("xml:VRT", "")

@@ -65,7 +65,7 @@ class _PixelsOnly(_Dataset):
 
 
 def open_dataset(path: str, pixels_only: bool = False, **options: Any) -> DatasetReader:
-    """Within `using_gdal`. Looking for credentials takes half as long as opening a local file."""
+    """Call this within `using_gdal`. Only a remote file pays for the search for credentials."""
     is_remote = "://" in path or path.startswith("/vsi")
     return (ensure_env_with_credentials(_open) if is_remote else _open)(path, pixels_only, options)
 

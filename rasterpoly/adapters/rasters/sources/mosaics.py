@@ -130,7 +130,7 @@ def _differ(first: Bands, tile: Bands, what: str, one: object, other: object) ->
 
 
 def _boxes(tiles: Sequence[Bands]) -> Array:
-    """In the first tile's pixels."""
+    """The result is in the first tile's pixels."""
     grids = np.array([(tile.transform or ())[:6] for tile in tiles]).reshape(-1, 2, 3)
     sizes = np.array([(tile.width, tile.height) for tile in tiles])
     moved = grids - grids[0] * (0, 0, 1)

@@ -32,7 +32,7 @@ def check_dataset_is_whole(dataset: "DatasetReader", file: Path) -> None:
 
 
 def check_netcdf_is_whole(file: Path) -> None:
-    """For the classic formats. The HDF5 library checks netCDF-4 by itself."""
+    """This checks the classic formats. The HDF5 library checks netCDF-4 by itself."""
     with file.open("rb") as stream:
         magic = stream.read(4)
         if magic in (b"CDF\x01", b"CDF\x02", b"CDF\x05"):
