@@ -43,8 +43,8 @@ def annotate(
         pictures' names, and YOLO labels their sizes.
     split
         Take the masks' values for classes, and each connected piece for an instance.
-    **options
-        Those of `instances`, with `threads` and `progress`. They shape masks and run lengths.
+    threshold, min_area, fill_holes, simplify, smooth, square, subpixel, threads, progress
+        As in `instances`. They shape masks and run lengths.
 
     Returns
     -------

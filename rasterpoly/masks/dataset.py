@@ -13,7 +13,9 @@ Categories = Iterable[str] | Mapping[int, str] | Mapping[str, int] | Iterable[Ma
 
 
 class AnnotationCounts(NamedTuple):
-    annotations: int  # written
+    """The numbers of `annotations` and `images` written, and of annotations `left_out`."""
+
+    annotations: int
     images: int
     left_out: int  # annotations with no area, and in YOLO, crowds
 

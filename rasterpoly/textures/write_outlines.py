@@ -35,8 +35,10 @@ class OutlineFileOptions(OutlineOptions, OutputOptions, total=False):
 
 
 class OutlineCounts(NamedTuple):
+    """The numbers of `polygons` written, of `images` outlined, and of images that `failed`."""
+
     polygons: int
-    images: int  # that were outlined
+    images: int
     failed: int
 
 
@@ -63,8 +65,10 @@ def write_outlines(
     on_error
         A function to call with the error of each bad image; the other images, if there are any, are
         then written. By default the error is raised, and nothing is written.
-    **options
-        The options of `outline` and of `write`. A `preview` shows the outlines over their images.
+    threshold, background, tolerance, solid, min_area, grid, simplify, min_turn, max_vertices
+        As in `outline`, and so are `enclose`, `origin` and `scale`.
+    overwrite, to_crs, precision, rfc7946, preview, threads, progress
+        As in `write`. A `preview` shows the outlines over their images.
 
     Returns
     -------
