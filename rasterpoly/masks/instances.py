@@ -95,7 +95,7 @@ def _trace_labels(image: Any, options: Options) -> tuple[Array, Array, Array, An
     """Give the rising labels, their pixels, their geometries and the CRS."""
     has_threshold = options.threshold is not None
     if not isinstance(image, np.ndarray):
-        image = open_labels(image, has_threshold, in_pixels=False, crs=options.crs)
+        image = open_labels(image, has_threshold, in_pixels=False, crs=options.crs).as_source()
     job = prepare(image, options if has_threshold else replace(options, nodata=0), variant=PIECES)
     rows = concatenated(run_in_memory(job, options.progress))
     labels = whole_labels(job.raster.values_of(rows.keys), job.raster.source.name)

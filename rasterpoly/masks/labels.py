@@ -13,21 +13,21 @@ from rasterpoly.adapters.rasters.band_view import (
     scan,
 )
 from rasterpoly.adapters.rasters.pictures import open_picture
-from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.adapters.rasters.sources.bands import EVERY_COLUMN, Bands
 from rasterpoly.core.jit import Array
 
 _OPAQUE_BLACK = (0, 0, 0, 255)
 
 
 @dataclass(frozen=True)
-class LabelReader:
+class LabelImage:
     """Any picture as one band, in which what is transparent or nodata does not count."""
 
     view: BandView
     takes_brightest: bool  # of a colour's three channels
 
     def read(
-        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
+        self, bands: tuple[int, ...], top: int, bottom: int, columns: slice = EVERY_COLUMN
     ) -> tuple[Array, Array | None]:
         pixels, counted = self.view.read_masked(top, bottom, columns)
         if self.takes_brightest:
@@ -35,27 +35,31 @@ class LabelReader:
             pixels = np.max([pixels >> bits * place & 2**bits - 1 for place in range(3)], axis=0)
         return pixels[None], counted
 
+    def as_source(self) -> Bands:
+        """Describe it as a raster, where its picture lies. `read` has done all the hiding."""
+        return replace(
+            self.view.source,
+            reader=self,
+            dtypes=(self.view.dtype,),
+            packing=(self.view.packing,),
+            nodata=(None,),
+            more_nodata=(),
+            colour_key=None,
+            alpha=None,
+            palette=None,
+            chosen=0,
+        )
 
-def open_labels(image: Any, has_threshold: bool, in_pixels: bool, crs: Any = None) -> Bands:
-    """Open an image as one band of labels, or with a threshold, of the levels to cut."""
+
+def open_labels(image: Any, has_threshold: bool, in_pixels: bool, crs: Any = None) -> LabelImage:
+    """Open an image as labels, or with a threshold, as the levels to cut."""
     source = open_picture(image, in_pixels=in_pixels, assumed_crs=crs)
     if source.driver in ("JPEG", "MPO") and not has_threshold:
         raise ValueError(f"{source.name} is a JPEG, which blurs labels; pass threshold=")
     if source.is_animated or source.are_pages:
         raise ValueError(f"{source.name} has several pages; save each by itself")
     view = _view_of(source)
-    return replace(
-        source,
-        reader=LabelReader(view, has_threshold and len(view.bands) == 3),
-        dtypes=(view.dtype,),
-        packing=(view.packing,),
-        nodata=(None,),
-        more_nodata=(),
-        colour_key=None,
-        alpha=None,
-        palette=None,
-        chosen=0,
-    )
+    return LabelImage(view, has_threshold and len(view.bands) == 3)
 
 
 def whole_labels(values: Array, name: str) -> Array:
@@ -100,12 +104,12 @@ def _is_black_on_nothing(source: Bands, alpha: int) -> bool:
 
 def _palette_view(source: Bands, given: Array) -> BandView:
     """A palette gives its positions, unless it tells its labels apart by greys alone."""
+    as_stored = BandView(source, (0,), given.dtype)
+    highest = max(int(layers.max()) for layers in scan(source))
+    if len(set(given[highest : highest + 1, :3].flat)) > 1 and given[1 : highest + 1, 3].all():
+        return as_stored  # a colour in use and none clear is quicker to tell than all that is used
     palette = np.full((256, 4), _OPAQUE_BLACK, np.uint8)
     palette[: len(given)] = given
-    as_stored = BandView(source, (0,), palette.dtype)
-    highest = max(int(layers.max()) for layers in scan(source))
-    if len(set(palette[highest, :3])) > 1 and palette[1 : highest + 1, 3].all():
-        return as_stored  # this usual case is quicker to tell than which entries are used
     used = np.unique(np.concatenate([entries_in(layers[0]) for layers in scan(source)]))
     shown = used[palette[used, 3] > 0]
     greys, labels = palette[shown, 0], np.arange(256, dtype=np.uint8)

@@ -78,15 +78,15 @@ def read_mask_files(
 
 def _read(folder: Path, name: str, tracer: Tracer, pictures: Pictures | None) -> _MaskFile:
     path, has_threshold = f"{folder}/{name}", tracer.options.threshold is not None
-    source = open_labels(path, has_threshold, in_pixels=True)
-    height, width = check_annotated_size(path, *source.shape)
+    mask = open_labels(path, has_threshold, in_pixels=True)
+    height, width = check_annotated_size(path, *mask.view.source.shape)
     if pictures is not None:
         name, size = pictures.find(stem_of(name), path)
         if size != (width, height):
             raise ValueError(f"{path} is {width} × {height}, but {name} is {size[0]} × {size[1]}")
-    (levels,), counted = source.read((0,), 0, height)
+    (levels,), counted = mask.read((0,), 0, height)
     if has_threshold:
-        levels = source.packing_of(0).unpack(levels)
+        levels = mask.view.packing.unpack(levels)
     if counted is not None:
         levels = np.where(counted, levels, np.nan if has_threshold else 0)
     levels, labels = (levels, None) if has_threshold else _as_levels(levels, path)

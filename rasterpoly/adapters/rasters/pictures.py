@@ -3,8 +3,9 @@
 import os
 import struct
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,14 +81,23 @@ def picture_size(path: Path) -> tuple[int, int]:
 @contextmanager
 def _header(name: str) -> Iterator["ImageFile | None"]:
     """Pillow's description of a file, if it has one. `Image.open` would refuse a large picture."""
-    header = None
-    with ExitStack() as stack:
-        with suppress(OSError, SyntaxError, ValueError):  # GDAL reads it, or says what is wrong
-            file = stack.enter_context(open(name, "rb"))  # noqa: PTH123  `Path` is slow to make
-            if plugin := _PLUGINS.get(file.peek(2)[:2]):
-                module = import_module(f"PIL.{plugin}ImagePlugin")
-                header = getattr(module, f"{plugin}ImageFile")(file, name)
+    try:
+        file = open(name, "rb")  # noqa: PTH123, SIM115  `Path` is slow to make
+    except (OSError, ValueError):  # GDAL reads it, or says what is wrong
+        yield None
+        return
+    with file:
+        try:
+            plugin = _PLUGINS.get(file.peek(2)[:2])
+            header = _class_of(plugin)(file, name) if plugin else None
+        except (OSError, SyntaxError, ValueError):
+            header = None
         yield header
+
+
+@cache
+def _class_of(plugin: str) -> Any:
+    return getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
 
 
 def _is_plain(header: Any) -> bool:
@@ -111,10 +121,10 @@ def _is_plain(header: Any) -> bool:
 
 def _orientation(image: Any) -> int:
     """The EXIF orientation, from 1 to 8. Pillow's `getexif` would decode a PNG to find it."""
-    from PIL.Image import Exif
-
     tags = getattr(image, "tag_v2", {})
     if block := image.info.get("exif") or _exif_after_pixels(image):
+        from PIL.Image import Exif
+
         tags = Exif()
         with suppress(SyntaxError, struct.error):  # viewers pass over a broken block too
             tags.load(block)

@@ -1,5 +1,6 @@
 """Pillow images, with their pixels' meanings as GDAL would read them from the same file."""
 
+import os
 import re
 from dataclasses import replace
 from functools import partial
@@ -57,9 +58,11 @@ def from_image(image: "Image") -> Bands:
     )
     if image.format != "TIFF":
         return bands
-    bands = _with_gdal_tags(bands, getattr(image, "tag_v2", {}))
+    tags = getattr(image, "tag_v2", {})
+    if _GDAL_METADATA in tags or _GDAL_NODATA in tags:
+        bands = _with_gdal_tags(bands, tags)
     has_more_pages = getattr(image, "is_animated", False) and image.tell() == 0
-    if Path(filename).is_file() and (has_more_pages or Path(f"{filename}.msk").exists()):
+    if (has_more_pages or os.access(f"{filename}.msk", os.F_OK)) and Path(filename).is_file():
         return _with_mask_band(bands, layers, filename)
     return bands
 
@@ -68,7 +71,7 @@ def _palette(image: "Image", key: int | bytes | None) -> Array | None:
     colours = image.getpalette("RGBA")
     if not colours:
         return None
-    palette = np.array(colours, np.uint8).reshape(-1, 4)
+    palette = np.frombuffer(bytearray(colours), np.uint8).reshape(-1, 4)
     if isinstance(key, bytes):
         palette[: len(key), 3] = list(key[: len(palette)])
     elif key is not None:
