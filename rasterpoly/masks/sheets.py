@@ -42,9 +42,10 @@ class Tracer:
     @classmethod
     def of(cls, options: Options, variant: Variant = PIECES) -> "Tracer":
         transform = checked_transform(options.transform)
-        if options.crs is not None:  # masks differ in size, but all have a first pixel
-            check_degrees("the stack", (1, 1), transform, options.crs, is_given=True)
-        return cls(plan_on_grid(options, variant, transform, options.crs), options)
+        first_pixel = (1, 1)  # masks differ in size, so a stack is placed by what they all share
+        if options.crs is not None:
+            check_degrees("the stack", first_pixel, transform, options.crs, is_given=True)
+        return cls(plan_on_grid(options, variant, transform, options.crs, first_pixel), options)
 
     @property
     def margin(self) -> int:

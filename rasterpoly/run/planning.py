@@ -57,7 +57,7 @@ def plan_on_grid(
     variant: Variant,
     transform: Affine,
     crs: Any,
-    shape: tuple[int, int] = (0, 0),
+    shape: tuple[int, int],
     corner: tuple[int, int] = (0, 0),
     ground: Ground | None = None,
 ) -> Plan:
