@@ -19,23 +19,26 @@ _SLACK = 1e-6  # degrees by which a grid's arithmetic may miss a full turn
 _HALF_PIXEL = 2.5  # degrees: the most that a grid with a pixel centre on 0° starts west of it
 
 
-def with_matched_ends(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Of batches in degrees. A list of one keeps its order; in a stream, rows that may be at an
-    end come last."""
+def with_matched_ends(batches: Iterable[Batch], centre: float = 0.0) -> Iterator[Batch]:
+    """Of batches in degrees, for a map whose middle is at the longitude `centre`.
+
+    A list of one keeps its order; in a stream, rows that may be at an end come last.
+    """
     west, east, held = np.inf, -np.inf, []
     for batch in batches:
         wests, _, easts, _ = batch.bounds().T
         west, east = np.fmin.reduce(wests, initial=west), np.fmax.reduce(easts, initial=east)
         overruns = west < -180 - _SLACK or east > 180 + _SLACK
+        from_antimeridian = centre != 0 and west <= -180 + _SLACK
         if isinstance(batches, Sequence) and len(batches) == 1:
             held.append(batch)
-        elif overruns or -_HALF_PIXEL <= west <= 0:
+        elif overruns or from_antimeridian or -_HALF_PIXEL <= west <= 0:
             at_end = (wests == west) | (easts == east)
             held.append(batch.take(np.flatnonzero(at_end)))
             yield batch.take(np.flatnonzero(~at_end))
         else:
             yield batch
-    if abs(east - west - 360) > _SLACK or abs(west + 180) <= _SLACK:
+    if abs(east - west - 360) > _SLACK or abs(west - centre + 180) <= _SLACK:
         yield from held
         return
     xs, ys = np.concatenate([_coords_at_ends(batch, west, east) for batch in held]).T

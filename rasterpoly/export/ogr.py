@@ -16,6 +16,7 @@ from rasterpoly.export.layers import ELSEWHERE, SHAPEFILE, Layer, default_name, 
 from rasterpoly.export.output import Output
 from rasterpoly.export.staging import check_room
 from rasterpoly.export.tables import converted
+from rasterpoly.geodesy.crs import same_crs
 
 _SHAPEFILE_BYTES = 2**31 - 1
 _ROWS_TO_GDAL = 1024
@@ -148,7 +149,7 @@ def _prj_text(crs: pyproj.CRS, path: Path) -> str:
                 text = crs.to_wkt(dialect)
                 trial.with_suffix(".prj").write_text(text, "utf-8")
                 found = pyogrio.read_info(trial)["crs"]
-                if found and crs.equals(found, ignore_axis_order=True):
+                if same_crs(crs, found):
                     return str(text)
     raise ValueError(
         f"a Shapefile cannot hold the CRS {crs.name!r} exactly; reproject, or {ELSEWHERE}"

@@ -27,6 +27,7 @@ from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.formats import PICTURE_SUFFIXES
 from rasterpoly.export.frames import checked_frame
 from rasterpoly.export.staging import check_target, staged
+from rasterpoly.export.to_crs import reprojected_frame
 
 _LEGEND_ROWS = 20
 _VERTICES_PER_PATH = 50_000  # Agg refuses a path that covers too many cells
@@ -70,11 +71,11 @@ def preview(
     bands, y_runs_down = None, frame.crs is None and source is None
     if source is not None and holds_polygons(source):
         source = read_polygons(source, option=None)
-        outlines = source.to_crs(frame.crs) if frame.crs and source.crs else source
+        outlines = reprojected_frame(source, frame.crs, near=frame.total_bounds)
         _draw(axes, as_geometries(outlines), to_rgba("0.93"), 0.3)
     elif source is not None:
         bands = open_bands(source, assumed_crs=frame.crs)
-        frame = frame.to_crs(bands.crs) if frame.crs and bands.crs else frame
+        frame = reprojected_frame(frame, bands.crs)
         draw_raster(axes, bands, frame.total_bounds if len(frame) else np.full(4, np.nan))
         y_runs_down = bands.transform is None
 

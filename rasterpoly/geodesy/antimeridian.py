@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from rasterpoly.core import flat as kinds
-from rasterpoly.core.flat import Flat, rings_of, signed_area
+from rasterpoly.core.flat import Flat, bounds, rings_of, signed_area
 from rasterpoly.core.jit import Array, kernel
 from rasterpoly.geodesy.repair import repaired, with_rows
 
@@ -20,16 +20,26 @@ _WORLD = shapely.box(-180, -90, 180, 90)
 # Ocean grids run from 20° to 420°, and many overshoot the poles by half a pixel. More than that is
 # a wrong CRS.
 _FURTHEST_LONGITUDE, _FURTHEST_LATITUDE = 425, 95
+_NEAR_POLE = 89.9  # beyond this, a map may squeeze a shape to the width of its rounding
 
 
-def onto_map(shapes: Flat, source: Flat, wraps: bool) -> Flat:
-    """Flat in degrees, within ±180° and ±90°.
+def onto_map(shapes: Flat, source: Flat, wraps: bool, centre: float) -> Flat:
+    """Shapes in degrees from the longitude `centre`, within ±180° and ±90°.
 
     If longitudes wrap, `source` has the same paths in their own CRS, to tell which way they run.
     """
     rows = np.flatnonzero(_shift_or_mark(shapes, wraps))
-    pieces = [_cut(shapes, source, row, wraps) for row in rows.tolist()]
+    pieces = [_cut(shapes, source, row, wraps, centre) for row in rows.tolist()]
     return with_rows(shapes, rows, np.array(pieces))
+
+
+def closing_rows(shapes: Flat) -> Array:
+    """Of shapes in degrees, the rows that may meet themselves on another map.
+
+    There a pole may become a point, and the two ends of the map one line.
+    """
+    west, south, east, north = bounds(shapes).T
+    return np.flatnonzero((np.maximum(north, -south) >= _NEAR_POLE) | (east - west >= 360))
 
 
 @kernel
@@ -62,7 +72,7 @@ def _shift_or_mark(shapes: Flat, wraps: bool) -> Array:
     return awkward
 
 
-def _cut(shapes: Flat, source: Flat, row: int, wraps: bool) -> shapely.Geometry:
+def _cut(shapes: Flat, source: Flat, row: int, wraps: bool, centre: float) -> shapely.Geometry:
     kind = shapes.kinds[row]
     is_area = kind in (kinds.POLYGON, kinds.MULTIPOLYGON)
     pieces = []
@@ -73,7 +83,7 @@ def _cut(shapes: Flat, source: Flat, row: int, wraps: bool) -> shapely.Geometry:
         ]
         if not degrees:
             continue
-        _check_range(np.concatenate(degrees))
+        _check_range(np.concatenate(degrees)[:, :2] + (centre, 0))
         if is_area:
             spans = pairwise(source.ring_offsets[paths])
             senses = [signed_area(source.coords, *span) > 0 for span in spans]
@@ -89,7 +99,7 @@ def _cut(shapes: Flat, source: Flat, row: int, wraps: bool) -> shapely.Geometry:
 
 
 def _check_range(points: Array) -> None:
-    lons, lats = np.abs(points[:, :2]).T
+    lons, lats = np.abs(points).T
     beyond = (lons > _FURTHEST_LONGITUDE) | (lats > _FURTHEST_LATITUDE)
     if not beyond.any() and ((points[:, 1] > 90).all() or (points[:, 1] < -90).all()):
         beyond = lats > 90
@@ -145,7 +155,8 @@ def _cut_line(path: Array, wraps: bool) -> list[shapely.Geometry]:
         piece: list[Array] = []
         for start, end in pairwise(line):
             if max(start[0], end[0]) >= -180 and min(start[0], end[0]) <= 180:
-                piece += [_on_map(start, end)] * (not piece) + [_on_map(end, start)]
+                piece = piece or [_on_map(start, end)]
+                piece.append(_on_map(end, start))
             if piece and abs(end[0]) > 180:
                 pieces.append(piece)
                 piece = []

@@ -1,35 +1,31 @@
 """The edge of the globe on a world map, beyond which coordinates stand for no place.
 
 PROJ answers there with infinity, or with a place on the far side of the map. So geometries are cut
-at the rim in their own CRS, and the vertices that this makes take their degrees from the rim.
+at the horizon in their own CRS, and the vertices that this makes take their degrees from it.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from threading import Lock
 
 import numpy as np
 import pyproj
 import shapely
 
-from rasterpoly.core import flat as kinds
 from rasterpoly.core.flat import Flat
 from rasterpoly.core.jit import Array
-from rasterpoly.geodesy.repair import areas_at, lines_at, repaired, with_rows
+from rasterpoly.geodesy.crs import transformer_between
+from rasterpoly.geodesy.maps import GOODE_SLITS, HAIR, degrees_under, metres_per_unit, projection_of
+from rasterpoly.geodesy.region import Region
 
-# Words in the names of PROJ's methods. The first kind has no rim that data reaches, or repeats
-# sideways; the second shows the globe as a disc.
-_RIMLESS = ("mercator", "albers", "conic", "stereographic", "cylindrical", "azimuthal")
-_DISCS = ("orthographic", "geostationary", "perspective")
-_GOODE_NORTH, _GOODE_SOUTH = (-40,), (-100, -20, 80)  # the meridians at which that map is slit
+# Words in the names of PROJ's methods for maps that repeat sideways, or whose edge no data reaches.
+_ENDLESS = ("mercator", "albers", "conic", "stereographic", "cylindrical", "azimuthal")
 
 _STEPS = 4096  # from pole to pole, or round a disc: the outline is then true to about 2 m
-_ON_RIM, _NEAR_RIM, _WELL_INSIDE = 1e-6, 20.0, 2000.0  # metres
+_ON_HORIZON, _NEAR_HORIZON, _WELL_INSIDE = 1e-6, 20.0, 2000.0  # metres
 _NEARLY_POLE = 90 - 1e-4  # where a pole is a point, this opens it into a line, as in degrees
-_HAIR = 1e-9  # degrees
 
 
-class Rim:
+class Horizon(Region):
     """A closed line, known both in the CRS and in degrees."""
 
     def __init__(self, points: Array, degrees: Array, unit: float, centre: float | None):
@@ -39,48 +35,20 @@ class Rim:
         kept = np.sort(order[np.unique(points[order], axis=0, return_index=True)[1]])
         kept = np.append(kept, kept[0])
         self._points, self._degrees, self._unit = points[kept], degrees[kept], unit
-        self._globe = shapely.Polygon(self._points)
-        margin = _WELL_INSIDE / unit
-        self._core = self._globe.simplify(margin / 2, preserve_topology=False).buffer(-margin)
-        shapely.prepare([self._globe, self._core])
-        self._lock = Lock()  # GEOS builds a prepared geometry's index while it answers
+        globe, margin = shapely.Polygon(self._points), _WELL_INSIDE / unit
+        super().__init__(globe, globe.simplify(margin / 2, preserve_topology=False).buffer(-margin))
 
     def cut(self, shapes: Flat) -> tuple[Flat, Array]:
-        """The shapes with their lines and polygons cut at the rim, and the rows that reached it."""
-        starts = shapes.coord_offsets
-        rows = np.flatnonzero(np.diff(starts))
-        if self._is_well_inside(shapes.coords):
-            return shapes, rows[:0]
-        points = shapes.coords[:, :2]
+        """What lies far beyond the horizon is a sign of a wrong CRS, and an error."""
         low, high = self._points.min(axis=0), self._points.max(axis=0)
-        far = (np.abs(points - (low + high) / 2) > high - low).any(axis=1)
-        if far.any():
-            raise no_place_for(points[far.argmax()])
-        corners = [extreme.reduceat(points, starts[rows]) for extreme in (np.minimum, np.maximum)]
-        with self._lock:
-            rows = rows[~shapely.contains(self._core, shapely.box(*np.hstack(corners).T))]
-        rows = rows[~np.isin(shapes.kinds[rows], (kinds.POINT, kinds.MULTIPOINT))]
-        areas, lines = rows[shapes.is_area[rows]], rows[~shapes.is_area[rows]]
-        if len(areas):
-            shapes = self._cut_rows(shapes, areas, repaired(areas_at(shapes, areas)), 2)
-        if len(lines):
-            shapes = self._cut_rows(shapes, lines, lines_at(shapes, lines), 1)
-        return shapes, rows
-
-    def _cut_rows(self, shapes: Flat, rows: Array, geometries: Array, dimension: int) -> Flat:
-        with self._lock:
-            beyond = ~shapely.covers(self._globe, geometries)
-            clipped = shapely.intersection(geometries[beyond], self._globe)
-        parts, owners = shapely.get_parts(clipped, return_index=True)
-        kept = (shapely.get_dimensions(parts) == dimension) & ~shapely.is_empty(parts)
-        gather = shapely.multipolygons if dimension == 2 else shapely.multilinestrings
-        remains = np.full(len(clipped), None)
-        if kept.any():
-            gather(parts[kept], indices=owners[kept], out=remains)
-        return with_rows(shapes, rows[beyond], remains)
+        if not self._is_well_inside(points := shapes.coords[:, :2]):
+            far = (np.abs(points - (low + high) / 2) > high - low).any(axis=1)
+            if far.any():
+                raise no_place_for(points[far.argmax()])
+        return super().cut(shapes)
 
     def correct(self, points: Array, degrees: Array) -> None:
-        """Mend PROJ's degrees for points at the rim; those of points beyond it become NaN."""
+        """Mend PROJ's degrees for points at the horizon; those of points beyond it become NaN."""
         degrees[~np.isfinite(degrees)] = np.nan
         if self.centre is not None:
             degrees[:, 0] -= 360 * np.round((degrees[:, 0] - self.centre) / 360)
@@ -88,40 +56,33 @@ class Rim:
             return
         with self._lock:
             outer = np.flatnonzero(~shapely.contains_xy(self._core, points))
-            beyond = outer[~shapely.contains_xy(self._globe, points[outer])]
+            beyond = outer[~shapely.contains_xy(self.area, points[outer])]
             (found, sides), distances = self._sides.query_nearest(
-                shapely.points(points[outer]), _NEAR_RIM / self._unit, True, all_matches=False
+                shapely.points(points[outer]), _NEAR_HORIZON / self._unit, True, all_matches=False
             )
         near = outer[found]
         degrees[np.setdiff1d(beyond, near)] = np.nan
-        on_rim = self._degrees_along(sides, points[near])
+        on_edge = self._degrees_along(sides, points[near])
         mistaken = np.isnan(degrees[near]).any(axis=1)
         if self.centre is not None:
-            mistaken |= np.abs(degrees[near, 0] - on_rim[:, 0]) > 270
-        mended = mistaken | (distances * self._unit < _ON_RIM)
-        degrees[near[mended]] = on_rim[mended]
+            mistaken |= np.abs(degrees[near, 0] - on_edge[:, 0]) > 270
+        mended = mistaken | (distances * self._unit < _ON_HORIZON)
+        degrees[near[mended]] = on_edge[mended]
 
     def thin(self, shapes: Flat) -> Flat:
-        """Of shapes in degrees, drop the vertices amid a straight stretch of the rim."""
+        """Of shapes in degrees, drop the vertices amid a straight stretch of the horizon."""
         if self.centre is None:
             return shapes
         lons, lats = shapes.coords[:, 0], shapes.coords[:, 1]
         needless = np.zeros(len(lons), bool)
-        for values, on_rim in ((lons, np.abs(lons - self.centre) == 180), (lats, abs(lats) == 90)):
+        for values, on_edge in ((lons, np.abs(lons - self.centre) == 180), (lats, abs(lats) == 90)):
             level = (values[:-2] == values[1:-1]) & (values[1:-1] == values[2:])
-            needless[1:-1] |= level & on_rim[1:-1]
+            needless[1:-1] |= level & on_edge[1:-1]
         needless[shapes.ring_offsets[:-1]] = needless[shapes.ring_offsets[1:] - 1] = False
         dropped = np.searchsorted(np.flatnonzero(needless), shapes.ring_offsets)
         return shapes._replace(
             ring_offsets=shapes.ring_offsets - dropped, coords=shapes.coords[~needless]
         )
-
-    def _is_well_inside(self, points: Array) -> bool:
-        if len(points) == 0:
-            return True
-        xs, ys = points[:, 0], points[:, 1]
-        with self._lock:
-            return bool(self._core.contains(shapely.box(xs.min(), ys.min(), xs.max(), ys.max())))
 
     @cached_property
     def _sides(self) -> shapely.STRtree:
@@ -141,41 +102,28 @@ class Rim:
 
 
 def no_place_for(point: Array) -> ValueError:
-    return ValueError(
-        f"the point {tuple(point[:2].tolist())} has no longitude and latitude; "
-        "check the CRS, or keep it with rfc7946=False"
-    )
+    place = tuple(point[:2].tolist())
+    return ValueError(f"the point {place} has no longitude and latitude; check the CRS")
 
 
-def rim_of(crs: pyproj.CRS, transformer: pyproj.Transformer, unit: float) -> Rim | None:
-    """The rim of a projected CRS, if it has one. The transformer leads to degrees."""
-    while crs.is_compound or crs.is_bound:
-        crs = crs.sub_crs_list[0] if crs.is_compound else crs.source_crs or crs
-    if (operation := crs.coordinate_operation) is None:
+@lru_cache(maxsize=8)
+def horizon_of(crs: pyproj.CRS) -> Horizon | None:
+    projection, unit = projection_of(crs), metres_per_unit(crs)
+    if not projection.method or any(word in projection.method for word in _ENDLESS):
         return None
-    method = operation.method_name.lower()
-    if any(word in method for word in _RIMLESS):
-        return None
-    angles = {
-        each.name.lower()[:3]: float(
-            np.degrees(float(each.value) * each.unit_conversion_factor).round(10)
-        )
-        for each in operation.params
-        if each.name.lower().startswith(("lon", "lat"))
-    }
-    lon, lat = angles.get("lon", 0.0), angles.get("lat", 0.0)
-    if any(word in method for word in _DISCS):
-        return _disc_rim(transformer, lon, lat, unit)
-    return _meridian_rim(transformer, lon, method == "interrupted goode homolosine", unit)
+    transformer = transformer_between(crs, degrees_under(crs))
+    if projection.is_disc:
+        return _disc_horizon(transformer, projection.lon, projection.lat, unit)
+    return _meridian_horizon(transformer, projection.lon, projection.is_goode, unit)
 
 
-def _meridian_rim(
+def _meridian_horizon(
     transformer: pyproj.Transformer, centre: float, slit: bool, unit: float
-) -> Rim | None:
+) -> Horizon | None:
     """The image of the map's border in degrees, if that turns out to enclose a world map."""
     rising = _NEARLY_POLE * np.sin(np.linspace(0, np.pi / 2, _STEPS // 2 + 1))
     halves = []
-    for sign, slits in ((1, _GOODE_NORTH), (-1, _GOODE_SOUTH)):
+    for sign, slits in GOODE_SLITS.items():
         lobes = []  # rows of longitude, latitude, and the way inwards; from equator to equator
         for west, east in pairwise([-180, *(slits if slit else ()), 180]):
             across = np.linspace(west, east, east - west + 1)[1:-1]
@@ -188,7 +136,7 @@ def _meridian_rim(
     north, south = halves
     lons, lats, inwards = np.concatenate([north, [(180, 0, -1)], south[::-1]]).T
     lons = lons + centre
-    xs, ys = transformer.transform(lons + inwards * _HAIR, lats, direction="INVERSE")
+    xs, ys = transformer.transform(lons + inwards * HAIR, lats, direction="INVERSE")
     points = np.column_stack([xs, ys])
     if not np.isfinite(points).all():
         return None
@@ -197,10 +145,12 @@ def _meridian_rim(
     if width < 2e7 or is_cylinder or not shapely.Polygon(points).is_valid:
         return None
     lats = np.where(np.abs(lats) == _NEARLY_POLE, np.copysign(90, lats), lats)
-    return Rim(points, np.column_stack([lons, lats]), unit, centre)
+    return Horizon(points, np.column_stack([lons, lats]), unit, centre)
 
 
-def _disc_rim(transformer: pyproj.Transformer, lon: float, lat: float, unit: float) -> Rim | None:
+def _disc_horizon(
+    transformer: pyproj.Transformer, lon: float, lat: float, unit: float
+) -> Horizon | None:
     """The horizon, found by bisection along rays from the middle of the disc."""
     middle = np.array(transformer.transform(lon, lat, direction="INVERSE"))
     angles = np.arange(_STEPS + 1) % _STEPS * (2 * np.pi / _STEPS)
@@ -213,5 +163,5 @@ def _disc_rim(transformer: pyproj.Transformer, lon: float, lat: float, unit: flo
     if not reach.all():
         return None
     # The scale is infinite at the horizon itself, so stop a little short.
-    points = middle + (reach - _NEAR_RIM / 2 / unit) * rays
-    return Rim(points, np.column_stack(transformer.transform(*points.T)), unit, None)
+    points = middle + (reach - _NEAR_HORIZON / 2 / unit) * rays
+    return Horizon(points, np.column_stack(transformer.transform(*points.T)), unit, None)

@@ -1,99 +1,105 @@
 """Flat shapes from their CRS to longitude and latitude, with no gaps between neighbours."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pyproj
+import shapely
 
+from rasterpoly.core import flat
 from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import flatten
 from rasterpoly.core.jit import Array, kernel
 from rasterpoly.core.repeats import share_rows
-from rasterpoly.geodesy.antimeridian import onto_map
-from rasterpoly.geodesy.densify import METRES_PER_DEGREE, follow_edges
-from rasterpoly.geodesy.horizon import Rim, no_place_for, rim_of
-from rasterpoly.geodesy.repair import with_valid_areas
+from rasterpoly.geodesy.antimeridian import closing_rows, onto_map
+from rasterpoly.geodesy.crs import same_crs, transformer_between
+from rasterpoly.geodesy.densify import IN_DEGREES, Tolerance, densify
+from rasterpoly.geodesy.horizon import horizon_of, no_place_for
+from rasterpoly.geodesy.maps import HAIR, in_plain_degrees, metres_per_unit, seam_of
+from rasterpoly.geodesy.repair import areas_at, repaired, with_rows, with_valid_areas
 
-WGS84 = "OGC:CRS84"
-_SNAP = 1e-9  # degrees: closer than this to the antimeridian or a pole is on it
 _WORLD_MAP_COARSENESS = 16.0  # such maps hold no detail of a metre or less
-_KEEP_IT = "keep it with rfc7946=False"
+_TILES = 5  # across and down; an odd number keeps the cuts off the axes, where poles tend to be
 
 
-@dataclass(frozen=True)
-class Projection:
-    """From a frame's CRS to degrees. It depends on the CRSs alone, so all batches agree."""
+class ToDegrees:
+    """To a CRS in degrees, about the true poles or rotated ones, and within ±180°.
 
-    transformer: pyproj.Transformer | None  # None if there is nothing to do
-    metres_per_unit: float = 0.0  # 0 for longitude and latitude, whose edges are straight already
-    metres_per_height: float = 1.0
-    rim: Rim | None = None
+    Longitudes are counted from `centre`, so shapes are cut at the meridian opposite that. From a
+    map with a horizon, the target must be its own degrees, and the centre 0.
+    """
 
-    @property
-    def wraps(self) -> bool:
-        """Whether longitudes jump at the antimeridian, rather than run on past it."""
-        return self.metres_per_unit > 0 and (self.rim is None or self.rim.centre is None)
+    def __init__(
+        self, crs: pyproj.CRS, target: pyproj.CRS, centre: float = 0.0, tolerance: float = 0.0
+    ) -> None:
+        self._transformer = None if same_crs(crs, target) else transformer_between(crs, target)
+        self._centre, self._from_lonlat = centre, crs.is_geographic
+        self._is_straight = in_plain_degrees(crs) and in_plain_degrees(target)
+        self._horizon = None if crs.is_geographic else horizon_of(crs)
+        # Longitudes either jump at the antimeridian, or run on past it as the source's do.
+        is_world_map = self._horizon is not None and self._horizon.centre is not None
+        self._wraps = not self._is_straight and not is_world_map
+        coarseness = 1.0 if self._horizon is None else _WORLD_MAP_COARSENESS
+        self._tolerance = Tolerance(metres_per_unit(crs), IN_DEGREES, tolerance, coarseness)
+        self._poles = None  # the target's, in the source, if one polygon there could hold both
+        if self._transformer and self._wraps and (crs.is_geographic or not seam_of(crs).is_open):
+            poles = self._transformer.transform([0, 0], [-90, 90], direction="INVERSE")
+            self._poles = np.sort(poles) if np.isfinite(poles).all() else None
 
     def apply(self, shapes: Flat) -> Flat:
-        """The parts of the shapes that are on the globe, in degrees within ±180°."""
-        if not self.metres_per_unit:
-            return onto_map(shapes._replace(coords=self._to_degrees(shapes.coords)), shapes, False)
-        at_rim, coarseness = np.empty(0, np.int64), 1.0
-        if self.rim is not None:
-            shapes, at_rim = self.rim.cut(shapes)
-            coarseness = _WORLD_MAP_COARSENESS
-        course = follow_edges(shapes, self._to_degrees, self.metres_per_unit, coarseness)
-        shapes = course.source._replace(coords=course.placed)
-        if self.rim is not None and len(at_rim):
-            shapes = self.rim.thin(shapes)
-        shapes = onto_map(shapes, course.source, self.wraps)
-        return with_valid_areas(shapes, np.union1d(course.loose_rows, at_rim))
+        """A ring round both poles would be taken for its outside, so such rows go in tiles."""
+        if self._poles is None:
+            return self._apply(shapes)
+        (left, right), (low, high) = self._poles
+        west, south, east, north = flat.bounds(shapes).T
+        is_vast = (east - west >= right - left - HAIR) & (south <= low) & (north >= high)
+        rows = np.flatnonzero(is_vast & shapes.is_area)
+        if len(rows) == 0:
+            return self._apply(shapes)
+        vast = [self._in_tiles(area) for area in repaired(areas_at(shapes, rows))]
+        others = self._apply(with_rows(shapes, rows, np.full(len(rows), None)))
+        others.kinds[rows] = shapes.kinds[rows]
+        return with_rows(others, rows, np.array(vast))
 
-    def _to_degrees(self, points: Array) -> Array:
-        if self.transformer is None:
+    def _in_tiles(self, area: shapely.Geometry) -> shapely.Geometry:
+        xs, ys = np.linspace(area.bounds[:2], area.bounds[2:], _TILES + 1).T
+        tiles = shapely.box(xs[:-1, None], ys[:-1], xs[1:, None], ys[1:]).ravel()
+        pieces = shapely.get_parts(shapely.intersection(area, tiles))
+        placed = self._apply(flatten(pieces[shapely.area(pieces) > 0], area.has_z))
+        return shapely.union_all(repaired(areas_at(placed, np.flatnonzero(placed.is_area))))
+
+    def _apply(self, shapes: Flat) -> Flat:
+        if self._is_straight:
+            placed = shapes._replace(coords=self._place(shapes.coords))
+            return onto_map(placed, shapes, False, self._centre)
+        doubtful = closing_rows(shapes) if self._from_lonlat else np.empty(0, np.int64)
+        if self._horizon is not None:
+            shapes, doubtful = self._horizon.cut(shapes)
+        source, placed, loose_rows, _ = densify(shapes, self._place, self._tolerance)
+        if self._horizon is not None and len(doubtful):
+            placed = self._horizon.thin(placed)
+        placed = onto_map(placed, source, self._wraps, self._centre)
+        return with_valid_areas(placed, np.union1d(loose_rows, doubtful))
+
+    def _place(self, points: Array) -> Array:
+        if self._transformer is None:
             degrees = points.copy()
         else:
-            distinct, placed, number = transform_once(self.transformer, points)
-            if self.rim is not None:
-                self.rim.correct(distinct, placed)
+            distinct, placed, number = transform_once(self._transformer, points)
+            if self._horizon is not None:
+                self._horizon.correct(distinct, placed)
             if not np.isfinite(placed).all():
                 raise no_place_for(distinct[np.isfinite(placed).all(axis=1).argmin()])
-            if not self.metres_per_unit:  # PROJ may or may not take 190° to −170°
+            if self._is_straight:  # PROJ may or may not take 190° to −170°
                 placed[:, 0] += 360 * np.round((distinct[:, 0] - placed[:, 0]) / 360)
-            degrees = placed.take(number, axis=0)
-            if points.shape[1] == 3:
-                degrees = np.column_stack([degrees, points[:, 2] * self.metres_per_height])
+            degrees = with_heights(placed.take(number, axis=0), points)
         _snap_to_limits(degrees)
+        if self._centre:
+            degrees[:, 0] -= self._centre
+            if self._wraps:
+                degrees[:, 0] -= 360 * np.round(degrees[:, 0] / 360)
+            _snap_to_limits(degrees)
         return degrees
-
-
-def projection_from(crs: pyproj.CRS, target: pyproj.CRS | str = WGS84) -> Projection:
-    if crs.equals(target, ignore_axis_order=True):
-        return Projection(None)
-    if crs.is_geocentric:
-        raise ValueError(
-            f"the CRS {crs.name!r} is geocentric, so x and y are no position on a map; "
-            f"convert the frame with to_crs(4979), or {_KEEP_IT}"
-        )
-    try:
-        transformer = transformer_between(crs, target)
-    except pyproj.exceptions.ProjError as error:
-        raise ValueError(
-            f"the CRS {crs.name!r} cannot be turned into longitude and latitude; {_KEEP_IT}"
-        ) from error
-    height = 1.0
-    for axis in crs.axis_info[2:]:
-        height = axis.unit_conversion_factor * (-1 if axis.direction == "down" else 1)
-    if crs.is_geographic:
-        return Projection(transformer, 0.0 if in_plain_degrees(crs) else METRES_PER_DEGREE, height)
-    unit = crs.axis_info[0].unit_conversion_factor
-    return Projection(transformer, unit, height, rim_of(crs, transformer, unit))
-
-
-@lru_cache(maxsize=16)  # making one takes as long as writing a thousand polygons
-def transformer_between(crs: pyproj.CRS, target: pyproj.CRS | str) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(crs, target, always_xy=True)
 
 
 def transform_once(transformer: pyproj.Transformer, points: Array) -> tuple[Array, Array, Array]:
@@ -103,14 +109,14 @@ def transform_once(transformer: pyproj.Transformer, points: Array) -> tuple[Arra
     return distinct, np.column_stack(transformer.transform(xs, ys, inplace=True)), number
 
 
-def in_plain_degrees(crs: pyproj.CRS) -> bool:
-    """Whether x and y are longitude and latitude, about the true poles."""
-    return crs.is_geographic and not crs.is_derived
+def with_heights(placed: Array, points: Array) -> Array:
+    return placed if points.shape[1] == 2 else np.column_stack([placed, points[:, 2]])
 
 
 @kernel
 def _snap_to_limits(degrees: Array) -> None:
+    """Within a hair of the antimeridian or a pole is on it."""
     for index in range(len(degrees)):
         for axis, limit in ((0, 180.0), (1, 90.0)):
-            if abs(abs(degrees[index, axis]) - limit) < _SNAP:
+            if abs(abs(degrees[index, axis]) - limit) < HAIR:
                 degrees[index, axis] = math.copysign(limit, degrees[index, axis])

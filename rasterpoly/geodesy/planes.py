@@ -1,59 +1,77 @@
 """Flat shapes from their CRS to a projected one, with no gaps between neighbours."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyproj
 
-from rasterpoly.core import flat
-from rasterpoly.core.flat import Flat
+from rasterpoly.core.flat import Flat, bounds
 from rasterpoly.core.jit import Array
-from rasterpoly.geodesy.densify import METRES_PER_DEGREE, follow_edges
-from rasterpoly.geodesy.lonlat import (
-    in_plain_degrees,
-    transform_once,
-    transformer_between,
-)
+from rasterpoly.geodesy.antimeridian import closing_rows
+from rasterpoly.geodesy.crs import transformer_between
+from rasterpoly.geodesy.densify import Tolerance, densify
+from rasterpoly.geodesy.lonlat import transform_once, with_heights
+from rasterpoly.geodesy.maps import HAIR, OFF_THE_MAP, in_plain_degrees, metres_per_unit, seam_of
+from rasterpoly.geodesy.region import Region
 from rasterpoly.geodesy.repair import with_valid_areas
 
-_OFF_THE_MAP = 1e8  # metres: where PROJ puts the poles of a Mercator map, in place of infinity
 
-
-@dataclass(frozen=True)
 class ToPlane:
-    crs: pyproj.CRS
-    target: pyproj.CRS
+    """Shapes that leave the target's map are an error, unless `sheet` is there to cut them.
+
+    After `ToDegrees`, `centre` is the longitude that was taken away there.
+    """
+
+    def __init__(
+        self,
+        crs: pyproj.CRS,
+        target: pyproj.CRS,
+        tolerance: float = 0.0,
+        centre: float = 0.0,
+        sheet: Region | None = None,
+    ) -> None:
+        self._crs, self._target, self._centre, self._sheet = crs, target, centre, sheet
+        self._transformer, self._from_lonlat = transformer_between(crs, target), crs.is_geographic
+        self._is_open = seam_of(target).is_open
+        units = metres_per_unit(crs), metres_per_unit(target)
+        self._tolerance = Tolerance(*units, tolerance, 1.0, in_plain_degrees(crs) and not tolerance)
 
     def apply(self, shapes: Flat) -> Flat:
-        units = metres_per_unit(self.crs), metres_per_unit(self.target)
-        course = follow_edges(shapes, self._place, units[0], 1.0, units[1])
-        if len(course.torn_rows):
+        if self._sheet is not None:
+            shapes, _ = self._sheet.cut(shapes)
+        closing = closing_rows(shapes) if self._from_lonlat else np.empty(0, np.int64)
+        if len(closing) and self._tolerance.fixed and not self._is_open:
+            shapes = _with_overlapping_ends(shapes)
+        _, placed, loose_rows, torn_rows = densify(shapes, self._place, self._tolerance)
+        if len(torn_rows):
             raise ValueError(
-                f"a geometry crosses an edge of the map in {self.target.name}; choose a CRS that "
+                f"a geometry crosses an edge of the map in {self._target.name}; choose a CRS that "
                 "is centred on the data, or cut the geometry there first"
             )
-        doubtful = course.loose_rows
-        if in_plain_degrees(self.crs):  # a pole becomes a point, and the two sides may meet
-            west, south, east, north = flat.bounds(shapes).T
-            closes_up = (np.maximum(north, -south) >= 90) | (east - west >= 360)
-            doubtful = np.union1d(doubtful, np.flatnonzero(closes_up))
-        return with_valid_areas(course.source._replace(coords=course.placed), doubtful)
+        return with_valid_areas(placed, np.union1d(loose_rows, closing))
 
     def _place(self, points: Array) -> Array:
-        distinct, placed, number = transform_once(
-            transformer_between(self.crs, self.target), points
-        )
-        is_placed = np.abs(placed) < _OFF_THE_MAP / metres_per_unit(self.target)
+        if self._centre:
+            points = points.copy()
+            if self._is_open:  # PROJ would put both ends of the map on one side
+                points[:, 0] = points[:, 0].clip(HAIR - 180, 180 - HAIR)
+            points[:, 0] += self._centre
+        distinct, placed, number = transform_once(self._transformer, points)
+        is_placed = np.abs(placed) < OFF_THE_MAP / self._tolerance.target_unit
         if not is_placed.all():
             point = tuple(distinct[is_placed.all(axis=1).argmin()].tolist())
             raise ValueError(
-                f"the point {point} of {self.crs.name} has no place in {self.target.name}; "
+                f"the point {point} of {self._crs.name} has no place in {self._target.name}; "
                 "choose another CRS, or leave that part out"
             )
-        placed = placed.take(number, axis=0)
-        return placed if points.shape[1] == 2 else np.column_stack([placed, points[:, 2]])
+        return with_heights(placed.take(number, axis=0), points)
 
 
-def metres_per_unit(crs: pyproj.CRS) -> float:
-    unit = crs.axis_info[0].unit_conversion_factor
-    return float(np.degrees(unit)) * METRES_PER_DEGREE if crs.is_geographic else unit
+def _with_overlapping_ends(shapes: Flat) -> Flat:
+    """A row that goes round the globe is made to overlap itself by a hair, for repair to join.
+
+    Otherwise rounding leaves a crack, and on a polar grid a line of pixel centres can lie in it.
+    """
+    wests, _, easts, _ = bounds(shapes).T
+    ends = np.repeat(np.where(easts - wests == 360, easts, np.nan), np.diff(shapes.coord_offsets))
+    coords = shapes.coords.copy()
+    coords[coords[:, 0] == ends, 0] += HAIR
+    return shapes._replace(coords=coords)

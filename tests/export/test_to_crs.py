@@ -11,7 +11,7 @@ from affine import Affine
 
 import rasterpoly
 from tests.checker import check_valid
-from tests.common import blobs
+from tests.common import blobs, seeds
 
 PIXELS = np.kron(blobs(np.random.default_rng(5), (12, 16), 3, sigma=1), np.ones((2, 2), "u1"))
 ALPS, GLOBE = (Affine(0.1, 0, 7, 0, -0.1, 48), 4326), (Affine(11.25, 0, 0, 0, -6, 72), 4326)
@@ -23,6 +23,7 @@ CASES = {
     "to grads": (*ALPS, 4807),
     "across 180° to Web Mercator": (Affine(9000, 0, 7e5, 0, -9000, 8.2e6), 32760, 3857),
     "0° to 360° to Equal Earth": (*GLOBE, 8857),
+    "round the globe to a Pacific map": (Affine(11.25, 0, -180, 0, -6, 72), 4326, 8859),
     "round a pole": (Affine(11.25, 0, -180, 0, -1, 90), 4326, 3413),
     "off the globe's edge": (Affine(5e4, 0, -1.45e7, 0, -5e4, 5.5e6), "ESRI:54008", 3832),
 }
@@ -50,11 +51,41 @@ def test_neighbours_keep_their_borders_and_edges_their_course(tmp_path, name):
         points, rows = shapely.get_coordinates(
             source.segmentize(transform.a / 50), return_index=True
         )
-        off_the_cut = points[:, 0] != 180
+        off_the_cut = ~np.isin(points[:, 0], (180, -30))
         placed = geopandas.GeoSeries(shapely.points(points[off_the_cut]), crs=crs).to_crs(target)
         strays = shapely.distance(placed.to_numpy(), whole.geometry.to_numpy()[rows[off_the_cut]])
         longest = 32 * transform.a * (111_320 if crs == 4326 else 1)
         assert strays.max() * (1e5 if whole.crs.is_geographic else 1) < 2 * longest**0.5 / 640
+
+
+@pytest.mark.parametrize(
+    ("target", "seam"), [(3832, -30), (8859, -30), ("+proj=moll +lon_0=11.3", -168.7), (5070, 84)]
+)
+def test_a_map_is_cut_at_its_own_edge(tmp_path, target, seam):
+    box = shapely.box(seam - 5, 10, seam + 5, 20)
+    rasterpoly.write(geopandas.GeoSeries([box], crs=4326), tmp_path / "a.parquet", to_crs=target)
+    parts = geopandas.read_parquet(tmp_path / "a.parquet").explode().to_crs(4326)
+    assert shapely.area(parts.geometry.to_numpy()) == pytest.approx([50, 50], rel=1e-4)
+    assert parts.total_bounds == pytest.approx(box.bounds)
+
+
+@pytest.mark.parametrize("target", [6933, 3413])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_smooth_bands_that_touch_a_pole(tmp_path, target, seed):
+    heights = np.random.default_rng(seed).random((12, 16))
+    place = {"transform": Affine(0.01, 0, 10, 0, -0.01, 90), "crs": 4326}
+    bands = rasterpoly.vectorize(heights, bins=[0.3, 0.5, 0.7], smooth=2, **place)
+    rasterpoly.write(bands, tmp_path / "a.parquet", to_crs=target)
+    shapes = geopandas.read_parquet(tmp_path / "a.parquet").geometry.to_numpy()
+    assert shapely.is_valid(shapes).all()
+    assert shapely.union_all(shapes).area == pytest.approx(shapely.area(shapes).sum(), rel=1e-9)
+
+
+def test_a_preview_cuts_off_what_its_map_has_no_place_for():
+    world = geopandas.GeoDataFrame(geometry=[shapely.box(-180, -90, 180, 90)], crs=4326)
+    for crs in (3857, 32632):
+        frame = rasterpoly.vectorize(PIXELS, transform=ALPS[0], crs=4326).to_crs(crs)
+        assert np.abs(rasterpoly.preview(frame, source=world).axes[0].get_ylim()).max() < 2e7
 
 
 def test_any_kind_of_geometry(tmp_path):
@@ -86,8 +117,8 @@ def test_geojson_names_any_crs_but_its_own(tmp_path):
         ((0, 0, 1, 1), None, 4326, "needs a CRS to start from"),
         ((0, 0, 1, 1), 4326, "EPSG:0", "to_crs='EPSG:0' is not a CRS"),
         ((0, 80, 1, 90), 4326, 3857, "has no place in WGS 84 / Pseudo-Mercator"),
-        ((-40, 0, -20, 1), 4326, 3832, "crosses an edge of the map"),
-        ((-30.1, 0, -29.9, 0.1), 4326, 3832, "crosses an edge of the map"),
+        ((-170, -1, -160, 1), 4326, 32633, "crosses an edge of the map"),
+        ((-165, -1e-4, -164.9999, 1e-4), 4326, 32633, "crosses an edge of the map"),
         ((0, 0, 1, 1), 4326, 4978, "geocentric"),
     ],
 )

@@ -151,8 +151,9 @@ def test_time_steps_and_longitudes_from_0_to_360():
 def test_polygons_in_another_crs_and_on_the_far_side_of_the_globe():
     sample = ROOT / "data" / "landcover.tif"
     cover = vectorize(sample, min_area=500)[["geometry"]]
+    in_degrees = cover.segmentize(10).to_crs(4326).to_frame("geometry")
     far = geopandas.GeoDataFrame(geometry=[shapely.box(20, -60, 120, 60).segmentize(5)], crs=4326)
-    found = zonal_stats(pd.concat([cover.to_crs(4326), far], ignore_index=True), sample)
+    found = zonal_stats(pd.concat([in_degrees, far], ignore_index=True), sample)
     assert found.crs == 4326
     assert found["count"].tolist() == pytest.approx(
         [*zonal_stats(cover, sample)["count"], 0], abs=1e-3

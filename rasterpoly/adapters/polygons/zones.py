@@ -9,15 +9,13 @@ from affine import Affine
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.polygons.areas import flatten_areas
-from rasterpoly.core import flat
-from rasterpoly.core.flat import Flat
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array, kernel
 from rasterpoly.crossing.scanline import Zones, zones_of
-from rasterpoly.geodesy.crs import is_in_degrees
+from rasterpoly.geodesy.crs import is_in_degrees, same_crs
+from rasterpoly.geodesy.footprint import Box, meet, onto_footprint, parts_meeting
 
-Box = tuple[float, float, float, float]  # west, south, east, north
-_REGIONAL_METRES = 8e6
+_TOLERANCE = 1e-3  # of a pixel, by which a reprojected edge may stray from its course
 
 
 class Grid(NamedTuple):
@@ -39,13 +37,15 @@ def place_on(grid: Grid, frame: GeoDataFrame) -> Zones:
     """A zone for each row. It is an error if there are polygons and none meets the grid."""
     given = shapes = flatten_areas(as_geometries(frame))[0]
     crs = frame.crs
-    if crs and grid.crs and not crs.equals(grid.crs, ignore_axis_order=True):
-        shapes = _reprojected(shapes, crs, grid)
-    if is_in_degrees(grid.crs):
-        shapes = _parts_meeting(shapes, grid.bounds, (0, 360, -360))
+    if crs and grid.crs and not same_crs(crs, grid.crs):
+        a, b, _, d, e, _ = grid.transform[:6]
+        tolerance = _TOLERANCE * min(math.hypot(a, d), math.hypot(b, e))
+        shapes = onto_footprint(shapes, crs, grid.crs, grid.bounds, tolerance)
+    elif is_in_degrees(grid.crs):
+        shapes = parts_meeting(shapes, grid.bounds, 360)
     coords = _in_pixels(shapes.coords, tuple(map(float, grid.transform[:6])))
     zones = zones_of(shapes._replace(coords=coords))
-    if len(given.coords) and not _meet(zones.boxes, (0, 0, grid.width, grid.height)).any():
+    if len(given.coords) and not meet(zones.boxes, (0, 0, grid.width, grid.height)).any():
         raise missed(frame, grid)
     return zones
 
@@ -60,73 +60,6 @@ def missed(frame: GeoDataFrame, grid: Grid) -> ValueError:
 
 def _described(box: tuple[float, ...], crs: pyproj.CRS | None) -> str:
     return f"({', '.join(f'{side:.10g}' for side in box)}) in {crs.name if crs else 'no CRS'}"
-
-
-def _meet(boxes: Array, box: Box) -> Array:
-    west, south, east, north = boxes.T
-    meets: Array = (west < box[2]) & (east > box[0]) & (south < box[3]) & (north > box[1])
-    return meets
-
-
-def _parts_meeting(shapes: Flat, box: Box, shifts: tuple[int, ...], once: bool = False) -> Flat:
-    """Each row with the parts that meet a box, for each shift in x that makes them do so.
-
-    With `once`, they are only chosen so, and stay where they are.
-    """
-    filled = np.flatnonzero(np.diff(shapes.part_offsets))
-    shells = zones_of(shapes).boxes[shapes.part_offsets[filled]]
-    meets = np.column_stack([_meet(shells + np.array([dx, 0, dx, 0]), box) for dx in shifts])
-    if once:
-        meets = np.reshape(meets.any(axis=1), (-1, 1))
-    if meets[:, 0].all() and not meets[:, 1:].any():
-        return shapes
-    part, shift = np.nonzero(meets)
-    parts = flat.take(flat.polygons_from(*shapes[2:]), filled[part])
-    sizes = np.diff(parts.ring_offsets[parts.part_offsets])
-    parts.coords[:, 0] += np.repeat(np.array(shifts)[shift], sizes)
-    row_offsets = np.searchsorted(filled[part], shapes.row_offsets)
-    return parts._replace(kinds=shapes.kinds, row_offsets=row_offsets)
-
-
-def _is_regional(grid: Grid) -> bool:
-    """Whether its outline is a sure guide to where it lies on the globe."""
-    west, south, east, north = grid.bounds
-    unit = grid.crs.axis_info[0].unit_conversion_factor if grid.crs else 1
-    return max(east - west, north - south) * unit < _REGIONAL_METRES
-
-
-def _reprojected(shapes: Flat, crs: pyproj.CRS, grid: Grid) -> Flat:
-    """Only the parts near the grid. Far from it, a projection may turn a part inside out."""
-    try:
-        transformer = pyproj.Transformer.from_crs(crs, grid.crs, always_xy=True)
-        west, south, east, north = transformer.transform_bounds(
-            *grid.bounds, 101, direction="INVERSE"
-        )
-    except pyproj.exceptions.ProjError as error:
-        raise ValueError(
-            f"cannot reproject the polygons from {crs.name} to the CRS of {grid.name}"
-        ) from error
-    # A world map has no such bounds, and a grid in degrees takes any part as it is.
-    if (
-        math.isfinite(west + south + east + north)
-        and not is_in_degrees(grid.crs)
-        and _is_regional(grid)
-    ):
-        east += 360 * (east < west)
-        margin = max(east - west, north - south) / 10
-        box = west - margin, south - margin, east + margin, north + margin
-        shapes = _parts_meeting(
-            shapes, box, (0, 360, -360) if is_in_degrees(crs) else (0,), once=True
-        )
-    coords = np.column_stack(transformer.transform(*shapes.coords.T))
-    if not np.isfinite(coords).all():
-        point = np.isfinite(coords).all(axis=1).argmin()
-        (row,) = shapes.rows_of(np.array([point]))
-        raise ValueError(
-            f"the polygon at position {row} reaches {tuple(shapes.coords[point].tolist())}, "
-            f"which is beyond the CRS of {grid.name}; clip it to the raster's surroundings first"
-        )
-    return shapes._replace(coords=coords)
 
 
 @kernel

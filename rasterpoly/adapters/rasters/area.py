@@ -11,9 +11,6 @@ from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array
 from rasterpoly.crossing.scanline import Window, Zones, centres_inside, scan
 
-_LONGEST_EDGE = 1000.0  # metres: reprojection bends such an edge by a few centimetres
-_EARTH_RADIUS = 6.4e6
-
 
 @dataclass(frozen=True)
 class Area:
@@ -30,11 +27,6 @@ def open_area(frame: GeoDataFrame, grid: Grid) -> Area:
     geometries = as_geometries(frame)
     if not shapely.get_num_coordinates(geometries).any():
         raise ValueError("the mask has no polygons")
-    if frame.crs and grid.crs and not frame.crs.equals(grid.crs, ignore_axis_order=True):
-        unit = frame.crs.axis_info[0].unit_conversion_factor
-        longest = _LONGEST_EDGE / (unit * _EARTH_RADIUS if frame.crs.is_geographic else unit)
-        longest = max(longest, np.nansum(shapely.length(geometries)) / 1e6)
-        frame = frame.set_geometry(frame.geometry.segmentize(longest))
     zones = place_on(grid, frame)
     window = _window_of(zones, grid, by_coverage=False)
     if window is None and _window_of(zones, grid, by_coverage=True) is None:

@@ -1,7 +1,7 @@
 """GeoJSON, written in batches from flat arrays."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,19 +11,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import orjson
 import pyproj
 
+from rasterpoly.core.flat import Flat
 from rasterpoly.core.jit import Array
 from rasterpoly.core.progress import with_progress
 from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.export.batches import Batch, Features, in_pieces
 from rasterpoly.export.ends import with_matched_ends
-from rasterpoly.export.geojson.geometry import Placed, geometry_texts, place
+from rasterpoly.export.geojson.geometry import geometry_texts, mover_from
 from rasterpoly.export.geojson.properties import column_texts
 from rasterpoly.export.geojson.rounding import SnapGrid, grid_of, vertices_of
 from rasterpoly.export.geojson.texts import Texts, interleave
 from rasterpoly.export.output import Output
+from rasterpoly.export.placed import Placed, place
 from rasterpoly.export.staging import print_bytes
-from rasterpoly.geodesy.lonlat import Projection, in_plain_degrees, projection_from
+from rasterpoly.geodesy.maps import in_plain_degrees
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame, GeoSeries
@@ -109,7 +111,7 @@ def _chunks(features: Features, output: Output, lines: bool) -> Iterator[Any]:
         with_matched_ends(given) if rfc7946 and crs and in_plain_degrees(crs) else given
     )
     opening = [batch for _, batch in zip(range(2), batches, strict=False)]
-    prepare = partial(_prepare, projection=projection_from(crs) if rfc7946 and crs else None)
+    prepare = partial(_prepare, move=mover_from(crs if rfc7946 else None))
     encode = partial(_features, right_handed=rfc7946, lines=lines)
     threads = min(thread_count(output.threads), _MAX_THREADS) if len(opening) > 1 else 1
     each = partial(ordered_map, threads=threads, ahead=threads)
@@ -136,10 +138,10 @@ class _Prepared(NamedTuple):
     geometries: Placed
 
 
-def _prepare(batch: Batch, projection: Projection | None) -> _Prepared:
+def _prepare(batch: Batch, move: Callable[[Flat], Flat]) -> _Prepared:
     columns = batch.columns if len(batch) else {}
     properties = {name: column_texts(name, column) for name, column in columns.items()}
-    return _Prepared(properties, place(batch.geometry, projection))
+    return _Prepared(properties, place(batch.geometry, move, "GeoJSON"))
 
 
 def _with_grid(

@@ -1,68 +1,38 @@
-"""Geometries as JSON: flattened and brought to longitude and latitude, then rounded and wound."""
+"""Geometries as JSON: brought to longitude and latitude, then rounded and wound."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
-import shapely
+import pyproj
 
-from rasterpoly.core import flat as kinds
 from rasterpoly.core.flat import Flat
-from rasterpoly.core.geometries import flatten
-from rasterpoly.core.jit import Array
 from rasterpoly.core.winding import wind_rings
-from rasterpoly.export.batches import FlatOrShapely
 from rasterpoly.export.geojson.coordinates import encode_shapes
 from rasterpoly.export.geojson.rounding import SnapGrid, rounded
 from rasterpoly.export.geojson.texts import Texts, from_list, replace_rows
-from rasterpoly.geodesy.lonlat import Projection
+from rasterpoly.export.placed import Placed
+from rasterpoly.geodesy.maps import WGS84
+from rasterpoly.geodesy.route import route_between
 
 
-class Placed(NamedTuple):
-    """Geometries in their final CRS. Those that do not fit one flat array are set aside."""
+def mover_from(crs: pyproj.CRS | None) -> Callable[[Flat], Flat]:
+    """To WGS 84 and metres upwards, or with no CRS to a copy. Winding may change the result."""
+    if crs is None:
+        return lambda shapes: shapes._replace(coords=shapes.coords.copy())
+    try:
+        route = route_between(crs, WGS84)
+    except ValueError as error:
+        raise ValueError(f"{error}; or keep it with rfc7946=False") from error
+    metres = 1.0
+    for axis in crs.axis_info[2:]:
+        metres = axis.unit_conversion_factor * (-1 if axis.direction == "down" else 1)
 
-    shapes: Flat
-    in_3d: tuple[Array, Flat] | None = None  # which rows, and their shapes
-    collections: tuple[tuple[int, "Placed"], ...] = ()  # each one's row and members
+    def move(shapes: Flat) -> Flat:
+        shapes = route.apply(shapes)
+        shapes.coords[:, 2:] *= metres
+        return shapes
 
-    def all_shapes(self) -> Iterator[Flat]:
-        yield self.shapes
-        if self.in_3d:
-            yield self.in_3d[1]
-        for _, members in self.collections:
-            yield from members.all_shapes()
-
-
-def place(geometries: FlatOrShapely, projection: Projection | None) -> Placed:
-    """The result has coordinates of its own, so winding may change them."""
-
-    def projected(shapes: Flat) -> Flat:
-        if not np.isfinite(shapes.coords).all():
-            raise ValueError("a geometry has NaN or infinite coordinates, which JSON cannot hold")
-        if projection:
-            return projection.apply(shapes)
-        return shapes._replace(coords=shapes.coords.copy())
-
-    def shapes_of(geometries: Array, in_3d: bool) -> Flat:
-        return projected(flatten(geometries, in_3d))
-
-    if isinstance(geometries, Flat):
-        return Placed(projected(geometries))
-    has_z = shapely.get_coordinate_dimension(geometries) > 2
-    if has_z.any() and shapely.has_m(geometries).any():
-        raise ValueError("GeoJSON cannot hold M values; drop them first")
-    nested = shapely.get_type_id(geometries) == kinds.COLLECTION
-    in_3d = has_z & ~nested
-    if in_3d.all() or not (nested | in_3d).any():
-        return Placed(shapes_of(geometries, bool(in_3d.any())))
-    return Placed(
-        shapes_of(np.where(nested | in_3d, np.array(None), geometries), False),
-        (in_3d, shapes_of(geometries[in_3d], True)),
-        tuple(
-            (row, place(shapely.get_parts(geometries[row]), projection))
-            for row in np.flatnonzero(nested).tolist()
-        ),
-    )
+    return move
 
 
 def geometry_texts(placed: Placed, grid: SnapGrid | None, right_handed: bool) -> Texts:

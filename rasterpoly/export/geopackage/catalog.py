@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyproj
 
 from rasterpoly.export.layers import Layer
+from rasterpoly.geodesy.crs import same_crs
 
 _STANDARD = "http://www.geopackage.org/spec120/"
 _OWN_SRS_ID = 100_000
@@ -152,7 +153,7 @@ def _epsg_code(crs: pyproj.CRS) -> int | None:
     """The code that the CRS claims, if that is true: readers believe it over the definition."""
     claim = crs.to_json_dict().get("id", {})
     with suppress(pyproj.exceptions.CRSError):
-        if claim.get("authority") == "EPSG" and crs.equals(claim["code"], ignore_axis_order=True):
+        if claim.get("authority") == "EPSG" and same_crs(crs, claim["code"]):
             return int(claim["code"])
     return None
 

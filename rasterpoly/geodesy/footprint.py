@@ -1,0 +1,141 @@
+"""Polygons from any CRS onto a raster's footprint, which is all of the target that has to be right.
+
+Far from a raster its projection may tear a polygon, turn it inside out or have no place for it.
+So only the parts near the raster are taken, and they go straight to its CRS if that is smooth all
+over them. Otherwise they go through degrees, and are cut there to what the raster can show.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+import pyproj
+import shapely
+
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
+from rasterpoly.core.geometries import flatten
+from rasterpoly.core.jit import Array
+from rasterpoly.geodesy.crs import is_in_degrees, transformer_between
+from rasterpoly.geodesy.horizon import horizon_of
+from rasterpoly.geodesy.lonlat import ToDegrees
+from rasterpoly.geodesy.maps import (
+    degrees_under,
+    drawable_world,
+    metres_per_unit,
+    projection_of,
+    seam_of,
+)
+from rasterpoly.geodesy.planes import ToPlane
+from rasterpoly.geodesy.region import Region
+from rasterpoly.geodesy.repair import areas_at
+from rasterpoly.geodesy.route import route_between
+
+Box = tuple[float, float, float, float]  # west, south, east, north
+
+_SAMPLES = 25  # along each side of a box
+_SHARPEST_TURN = 0.1  # of a step between samples, by which the next may differ on a smooth map
+
+
+def onto_footprint(
+    shapes: Flat, crs: pyproj.CRS, target: pyproj.CRS, box: Box, tolerance: float
+) -> Flat:
+    """Polygons in the target, true to the tolerance within the box. Both are in its units."""
+    transformer, metres = transformer_between(crs, target), tolerance * metres_per_unit(target)
+    near = _bounds_of(_samples(box, transformer_between(target, crs)))
+    if near is not None:
+        shapes = parts_meeting(shapes, near, seam_of(crs).period, moved=False)
+    if len(shapes.coords) == 0:
+        return shapes
+    if is_in_degrees(target):
+        shapes = route_between(crs, target, metres).apply(shapes)
+    elif _is_smooth(transformer, shapes):
+        shapes = ToPlane(crs, target, metres).apply(shapes)
+    else:
+        shapes = route_between(crs, target, metres, sheet_round(target, box)).apply(shapes)
+    period = seam_of(target).period
+    return parts_meeting(shapes, box, period) if period else shapes
+
+
+def meet(boxes: Array, box: Box) -> Array:
+    west, south, east, north = boxes.T
+    meets: Array = (west < box[2]) & (east > box[0]) & (south < box[3]) & (north > box[1])
+    return meets
+
+
+def parts_meeting(shapes: Flat, box: Box, period: float, moved: bool = True) -> Flat:
+    """Each row with the parts that meet a box, on a map that repeats sideways unless `period` is 0.
+
+    A part is `moved` to each place where it meets the box, or else is kept once, where it is.
+    """
+    parts = flat.polygons_from(*shapes[2:])
+    shifts, boxes = np.array([0, period, -period] if period else [0]), flat.bounds(parts)
+    west, south, east, north = box
+    meets = np.column_stack([meet(boxes, (west - dx, south, east - dx, north)) for dx in shifts])
+    if not moved:
+        meets = np.reshape(meets.any(axis=1), (-1, 1))
+    if meets[:, 0].all() and not meets[:, 1:].any():
+        return shapes
+    chosen, shift = np.nonzero(meets)
+    parts = flat.take(parts, chosen)
+    parts.coords[:, 0] += np.repeat(shifts[shift], np.diff(parts.coord_offsets))
+    row_offsets = np.searchsorted(chosen, shapes.row_offsets)
+    return parts._replace(kinds=shapes.kinds, row_offsets=row_offsets)
+
+
+def _lattice(box: Box) -> Array:
+    """The x and the y of rows and columns of points that fill a box."""
+    return np.array(np.meshgrid(*np.linspace(box[:2], box[2:], _SAMPLES).T))
+
+
+def _samples(box: Box, transformer: pyproj.Transformer) -> Array:
+    return np.array(transformer.transform(*_lattice(box)))
+
+
+def _bounds_of(samples: Array) -> Box | None:
+    """A box round all that lies between the samples, or None if some of them have no place.
+
+    The margin is twice the longest step between them. Steps are long round a pole or across a
+    seam, so there the box takes in the whole width of the map.
+    """
+    if not np.isfinite(samples).all():
+        return None
+    steps = [np.abs(np.diff(samples, axis=axis)).max(axis=(1, 2)) for axis in (1, 2)]
+    margin = 2 * np.maximum(*steps)
+    west, south = samples.min(axis=(1, 2)) - margin
+    east, north = samples.max(axis=(1, 2)) + margin
+    return west, south, east, north
+
+
+def _is_smooth(transformer: pyproj.Transformer, shapes: Flat) -> bool:
+    """Whether the box round the shapes reaches the target with no tear, fold or sharp bend."""
+    xs, ys = shapes.coords.T
+    box = xs.min(), ys.min(), xs.max(), ys.max()
+    placed = _samples(box, transformer)
+    if not np.isfinite(placed).all():
+        return False
+    misses = np.abs(
+        transformer.transform(placed[0], placed[1], direction="INVERSE") - _lattice(box)
+    )
+    if not misses.max() <= max(box[2] - box[0], box[3] - box[1]) / _SAMPLES:
+        return False
+    for axis in (1, 2):
+        steps, turns = (np.hypot(*np.diff(placed, order, axis)) for order in (1, 2))
+        if turns.max() > _SHARPEST_TURN * steps.min():
+            return False
+    return True
+
+
+@lru_cache(maxsize=8)
+def sheet_round(crs: pyproj.CRS, box: Box) -> Region:
+    """Ground that takes in the box and is drawn in one piece, in degrees from the map's centre."""
+    degrees, projection = degrees_under(crs), projection_of(crs)
+    sheet = drawable_world(crs)
+    if projection.is_disc and (horizon := horizon_of(crs)):
+        disc = ToDegrees(crs, degrees).apply(flatten(np.array([horizon.area])))
+        sheet = areas_at(ToDegrees(degrees, degrees, projection.lon).apply(disc), np.arange(1))[0]
+    samples = _samples(box, transformer_between(crs, degrees))
+    if np.isfinite(samples).all():
+        samples[0] = (samples[0] - projection.lon + 180) % 360 - 180
+    if near := _bounds_of(samples):
+        sheet &= shapely.box(*near)
+    return Region(sheet)
