@@ -33,7 +33,7 @@ def check_count(name: str, given: object, least: int, most: float = math.inf) ->
 
 
 def refuse_layer(layer: str | None, option: str | None, source: str) -> None:
-    """For a source that has no layers."""
+    """Refuse a layer's name for a source that has no layers."""
     if layer is not None:
         raise ValueError(
             f"{option}={layer!r} names a layer of a vector file, and {source} has none"

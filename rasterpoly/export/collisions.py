@@ -56,7 +56,7 @@ def _files_of(source: Any) -> list[Path]:
 
 
 def _names_of(source: Any) -> list[str]:
-    """Of a path, or of what a rasterio band or dataset, a DataArray or a Pillow image came from."""
+    """A path, or those that a band, a dataset, a DataArray or a Pillow image came from."""
     if isinstance(source, str | os.PathLike):
         return [os.fspath(source)]
     if hasattr(source, "dims"):

@@ -28,7 +28,7 @@ def features_of(frame: GeoDataFrame) -> Features:
 
 
 def features_with_layout(frame: GeoDataFrame) -> Features:
-    """With all that pandas needs to make the same frame again: its index, order and dtypes."""
+    """Features with what pandas needs to make the same frame again: index, order and dtypes."""
     import pyarrow as pa
 
     from rasterpoly.adapters.tables.arrow_columns import arrow_type
@@ -57,7 +57,7 @@ def features_with_layout(frame: GeoDataFrame) -> Features:
 
 
 def frame_of(features: Features) -> GeoDataFrame:
-    """Of batches that have been kept."""
+    """One frame of features whose batches have been kept."""
     import pyarrow as pa
 
     from rasterpoly.adapters.tables.arrow_columns import to_arrow, to_pandas

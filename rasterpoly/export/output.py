@@ -32,7 +32,7 @@ class OutputOptions(WorkOptions, total=False):
 
 
 class ConvertOptions(VectorizeOptions, OutputOptions, total=False):
-    """For a function that both vectorizes and writes."""
+    """The options of a function that both vectorizes and writes."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Output:
         layer: str | None = None,
         suffixes: Collection[str] = FORMATS,
     ) -> "Output":
-        """From a call's arguments. It refuses what would fail or do harm, so make it first."""
+        """Check a call's arguments. This refuses what would fail or do harm, so call it first."""
         own = options_for(cls, options)
         if own.get("to_crs") is not None:
             own["to_crs"] = checked_crs(own["to_crs"], "to_crs")

@@ -133,7 +133,7 @@ def _publish(temporary: Path, target: Path, aside: Path) -> None:
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Or none, if one fails."""
+    """Make all the moves, or none if one fails."""
     done = []
     try:
         for source, destination in moves:

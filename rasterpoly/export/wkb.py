@@ -27,7 +27,7 @@ def to_wkb(geometries: FlatOrShapely) -> pa.Array:
 
 
 def to_shapely(geometries: FlatOrShapely) -> Array:
-    """Of any kinds. For polygons alone, `polygons_of` is quicker."""
+    """Shapely's geometries, of any kinds. For polygons alone, `polygons_of` is quicker."""
     if not isinstance(geometries, Flat):
         return geometries
     return np.asarray(shapely.from_wkb(to_wkb(geometries).to_numpy(zero_copy_only=False)))

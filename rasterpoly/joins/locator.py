@@ -102,7 +102,7 @@ class Locator:
     def nearest(
         self, xs: Array, ys: Array, inside: Array, furthest: float | None, threads: int | None
     ) -> Nearest:
-        """For all but the points that `inside` picks out, whose distance is 0."""
+        """Measure all but the points that `inside` picks out, whose distance is 0."""
         misses = np.isfinite(xs) & np.isfinite(ys)
         misses[inside] = False
         if misses.any():

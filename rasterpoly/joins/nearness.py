@@ -43,7 +43,7 @@ class Ruler:
     def measure(
         self, xs: Array, ys: Array, chosen: Array, furthest: float | None, threads: int | None
     ) -> Nearest:
-        """For the chosen points, which are finite. The answers have a place for every point."""
+        """Measure the chosen points, which are finite. The answers have a place for every point."""
         lowest, distances = np.full(len(xs), -1), np.full(len(xs), np.nan)
         limit = math.inf if furthest is None else float(furthest)
 
@@ -75,7 +75,7 @@ class Ruler:
 
 
 def _in_chords(polygons: Flat, longest: float) -> Flat:
-    """With each edge, which is straight in degrees, cut into equal pieces of at most `longest`."""
+    """Cut each edge, which is straight in degrees, into equal pieces of at most `longest`."""
     starts = np.flatnonzero(polygons.starts_edge())
     steps = polygons.coords[starts + 1] - polygons.coords[starts]
     lengths = np.hypot(*steps.T)

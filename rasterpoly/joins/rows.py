@@ -79,7 +79,7 @@ class RowBuilder:
     def columns(
         self, points: RowSource, pairs: Sequence[Array], distances: Array | None, threads: int = 1
     ) -> list[Values | pa.Array]:
-        """For pairs of a point's position and a polygon's, in which −1 gives missing values."""
+        """The rows for pairs of a point's position and a polygon's. A −1 gives missing values."""
         own, theirs = list(points.columns), list(self.polygons.columns)
         if self.polygons_lead:
             own.insert(0, points.labels)

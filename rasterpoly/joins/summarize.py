@@ -110,7 +110,7 @@ def summarize(
 
 
 def _column_called(name: str, points: Points) -> str:
-    """In any letter case, unless that leaves a choice."""
+    """Find a column in any letter case, unless that leaves a choice."""
     alike = named_alike(points.names, name)
     if len(alike) != 1:
         raise ValueError(f"{points.name} has no column {name!r}; it has {', '.join(points.names)}")

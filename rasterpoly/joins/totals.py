@@ -66,7 +66,7 @@ def _as_numbers(column: pa.Array, name: str, may_be_times: bool) -> Array:
     if pa.types.is_temporal(kind) and may_be_times:
         column = column.view(pa.int64() if kind.bit_width == 64 else pa.int32())
     elif not pa.types.is_integer(kind) and kind != pa.bool_():
-        hint = "; times have only a min and a max" * pa.types.is_temporal(kind)
+        hint = "; times have only a min and a max" if pa.types.is_temporal(kind) else ""
         raise TypeError(f"{name} holds {kind}, not numbers{hint}")
     try:
         whole = column.cast(pa.int64())

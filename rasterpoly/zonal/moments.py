@@ -104,7 +104,7 @@ def add_moments(totals: Array, zones: Array, more: Array) -> None:
 
 
 def statistic(name: str, moments: Array, packing: Packing) -> Array:
-    """In real units, from moments of the stored numbers."""
+    """One statistic in real units, from moments of the stored numbers."""
     if name == "count":
         return moments["count"].copy()
     count = np.where(moments["count"] > 0, moments["count"], np.nan)

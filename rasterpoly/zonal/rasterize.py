@@ -161,7 +161,7 @@ def _paint(out: Array, zones: Zones, chosen: Array, window: Window, values: Arra
 
 
 def _grid_for(frame: GeoDataFrame, asked: _Burning) -> tuple[Grid, bool]:
-    """Also whether the source's own axes are (x, y)."""
+    """The grid, and whether the source's own axes are (x, y)."""
     like, shape, transform, resolution = asked.like, asked.shape, asked.transform, asked.resolution
     if sum(each is not None for each in (like, shape, resolution)) != 1:
         raise ValueError("give the grid by one of like=, shape= and resolution=")

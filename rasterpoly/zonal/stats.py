@@ -129,7 +129,7 @@ def zonal_stats(
 
 
 def _views_of(source: Bands, options: Options) -> dict[str, BandView]:
-    """By the start of their columns' names."""
+    """The bands to measure, keyed by the start of their columns' names."""
     has_one = source.chosen is not None or len(source.dtypes) - (source.alpha is not None) == 1
     if options.band is None and not has_one:
         options = replace(options, band="all")

@@ -71,7 +71,7 @@ def _add(table: _Table, bits: int, first: int, count: int, key: np.uint64, weigh
 
 @inlined
 def _bits_for(most_keys: int) -> int:
-    """Of a table that is at most half full."""
+    """The bits in a slot's number, for a table that is at most half full."""
     bits = 4
     while 1 << bits < 2 * most_keys:
         bits += 1

@@ -48,5 +48,5 @@ def _as_floats(given: PointsLike) -> Array:
 
 
 def raveled(array: Array) -> Array:
-    """As the index takes coordinates."""
+    """The coordinates as the index takes them."""
     return frozen(array.ravel())

@@ -78,7 +78,7 @@ class Points(ABC):
     @property
     @abstractmethod
     def schema(self) -> pa.Schema:
-        """Of the columns, without the geometry."""
+        """The types of the columns, without the geometry."""
 
     @abstractmethod
     def sections(self, names: Sequence[str] | None) -> Iterable[Iterable[Any]]:

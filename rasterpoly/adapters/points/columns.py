@@ -60,7 +60,7 @@ def coordinate_names(
 
 
 def located(xs: Array, ys: Array) -> tuple[Array, Array]:
-    """With NaN for both where either is not finite."""
+    """The coordinates, with NaN for both where either is not finite."""
     is_finite = np.isfinite(xs) & np.isfinite(ys)
     if is_finite.all():
         return xs, ys

@@ -56,7 +56,7 @@ def _plain_points(wkb: pa.Array) -> tuple[Array, Array] | None:
 
 
 def _axes(column: pa.Array, source: str) -> list[Array]:
-    """Of GeoArrow's points, as a struct or interleaved: x, y and perhaps z."""
+    """The x, y and perhaps z of GeoArrow's points, which are a struct or interleaved."""
     if pa.types.is_struct(column.type):
         named = dict(zip((field.name for field in column.type), column.flatten(), strict=True))
         if named.keys() in ({"x", "y"}, {"x", "y", "z"}):

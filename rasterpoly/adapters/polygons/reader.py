@@ -77,7 +77,7 @@ def read_geometries(source: PolygonSource) -> "tuple[Array, CRS | None]":
 
 
 def holds_polygons(source: Any) -> bool:
-    """For an argument that takes polygons or a raster: whether it is polygons."""
+    """Whether an argument that takes polygons or a raster was given polygons."""
     if isinstance(source, str | os.PathLike):
         return _is_polygon_file(os.fspath(source))
     if _is_table(source) or is_a(source, "pandas", "Series") or is_a(source, "pandas", "DataFrame"):

@@ -34,7 +34,7 @@ class Legend(NamedTuple):
 
 
 def given_legend(given: Any) -> Legend:
-    """From the option `legend`."""
+    """Read the option `legend`."""
     if isinstance(given, str | os.PathLike):
         return _read_csv(Path(given))
     if not hasattr(given, "items"):
@@ -49,7 +49,7 @@ def given_legend(given: Any) -> Legend:
 
 
 def described_legend(band: "Element", source: str) -> Legend:
-    """From a VRT's band. Its attribute table comes before its category names and colour table."""
+    """Read a VRT's band. Its attribute table comes before its category names and colour table."""
     names: dict[float, str] = {
         at: each.text for at, each in enumerate(band.iterfind("CategoryNames/*")) if each.text
     }
@@ -66,7 +66,7 @@ def described_legend(band: "Element", source: str) -> Legend:
 
 
 def flag_legend(attributes: Mapping[Any, Any]) -> Legend:
-    """From CF's `flag_values` and `flag_meanings`."""
+    """Read CF's `flag_values` and `flag_meanings`."""
     given = attributes.get("flag_values", "")
     values = re.findall(r"[^\s{},]+", given) if isinstance(given, str) else np.ravel(given).tolist()
     names, legend = str(attributes.get("flag_meanings", "")).split(), Legend({}, {})

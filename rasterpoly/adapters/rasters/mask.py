@@ -20,7 +20,7 @@ _SLACK = 0.1  # of a pixel
 
 
 def polygons_in_mask(mask: Any) -> "GeoDataFrame | None":
-    """None if the mask is a raster. Four numbers are a box."""
+    """The polygons, or None if the mask is a raster. Four numbers are a box."""
     if isinstance(mask, Bands) or (
         isinstance(mask, np.ndarray) and mask.ndim == 2 and mask.dtype != object
     ):

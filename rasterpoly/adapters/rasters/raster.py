@@ -62,7 +62,7 @@ class Raster:
 
     @property
     def own_transform(self) -> Affine:
-        """For the rows and columns that are traced."""
+        """The transform of the rows and columns that are traced."""
         return _shifted(self.transform, self.rows, self.columns)
 
     def first_row(self, top: int) -> int:
@@ -138,7 +138,7 @@ class Raster:
         return keys.astype(f"u{self.dtype.itemsize}").view(self.dtype)
 
     def areas_of(self, polygons: Flat) -> Array | None:
-        """In square metres, if the rows are to have them."""
+        """The areas in square metres, if the rows are to have them."""
         if self.measures is None or "area" not in self.table.extras:
             return None
         areas = polygon_areas(polygons, self.measures.ground, tuple((~self.own_transform)[:6]))

@@ -24,7 +24,7 @@ _MULTIPOLYGON = pa.list_(pa.field("polygons", _POLYGON, nullable=False))
 
 
 def from_numbers(numbers: Array, is_present: Array | None = None) -> pa.Array:
-    """Of a 1-D array of numbers, times or booleans. NaN stays NaN."""
+    """Wrap a 1-D array of numbers, times or booleans. NaN stays NaN."""
     data = np.packbits(numbers, bitorder="little") if numbers.dtype == bool else numbers
     validity = None if is_present is None else validity_buffer(is_present)
     buffers = [validity, pa.py_buffer(np.ascontiguousarray(data).view(np.uint8))]

@@ -10,6 +10,7 @@ from rasterpoly.adapters.rasters.band_view import BandView
 from rasterpoly.adapters.rasters.legends import Legend, as_hex, given_legend
 from rasterpoly.adapters.rasters.nodata import as_dtype
 from rasterpoly.core.jit import Array
+from rasterpoly.core.names import free_name
 from rasterpoly.core.options import Options
 
 _OWN_NAMES = ("value", "pixels", "name", "color", "area", "lower", "upper", "geometry")
@@ -55,7 +56,7 @@ class Columns:
 def columns_for(
     views: list[BandView], dtypes: list[np.dtype[Any]], options: Options
 ) -> list[Columns]:
-    """For each of the views, whose values have these dtypes."""
+    """The columns for each of the views, whose values have these dtypes."""
     dtype = dtypes[0] if len(dtypes) == 1 else _common_dtype(dtypes, views[0].source.name)
     given = None if options.legend is None else given_legend(options.legend)
     wanted = options.columns
@@ -81,12 +82,12 @@ def _common_dtype(dtypes: list[np.dtype[Any]], name: str) -> np.dtype[Any]:
 
 
 def _labels(view: BandView) -> dict[str, Array]:
-    """For every band of the source."""
+    """The labels of every band of the source."""
     source, labels = view.source, {}
     if source.driver is not None or not source.axes:
         labels["band"] = np.arange(1, len(source.dtypes) + 1)
     for axis in source.axes:
-        labels[axis.name + "_" * (axis.name in _OWN_NAMES)] = axis.labels()
+        labels[free_name(axis.name, _OWN_NAMES)] = axis.labels()
     return labels
 
 
@@ -135,7 +136,7 @@ def _lookup(entries: Mapping[Any, Any], dtype: np.dtype[Any], kind: type) -> Loo
 
 
 def _colours(values: Array) -> Lookup:
-    """Of `band="rgb"`, whose channels have one byte or two."""
+    """The colours that `band="rgb"` packs into values, with one byte or two to a channel."""
     distinct, bits = np.unique(values), 2 * values.itemsize
     texts = [
         as_hex(value >> (bits * channel - 8) & 0xFF for channel in (3, 2, 1))

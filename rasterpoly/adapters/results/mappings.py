@@ -32,7 +32,7 @@ def to_pairs(batches: Iterable[Regions], raster: Raster) -> list[tuple[dict[str,
 
 
 def _as_floats(values: Array) -> list[float]:
-    """As rasterio gives them, except for integers that a float would round."""
+    """The values as rasterio gives them, except for integers that a float would round."""
     numbers = values.astype(float).tolist()
     if values.itemsize == 8 and values.dtype.kind in "iu":
         pairs = zip(numbers, values.tolist(), strict=True)
@@ -60,6 +60,6 @@ def _to_mappings(polygons: Flat) -> list[dict[str, Any]]:
 
 
 def _cut_up(items: list[Any], offsets: Array) -> list[list[Any]]:
-    """By `map`, as above: in a loop of Python's, the collector would rescan the growing heap."""
+    """This uses `map`, since in a loop of Python's, the collector would rescan the growing heap."""
     ends = offsets.tolist()
     return list(map(items.__getitem__, map(slice, ends, ends[1:])))

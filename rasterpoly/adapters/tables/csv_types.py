@@ -50,7 +50,7 @@ def examine(cells: pa.Array) -> tuple[int, pa.Array | None]:
 
 
 def with_nulls(cells: pa.Array) -> pa.Array:
-    """With its empty cells missing."""
+    """The column, with its empty cells missing."""
     offsets, text = offsets_in(cells), cells.buffers()[2]
     buffers = [validity_buffer(offsets[1:] > offsets[:-1]), pa.py_buffer(offsets), text]
     return pa.Array.from_buffers(pa.string(), len(cells), buffers)
@@ -58,7 +58,7 @@ def with_nulls(cells: pa.Array) -> pa.Array:
 
 @kernel
 def _forms(text: Array, offsets: Array, powers: Array) -> tuple[int, Array]:
-    """Also the numbers that are not long: for those, one division is rounded as parsing is."""
+    """The forms, and the numbers that are not long, for which dividing rounds as parsing does."""
     forms, numbers = 0, np.zeros(len(offsets) - 1)
     for cell in range(len(offsets) - 1):
         first, stop = int64(offsets[cell]), int64(offsets[cell + 1])
@@ -87,7 +87,7 @@ def _read_digits(text: Array, at: int, stop: int, number: int) -> tuple[int, int
 
 @inlined
 def _form(text: Array, first: int, start: int, point: int, end: int, stop: int) -> int:
-    """Of a cell from `first` to `stop`, with digits from `start` to `point` and on to `end`."""
+    """The cell runs from `first` to `stop`, and its digits from `start` by `point` to `end`."""
     if point == start or (text[start] == _ZERO and point > start + 1):
         return TEXT
     if point == stop:

@@ -54,7 +54,7 @@ def from_wkb(column: pa.Array | pa.ChunkedArray, source: str) -> Array:
 
 
 def geometry_columns(schema: pa.Schema) -> tuple[dict[str, GeometryColumn], list[str]]:
-    """Those columns, with the main one first; and the columns that only repeat their bounds."""
+    """The columns of geometry, main one first, and the columns that only repeat their bounds."""
     geo = json.loads((schema.metadata or {}).get(b"geo", "{}"))
     described = geo.get("columns", {})
     found = {

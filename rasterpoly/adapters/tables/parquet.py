@@ -80,7 +80,7 @@ def _crs_in(schema: pa.Schema) -> pyproj.CRS | None:
 
 
 def _schema_of(file: pq.ParquetFile) -> pa.Schema:
-    """With the marks of GeoArrow on columns of Parquet's own type for geometry."""
+    """The schema, with GeoArrow's marks on columns of Parquet's own type for geometry."""
     schema = file.schema_arrow
     for column in file.schema:
         logical = json.loads(column.logical_type.to_json())
@@ -96,7 +96,7 @@ def _schema_of(file: pq.ParquetFile) -> pa.Schema:
 
 
 def _partitions(folder: Path, file: Path) -> dict[str, str | None]:
-    """From folders such as year=2020."""
+    """The columns that are given by folders such as year=2020."""
     pairs = (part.split("=", 1) for part in file.relative_to(folder).parts[:-1] if "=" in part)
     return {key: None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
 

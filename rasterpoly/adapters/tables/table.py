@@ -42,7 +42,7 @@ class Table:
         self._metadata = schema.metadata
 
     def count_rows(self) -> int | None:
-        """None if that would take long."""
+        """The count is None if finding it would take long."""
         return self._rows
 
     def column(self, piece: Piece, name: str) -> pa.Array:
@@ -80,7 +80,7 @@ def refuse_repeats(source: str, names: list[str]) -> None:
 
 
 def plain_field(field: pa.Field) -> pa.Field:
-    """In a type that every writer knows, and free to be missing."""
+    """The field in a type that every writer knows, and free to be missing."""
     kind = getattr(field.type, "storage_type", field.type)
     plainer = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     return pa.field(field.name, plainer.get(kind, kind))

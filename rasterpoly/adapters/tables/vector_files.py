@@ -25,7 +25,7 @@ _RECORD_SEPARATOR = b"\x1e"  # starts each feature of an RFC 8142 sequence
 
 
 def layers_in(path: str) -> list[str]:
-    """Those that have geometry. There are none if the path is no vector file."""
+    """The layers that have geometry. There are none if the path is no vector file."""
     try:
         return [name for name, kind in pyogrio.list_layers(path) if kind]
     except DataSourceError as error:

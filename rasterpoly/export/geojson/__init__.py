@@ -177,7 +177,7 @@ def _features(
 
 
 def _crs_member(crs: pyproj.CRS) -> bytes:
-    """As in the 2008 specification. GDAL also reads a name that is WKT."""
+    """The member that the 2008 specification has. GDAL also reads a name that is WKT."""
     code = crs.to_json_dict().get("id")  # searching the database for one can take half a second
     name = "urn:ogc:def:crs:{authority}::{code}".format(**code) if code else crs.to_wkt()
     return b'"crs":%s,' % orjson.dumps({"type": "name", "properties": {"name": name}})

@@ -36,7 +36,7 @@ def vertices_of(shapes: Flat) -> Array:
 
 
 def grid_of(vertices: list[Array], precision: int) -> SnapGrid:
-    """From the vertices of all batches. The list is emptied, to free its memory."""
+    """Sort the vertices of all batches. The list is emptied, to free its memory."""
     points = np.concatenate(vertices)
     vertices.clear()
     points *= 10.0**precision

@@ -77,7 +77,7 @@ def index_name(layer: Layer) -> str:
 
 
 def create_tables(database: sqlite3.Connection, layer: Layer, crs: pyproj.CRS | None) -> int:
-    """With the layer's table and index, both empty. Returns the number that stands for the CRS."""
+    """Create the catalogue, and an empty layer and index. Return the number of the CRS."""
     for statement in _TABLES.split(";"):
         database.execute(statement)
     srs_id = _create_crs_table(database, crs)
@@ -110,17 +110,18 @@ def create_tables(database: sqlite3.Connection, layer: Layer, crs: pyproj.CRS | 
 
 
 def _create_crs_table(database: sqlite3.Connection, crs: pyproj.CRS | None) -> int:
-    """With the three entries that every GeoPackage has, and the layer's, whose number it gives."""
+    """Enter the three CRSs that every GeoPackage has, and the layer's. Return its number."""
     own = _entry_for(crs) if crs else _NO_CRS
     # Where the first version of WKT cannot say it all, an extension holds the second.
     is_extended = crs is not None and (
         own.wkt1 == _UNDEFINED or (own.organization != "EPSG" and not crs.equals(own.wkt1))
     )
+    extension = ", definition_12_063 TEXT NOT NULL" if is_extended else ""
     database.execute(
         "CREATE TABLE gpkg_spatial_ref_sys (srs_name TEXT NOT NULL, "
         "srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL, "
         "organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT"
-        f"{', definition_12_063 TEXT NOT NULL' * is_extended})"
+        f"{extension})"
     )
     for name, number, organization, wkt1, wkt2 in (
         own,
@@ -128,11 +129,9 @@ def _create_crs_table(database: sqlite3.Connection, crs: pyproj.CRS | None) -> i
         _Entry("Undefined geographic SRS", 0, "NONE"),
         _entry_for(pyproj.CRS(4326)),
     ):
-        database.execute(
-            "INSERT OR IGNORE INTO gpkg_spatial_ref_sys "
-            f"VALUES (?,?,?,?,?,NULL{',?' * is_extended})",
-            [name, number, organization, number, wkt1] + [wkt2] * is_extended,
-        )
+        row = [name, number, organization, number, wkt1, None, *([wkt2] if is_extended else [])]
+        marks = ",".join("?" for _ in row)
+        database.execute(f"INSERT OR IGNORE INTO gpkg_spatial_ref_sys VALUES ({marks})", row)
     if is_extended:
         database.execute(
             "INSERT INTO gpkg_extensions VALUES "
