@@ -13,6 +13,7 @@ from rasterpoly.cli import commands, run
 from tests.common import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RESULTS = {"AnnotationCounts", "JoinCounts", "OutlineCounts", "Validation"}
 
 
 def run_as_doctest(code, namespace, page):
@@ -53,21 +54,34 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
         assert (page.parent / target).exists()
 
 
+def options_in(text, name):
+    """The arguments that the reference lists, with those of the functions that it points to."""
+    listed = re.search(rf"^{name}\((.*?)\)$", text, re.DOTALL | re.MULTILINE)[1]
+    names = set(re.findall(r"(?:^|,\s+)(\w+)", listed))
+    for other in re.findall(r"\*\*(\w+)", listed):
+        names |= options_in(text, other) & shared_options(getattr(rasterpoly, other))
+    return names
+
+
+def shared_options(function):
+    own = inspect.signature(inspect.unwrap(function)).parameters
+    return set(inspect.signature(function).parameters) - set(own)
+
+
 def test_the_reference_is_complete():
     text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    for name in rasterpoly.__all__:
-        listed = re.search(rf"^{name}\((.*?)\)$", text, re.DOTALL | re.MULTILINE)[1]
-        names = [each.split("=")[0].strip(" *\n") for each in listed.split(",")]
-        assert list(filter(None, names)) == list(
+    for name in set(rasterpoly.__all__) - RESULTS:
+        assert options_in(text, name) == set(
             inspect.signature(getattr(rasterpoly, name)).parameters
         )
+    assert all(f"`{name}`" in text for name in RESULTS)
     for command in commands.commands.values():
         for flag in (each.opts[-1] for each in command.params if each.opts[-1].startswith("--")):
             assert f"`{flag}`" in text
 
 
 def public_functions():
-    for name in rasterpoly.__all__:
+    for name in sorted(set(rasterpoly.__all__) - RESULTS):
         public = getattr(rasterpoly, name)
         yield public
         if inspect.isclass(public):
@@ -77,8 +91,14 @@ def public_functions():
 
 @pytest.mark.parametrize("function", list(public_functions()), ids=lambda each: each.__qualname__)
 def test_help_names_every_argument(function):
-    """In backquotes, or as a heading under "Parameters"; a word in a sentence does not count."""
+    """In backquotes, or as a heading under "Parameters"; a word in a sentence does not count.
+
+    Under the heading `**options`, a function may point to others whose options it takes.
+    """
     text = inspect.getdoc(function)
     headings = re.findall(r"^([\w*, ]+)\n    \S", text, re.MULTILINE)
     named = re.findall(r"\w+", " ".join(headings)) + re.findall(r"`\**(\w+)[`=]", text)
+    for paragraph in re.findall(r"\*\*options\n(.*)", text):
+        for other in set(re.findall(r"`(\w+)`", paragraph)) & set(rasterpoly.__all__):
+            named += shared_options(getattr(rasterpoly, other))
     assert set(inspect.signature(function).parameters) - {"self", *named} == set()

@@ -165,7 +165,7 @@ def test_shapes_gives_rasterios_result(tmp_path):
 @pytest.mark.parametrize(
     ("mask", "message"),
     [
-        (shapely.Point(0, 0), "is a Point; expected a Polygon"),
+        (shapely.Point(0, 0), "is a Point; expected only polygons"),
         (True, "the mask must be .* got bool"),
         (PIXELS.astype(str), "the mask holds"),
         (np.stack([PIXELS] * 2), "the mask must have one band"),

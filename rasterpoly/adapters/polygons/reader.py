@@ -110,8 +110,8 @@ def _is_polygon_file(path: str) -> bool:
 
 
 def _is_table(source: object) -> bool:
-    """Frames and Series have Arrow's interface too, but hold Shapely's objects."""
-    is_arrow = hasattr(type(source), "__arrow_c_stream__") and not hasattr(type(source), "iloc")
+    """pandas and xarray have Arrow's interface too, for frames of Shapely's objects and rasters."""
+    is_arrow = hasattr(type(source), "__arrow_c_stream__") and not hasattr(type(source), "loc")
     return is_arrow or isinstance(source, str | os.PathLike)
 
 
@@ -128,7 +128,10 @@ def _first_of(source: Any) -> Any:
 
 def _is_geojson(given: object) -> bool:
     is_native = isinstance(given, shapely.Geometry) or hasattr(type(given), "to_crs")
-    return not is_native and (isinstance(given, Mapping) or hasattr(given, "__geo_interface__"))
+    is_mapping = (
+        isinstance(given, Mapping) and "type" in given
+    )  # an xarray Dataset is a Mapping too
+    return not is_native and (is_mapping or hasattr(given, "__geo_interface__"))
 
 
 def _shapely_array(source: Any) -> Array:
