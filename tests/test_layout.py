@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 
 import rasterpoly
@@ -72,3 +73,20 @@ def test_only_the_commands_know_their_flags():
         for node in ast.walk(TREES[module]):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 assert not re.search(r"(^|[ (])--([a-z]|$)", node.value), f"{module}: {node.value}"
+
+
+def test_no_two_types_share_a_name():
+    names = Counter(
+        node.name.lstrip("_")
+        for tree in TREES.values()
+        for node in tree.body
+        if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_geodesy_reprojects():
+    for module, tree in TREES.items():
+        calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
+        called = {each.attr for each in calls if isinstance(each, ast.Attribute)}
+        assert module == "rasterpoly.geodesy.crs" or called.isdisjoint({"from_crs", "to_crs"})

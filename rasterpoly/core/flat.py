@@ -52,7 +52,7 @@ class Flat(NamedTuple):
         return followed
 
     def with_coords(self, before: Array, more: Array) -> "Flat":
-        """With coordinates added inside rings, before these rising positions."""
+        """The same rows, with coordinates added inside rings, before these rising positions."""
         return self._replace(
             ring_offsets=self.ring_offsets + np.searchsorted(before, self.ring_offsets),
             coords=_insert(self.coords, before, more),
@@ -129,7 +129,7 @@ def bounds(flat: Flat) -> Array:
 
 @kernel
 def signed_area(points: Array, start: int, stop: int) -> float:
-    """Of a closed ring. It is positive if the ring runs anticlockwise, with y up."""
+    """A closed ring's area, which is positive if the ring runs anticlockwise, with y up."""
     x0, y0 = points[start, 0], points[start, 1]
     area = 0.0
     for index in range(start + 1, stop - 1):
@@ -140,7 +140,7 @@ def signed_area(points: Array, start: int, stop: int) -> float:
 
 @kernel
 def areas(flat: Flat) -> Array:
-    """Of polygonal rows, whichever way their rings run."""
+    """The areas of polygonal rows, whichever way their rings run."""
     found = np.zeros(len(flat.kinds))
     for row in range(len(found)):
         for part in range(flat.row_offsets[row], flat.row_offsets[row + 1]):

@@ -82,7 +82,8 @@ class _Graph:
         self.job, self.views = job, (job.raster.view, job.raster.mask)
         # One copy of the job goes to the cluster. Dask arrays stay out, and become dependencies.
         readers = [
-            None if _lazy_array(view) is None else _Block(None, 0, 0, 0) for view in self.views
+            None if _lazy_array(view) is None else _WindowOfArray(None, 0, 0, 0)
+            for view in self.views
         ]
         self.shipped = delayed(replace(_with_readers(job, *readers), windows=[]), traverse=False)
 
@@ -115,7 +116,7 @@ class _Graph:
 
 
 @dataclass(frozen=True)
-class _Block:
+class _WindowOfArray:
     """A reader for the one window of a Dask array that a task was given."""
 
     layers: Array | None
@@ -156,8 +157,8 @@ def _blocks(view: BandView | None, job: Job) -> list[Array | None]:
     return list(array.to_delayed().ravel())
 
 
-def _with_readers(job: Job, pixels: _Block | None, mask: _Block | None) -> Job:
-    def swapped(view: BandView, reader: _Block) -> BandView:
+def _with_readers(job: Job, pixels: _WindowOfArray | None, mask: _WindowOfArray | None) -> Job:
+    def swapped(view: BandView, reader: _WindowOfArray) -> BandView:
         return replace(view, source=replace(view.source, reader=reader, axes=(), names=()))
 
     raster = job.raster
@@ -172,7 +173,9 @@ def _strip(job: Job, window: RowRange, pixels: Array | None, mask: Array | None)
     raster = job.raster
     corner = raster.rows.start + raster.first_row(window[0]), raster.columns.start
     readers = [
-        None if block is None or view is None else _Block(block, _bands_read(view).start, *corner)
+        None
+        if block is None or view is None
+        else _WindowOfArray(block, _bands_read(view).start, *corner)
         for block, view in ((pixels, raster.view), (mask, raster.mask))
     ]
     return Strip(_with_readers(job, *readers), window)

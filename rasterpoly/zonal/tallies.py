@@ -46,7 +46,7 @@ def united(some: list[Tallies]) -> Tallies:
     return Tallies(zones[order[starts]], offsets, keys.view(values.dtype), weights)
 
 
-class _Table(NamedTuple):
+class _HashTable(NamedTuple):
     """A hash table of one zone's keys. A slot holds a place in `keys` and `weights`."""
 
     slots: Array
@@ -55,7 +55,9 @@ class _Table(NamedTuple):
 
 
 @inlined
-def _add(table: _Table, bits: int, first: int, count: int, key: np.uint64, weight: float) -> int:
+def _add(
+    table: _HashTable, bits: int, first: int, count: int, key: np.uint64, weight: float
+) -> int:
     """The zone's keys are at `first` to `count`; slots that point before those are free."""
     slot = np.uint64(key) * SCRAMBLE >> np.uint64(64 - bits)
     while True:
@@ -96,7 +98,7 @@ def _tally(
         for span in found.spans[found.offsets[place] : found.offsets[place + 1]]:
             most[place] = min(most[place] + span.stop - span.start, 1 << key_bits)
     slots = np.full(_slots_for(most), -1, np.int64)
-    table = _Table(slots, np.empty(most.sum(), keys.dtype), np.empty(most.sum()))
+    table = _HashTable(slots, np.empty(most.sum(), keys.dtype), np.empty(most.sum()))
     offsets = np.zeros(len(most) + 1, np.int64)
     for place in range(len(most)):
         own = found.spans[found.offsets[place] : found.offsets[place + 1]]
@@ -108,7 +110,13 @@ def _tally(
 
 @helper
 def _tally_zone(
-    spans: Array, pixels: Array, keys: Array, counted: Array, table: _Table, bits: int, first: int
+    spans: Array,
+    pixels: Array,
+    keys: Array,
+    counted: Array,
+    table: _HashTable,
+    bits: int,
+    first: int,
 ) -> int:
     count = first
     for span in spans:
@@ -132,7 +140,7 @@ def _tally_zone(
 def _unite(starts: Array, keys: Array, weights: Array) -> tuple[Array, Array, Array]:
     most = np.diff(starts)
     slots = np.full(_slots_for(most), -1, np.int64)
-    table = _Table(slots, np.empty_like(keys), np.empty_like(weights))
+    table = _HashTable(slots, np.empty_like(keys), np.empty_like(weights))
     offsets = np.zeros(len(starts), np.int64)
     for place in range(len(most)):
         count, bits = offsets[place], _bits_for(most[place])

@@ -15,7 +15,7 @@ _OWN_SRS_ID = 100_000
 _UNDEFINED = "undefined"
 
 
-class _Entry(NamedTuple):
+class _CrsRow(NamedTuple):
     """A row of the table of CRSs."""
 
     name: str
@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
 
 
 # GDAL reads this entry as no CRS; the standard's own, −1 and 0, it reads as CRSs of unknown datum.
-_NO_CRS = _Entry(
+_NO_CRS = _CrsRow(
     "Undefined SRS",
     99_999,
     "GDAL",
@@ -125,8 +125,8 @@ def _create_crs_table(database: sqlite3.Connection, crs: pyproj.CRS | None) -> i
     )
     for name, number, organization, wkt1, wkt2 in (
         own,
-        _Entry("Undefined Cartesian SRS", -1, "NONE"),
-        _Entry("Undefined geographic SRS", 0, "NONE"),
+        _CrsRow("Undefined Cartesian SRS", -1, "NONE"),
+        _CrsRow("Undefined geographic SRS", 0, "NONE"),
         _entry_for(pyproj.CRS(4326)),
     ):
         row = [name, number, organization, number, wkt1, None, *([wkt2] if is_extended else [])]
@@ -141,11 +141,11 @@ def _create_crs_table(database: sqlite3.Connection, crs: pyproj.CRS | None) -> i
     return own.number
 
 
-def _entry_for(crs: pyproj.CRS) -> _Entry:
+def _entry_for(crs: pyproj.CRS) -> _CrsRow:
     code, wkt1 = _epsg_code(crs), _UNDEFINED
     with suppress(pyproj.exceptions.CRSError):
         wkt1 = crs.to_wkt("WKT1_GDAL")
-    return _Entry(crs.name, code or _OWN_SRS_ID, "EPSG" if code else "NONE", wkt1, crs.to_wkt())
+    return _CrsRow(crs.name, code or _OWN_SRS_ID, "EPSG" if code else "NONE", wkt1, crs.to_wkt())
 
 
 def _epsg_code(crs: pyproj.CRS) -> int | None:

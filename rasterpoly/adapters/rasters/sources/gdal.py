@@ -51,7 +51,7 @@ class _Unplaced:
         return True
 
 
-class _Dataset(_Unplaced, DatasetReader):
+class _QuietReader(_Unplaced, DatasetReader):
     pass
 
 
@@ -59,7 +59,7 @@ class NewDataset(_Unplaced, DatasetWriter):
     pass
 
 
-class _PixelsOnly(_Dataset):
+class _PixelsOnly(_QuietReader):
     def read_crs(self) -> None:
         """Looking the CRS up is the slowest part of opening a file on a new thread."""
 
@@ -72,7 +72,7 @@ def open_dataset(path: str, pixels_only: bool = False, **options: Any) -> Datase
 
 def _open(path: str, pixels_only: bool, options: dict[str, Any]) -> DatasetReader:
     try:
-        return (_PixelsOnly if pixels_only else _Dataset)(path, sharing=False, **options)
+        return (_PixelsOnly if pixels_only else _QuietReader)(path, sharing=False, **options)
     except RasterioError as error:
         if os.path.isdir(path):  # noqa: PTH112
             raise OSError(
