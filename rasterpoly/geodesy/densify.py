@@ -33,7 +33,7 @@ _TEAR_STRETCH = 100  # a piece that grows this many times may hold a tear, howev
 _WIDEST_STEP = 45.0  # degrees of longitude in half of a long edge, so that its way round is plain
 _MAX_HALVINGS = 48  # a float has few more bits
 _POLAR_SQUEEZE = 12.0  # how many times shorter a degree of longitude is at 85°
-_SHARPEST_BEND = _POLAR_SQUEEZE / 6.4e6  # radians in a metre: that of the parallel at 85°
+SHARPEST_BEND = _POLAR_SQUEEZE / 6.4e6  # radians in a metre: that of the parallel at 85°
 _LEAST_SQUEEZED = 1e-5  # of the tolerance; less would be lost in PROJ's rounding
 
 
@@ -45,6 +45,7 @@ class Tolerance(NamedTuple):
     fixed: float  # the same for every edge, as over pixels; 0 lets each edge's length decide
     coarseness: float = 1.0  # widens what the length decides
     from_lonlat: bool = False  # narrows it near the poles, where maps squeeze such shapes thin
+    bend: float = SHARPEST_BEND  # the most that a straight line curves on a projected target
 
 
 class Densified(NamedTuple):
@@ -158,7 +159,7 @@ def _suspect_edges(
             angle = math.radians(steps)
         else:
             length = max(length, math.sqrt(dx * dx + dy * dy) * tolerance.target_unit)
-            angle = length * _SHARPEST_BEND
+            angle = length * tolerance.bend
         squeeze = _squeeze(max(abs(points[start, 1]), abs(points[start + 1, 1])), tolerance)
         could_stray = (length * angle > 2 * limit * squeeze) | (length > _LONG_EDGE)
         starts[count], limits[count] = start, limit

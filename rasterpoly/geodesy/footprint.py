@@ -6,6 +6,7 @@ over them. Otherwise they go through degrees, and are cut there to what the rast
 """
 
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import pyproj
@@ -33,6 +34,7 @@ from rasterpoly.geodesy.route import route_between
 Box = tuple[float, float, float, float]  # west, south, east, north
 
 _SAMPLES = 25  # along each side of a box
+_LEAST_SIDE = 100.0  # metres: samples in a smaller box would show only PROJ's rounding
 _SHARPEST_TURN = 0.1  # of a step between samples, by which the next may differ on a smooth map
 
 
@@ -41,15 +43,15 @@ def onto_footprint(
 ) -> Flat:
     """Polygons in the target, true to the tolerance within the box. Both are in its units."""
     transformer, metres = transformer_between(crs, target), tolerance * metres_per_unit(target)
-    near = _bounds_of(_samples(box, transformer_between(target, crs)))
+    near = _bounds_of(_samples(box, transformer, "INVERSE"))
     if near is not None:
         shapes = parts_meeting(shapes, near, seam_of(crs).period, moved=False)
     if len(shapes.coords) == 0:
         return shapes
     if is_in_degrees(target):
         shapes = route_between(crs, target, metres).apply(shapes)
-    elif _is_smooth(transformer, shapes):
-        shapes = ToPlane(crs, target, metres).apply(shapes)
+    elif (bend := _sharpest_bend(shapes, crs, target)) is not None:
+        shapes = ToPlane(crs, target, metres, bend=bend).apply(shapes)
     else:
         shapes = route_between(crs, target, metres, sheet_round(target, box)).apply(shapes)
     period = seam_of(target).period
@@ -87,8 +89,9 @@ def _lattice(box: Box) -> Array:
     return np.array(np.meshgrid(*np.linspace(box[:2], box[2:], _SAMPLES).T))
 
 
-def _samples(box: Box, transformer: pyproj.Transformer) -> Array:
-    return np.array(transformer.transform(*_lattice(box)))
+def _samples(box: Box, transformer: pyproj.Transformer, direction: str = "FORWARD") -> Array:
+    xs, ys = _lattice(box)
+    return np.array(transformer.transform(xs, ys, direction=direction))
 
 
 def _bounds_of(samples: Array) -> Box | None:
@@ -106,23 +109,29 @@ def _bounds_of(samples: Array) -> Box | None:
     return west, south, east, north
 
 
-def _is_smooth(transformer: pyproj.Transformer, shapes: Flat) -> bool:
-    """Whether the box round the shapes reaches the target with no tear, fold or sharp bend."""
-    xs, ys = shapes.coords.T
-    box = xs.min(), ys.min(), xs.max(), ys.max()
-    placed = _samples(box, transformer)
+def _sharpest_bend(shapes: Flat, crs: pyproj.CRS, target: pyproj.CRS) -> float | None:
+    """How lines in the box round the shapes curve in the target, in radians a metre at the most.
+
+    It is None if the box is torn or folded there, or bends too much for samples to tell.
+    """
+    transformer, unit = transformer_between(crs, target), metres_per_unit(crs)
+    whole = flat.polygons_from(np.arange(2), np.array([0, len(shapes.coords)]), shapes.coords)
+    west, south, east, north = flat.bounds(whole)[0]
+    box = west, south, max(east, west + _LEAST_SIDE / unit), max(north, south + _LEAST_SIDE / unit)
+    placed, steps = _samples(box, transformer), np.subtract(box[2:], box[:2]) / (_SAMPLES - 1)
     if not np.isfinite(placed).all():
-        return False
-    misses = np.abs(
-        transformer.transform(placed[0], placed[1], direction="INVERSE") - _lattice(box)
-    )
-    if not misses.max() <= max(box[2] - box[0], box[3] - box[1]) / _SAMPLES:
-        return False
-    for axis in (1, 2):
-        steps, turns = (np.hypot(*np.diff(placed, order, axis)) for order in (1, 2))
-        if turns.max() > _SHARPEST_TURN * steps.min():
-            return False
-    return True
+        return None
+    back = transformer.transform(placed[0], placed[1], direction="INVERSE")
+    if not np.abs(back - _lattice(box)).max() <= steps.max():
+        return None
+    bend = 0.0
+    for first, second in product((0, 1), repeat=2):  # x runs along the last axis, y the one before
+        moves = np.diff(placed, axis=-1 - first)
+        turn = np.hypot(*np.diff(moves, axis=-1 - second)).max()
+        if first == second and turn > _SHARPEST_TURN * np.hypot(*moves).min():
+            return None
+        bend += turn / (steps[first] * steps[second])
+    return bend * metres_per_unit(target) / unit**2
 
 
 @lru_cache(maxsize=8)

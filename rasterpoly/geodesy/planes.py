@@ -7,7 +7,7 @@ from rasterpoly.core.flat import Flat, bounds
 from rasterpoly.core.jit import Array
 from rasterpoly.geodesy.antimeridian import closing_rows
 from rasterpoly.geodesy.crs import transformer_between
-from rasterpoly.geodesy.densify import Tolerance, densify
+from rasterpoly.geodesy.densify import SHARPEST_BEND, Tolerance, densify
 from rasterpoly.geodesy.lonlat import transform_once, with_heights
 from rasterpoly.geodesy.maps import HAIR, OFF_THE_MAP, in_plain_degrees, metres_per_unit, seam_of
 from rasterpoly.geodesy.region import Region
@@ -27,12 +27,14 @@ class ToPlane:
         tolerance: float = 0.0,
         centre: float = 0.0,
         sheet: Region | None = None,
+        bend: float = SHARPEST_BEND,
     ) -> None:
         self._crs, self._target, self._centre, self._sheet = crs, target, centre, sheet
         self._transformer, self._from_lonlat = transformer_between(crs, target), crs.is_geographic
         self._is_open = seam_of(target).is_open
         units = metres_per_unit(crs), metres_per_unit(target)
-        self._tolerance = Tolerance(*units, tolerance, 1.0, in_plain_degrees(crs) and not tolerance)
+        is_squeezed = in_plain_degrees(crs) and not tolerance
+        self._tolerance = Tolerance(*units, tolerance, from_lonlat=is_squeezed, bend=bend)
 
     def apply(self, shapes: Flat) -> Flat:
         if self._sheet is not None:

@@ -8,6 +8,7 @@ end a straight line, so the way to a map that has one leads through them::
        └──────────────────────────────────────── ToPlane ────▶ a regional map
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import pyproj
@@ -40,6 +41,7 @@ class Route(NamedTuple):
         return shapes
 
 
+@lru_cache(maxsize=16)  # small calls would spend a third of their time here
 def route_between(
     crs: pyproj.CRS, target: pyproj.CRS, tolerance: float = 0.0, sheet: Region | None = None
 ) -> Route:

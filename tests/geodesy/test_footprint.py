@@ -151,6 +151,18 @@ def test_across_180_and_round_a_pole_over_degrees(west):
     assert assert_as_the_oracle(disc, *grid).sum() == 3600
 
 
+@pytest.mark.parametrize(("crs", "lat"), [(32633, 60), (3857, 80), (3413, 89.9), (5070, 40)])
+def test_short_edges_keep_their_course_over_fine_pixels(crs, lat):
+    """Each side of a triangle some 3 km wide is met at its middle by pixels of 5 cm."""
+    corners = np.array([(15, lat), (15.04, lat + 0.001), (15.01, lat + 0.02)])
+    triangle = geopandas.GeoSeries([shapely.Polygon(corners)], crs=4326)
+    to_grid = pyproj.Transformer.from_crs(4326, crs, always_xy=True)
+    for middle in (corners + np.roll(corners, 1, axis=0)) / 2:
+        x, y = to_grid.transform(*middle)
+        grid = grid_over((x - 2, y - 2, x + 2, y + 2), (80, 80))
+        assert 0 < assert_as_the_oracle(triangle, crs, grid, (80, 80)).mean() < 1
+
+
 def test_long_edges_keep_their_course():
     sector = geopandas.GeoSeries([shapely.box(0, 70, 90, 90)], crs=4326)
     assert assert_as_the_oracle(sector, *ARCTIC).sum() == pytest.approx(5977, abs=65)
