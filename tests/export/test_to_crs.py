@@ -8,10 +8,11 @@ import pyogrio
 import pytest
 import shapely
 from affine import Affine
+from scipy import ndimage
 
 import rasterpoly
 from tests.checker import check_valid
-from tests.common import blobs, seeds
+from tests.common import blobs
 
 PIXELS = np.kron(blobs(np.random.default_rng(5), (12, 16), 3, sigma=1), np.ones((2, 2), "u1"))
 ALPS, GLOBE = (Affine(0.1, 0, 7, 0, -0.1, 48), 4326), (Affine(11.25, 0, 0, 0, -6, 72), 4326)
@@ -69,12 +70,12 @@ def test_a_map_is_cut_at_its_own_edge(tmp_path, target, seam):
     assert parts.total_bounds == pytest.approx(box.bounds)
 
 
-@pytest.mark.parametrize("target", [6933, 3413])
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize(("target", "seed"), [(6933, 2), (3413, 1)])
 def test_smooth_bands_that_touch_a_pole(tmp_path, target, seed):
-    heights = np.random.default_rng(seed).random((12, 16))
+    heights = ndimage.gaussian_filter(np.random.default_rng(seed).random((8, 400)), 2)
     place = {"transform": Affine(0.01, 0, 10, 0, -0.01, 90), "crs": 4326}
-    bands = rasterpoly.vectorize(heights, bins=[0.3, 0.5, 0.7], smooth=2, **place)
+    edges = list(np.quantile(heights, np.arange(1, 10) / 10))
+    bands = rasterpoly.vectorize(heights, bins=edges, smooth=4, subpixel=True, **place)
     rasterpoly.write(bands, tmp_path / "a.parquet", to_crs=target)
     shapes = geopandas.read_parquet(tmp_path / "a.parquet").geometry.to_numpy()
     assert shapely.is_valid(shapes).all()

@@ -13,6 +13,7 @@ from tests.common import SHARED, needs_shared, seeds
 ROTATED = "+proj=ob_tran +o_proj=longlat +o_lat_p=42.5 +o_lon_p=0 +lon_0=263 +datum=WGS84"
 SATELLITE = "+proj=geos +h=35785831 +lon_0=140.7 +datum=WGS84"
 FROM_ABOVE = "+proj=ortho +lat_0=50 +lon_0=-100 +datum=WGS84"
+SHIFTED = "+proj=stere +lat_0=90 +lon_0=11.3 +ellps=intl +towgs84=-87,-98,-121"
 WORLD = (-180, -90, 180, 90)
 # Each map has a CRS, a box for grids, and another for polygons where that one leaves the globe.
 MAPS = {
@@ -40,6 +41,8 @@ MAPS = {
     "Alaska": (3338, (-2.2e6, 3e5, 1.5e6, 2.4e6)),
     "Fiji": (3460, (1.7e6, 3.6e6, 2.4e6, 4.2e6)),
     "UTM to the pole": (32633, (-5e5, 7e6, 1.5e6, 1.05e7)),
+    "Paris, in grads": (27572, (0, 1.6e6, 1.2e6, 2.7e6)),
+    "with a datum shift": (SHIFTED, (-3e6, -3e6, 3e6, 3e6)),
     "feet": (2263, (9e5, 1e5, 1.1e6, 3e5)),
 }
 
