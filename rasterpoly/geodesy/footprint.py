@@ -16,6 +16,7 @@ from rasterpoly.core import flat
 from rasterpoly.core.flat import Flat
 from rasterpoly.core.geometries import flatten
 from rasterpoly.core.jit import Array
+from rasterpoly.geodesy.boxes import Box, parts_meeting
 from rasterpoly.geodesy.crs import is_in_degrees, transformer_between
 from rasterpoly.geodesy.horizon import horizon_of
 from rasterpoly.geodesy.lonlat import ToDegrees
@@ -30,8 +31,6 @@ from rasterpoly.geodesy.planes import ToPlane
 from rasterpoly.geodesy.region import Region
 from rasterpoly.geodesy.repair import areas_at
 from rasterpoly.geodesy.route import route_between
-
-Box = tuple[float, float, float, float]  # west, south, east, north
 
 _SAMPLES = 25  # along each side of a box
 _LEAST_SIDE = 100.0  # metres: samples in a smaller box would show only PROJ's rounding
@@ -56,32 +55,6 @@ def onto_footprint(
         shapes = route_between(crs, target, metres, sheet_round(target, box)).apply(shapes)
     period = seam_of(target).period
     return parts_meeting(shapes, box, period) if period else shapes
-
-
-def meet(boxes: Array, box: Box) -> Array:
-    west, south, east, north = boxes.T
-    meets: Array = (west < box[2]) & (east > box[0]) & (south < box[3]) & (north > box[1])
-    return meets
-
-
-def parts_meeting(shapes: Flat, box: Box, period: float, moved: bool = True) -> Flat:
-    """Each row with the parts that meet a box, on a map that repeats sideways unless `period` is 0.
-
-    A part is `moved` to each place where it meets the box, or else is kept once, where it is.
-    """
-    parts = flat.polygons_from(*shapes[2:])
-    shifts, boxes = np.array([0, period, -period] if period else [0]), flat.bounds(parts)
-    west, south, east, north = box
-    meets = np.column_stack([meet(boxes, (west - dx, south, east - dx, north)) for dx in shifts])
-    if not moved:
-        meets = np.reshape(meets.any(axis=1), (-1, 1))
-    if meets[:, 0].all() and not meets[:, 1:].any():
-        return shapes
-    chosen, shift = np.nonzero(meets)
-    parts = flat.take(parts, chosen)
-    parts.coords[:, 0] += np.repeat(shifts[shift], np.diff(parts.coord_offsets))
-    row_offsets = np.searchsorted(chosen, shapes.row_offsets)
-    return parts._replace(kinds=shapes.kinds, row_offsets=row_offsets)
 
 
 def _lattice(box: Box) -> Array:

@@ -12,8 +12,8 @@ from rasterpoly.adapters.polygons.areas import flatten_areas
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array, kernel
 from rasterpoly.crossing.scanline import Zones, zones_of
+from rasterpoly.geodesy.boxes import Box, meet, parts_meeting
 from rasterpoly.geodesy.crs import is_in_degrees, same_crs
-from rasterpoly.geodesy.footprint import Box, meet, onto_footprint, parts_meeting
 
 _TOLERANCE = 1e-3  # of a pixel, by which a reprojected edge may stray from its course
 
@@ -38,6 +38,8 @@ def place_on(grid: Grid, frame: GeoDataFrame) -> Zones:
     given = shapes = flatten_areas(as_geometries(frame))[0]
     crs = frame.crs
     if crs and grid.crs and not same_crs(crs, grid.crs):
+        from rasterpoly.geodesy.footprint import onto_footprint  # the others need not load it
+
         a, b, _, d, e, _ = grid.transform[:6]
         tolerance = _TOLERANCE * min(math.hypot(a, d), math.hypot(b, e))
         shapes = onto_footprint(shapes, crs, grid.crs, grid.bounds, tolerance)
