@@ -40,6 +40,13 @@ def is_in_degrees(crs: "CRS | None") -> bool:
     return math.isclose(crs.axis_info[0].unit_conversion_factor, math.radians(1), rel_tol=1e-6)
 
 
+@lru_cache(maxsize=32)  # every tile of a mosaic states the same one
+def parse_crs(text: str) -> "CRS":
+    import pyproj
+
+    return pyproj.CRS.from_user_input(text)
+
+
 def checked_crs(given: Any, name: str = "crs") -> Any:
     import pyproj
 

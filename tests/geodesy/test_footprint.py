@@ -134,6 +134,8 @@ def test_random_polygons_in_random_crss(name, seed):
         corners = np.sort(rng.uniform(box[:2], box[2:], (2, 2)), axis=0)
         box = corners.ravel()
     other_crs, *_, other_box = MAPS[rng.choice([each for each in MAPS if MAPS[each][0] != crs])]
+    if {crs, other_crs} == {3460, FROM_ABOVE}:
+        pytest.skip("PROJ has no way between these two")
     to_other = pyproj.Transformer.from_crs(crs, other_crs, always_xy=True)
     middles = np.column_stack(to_other.transform(*rng.uniform(box[:2], box[2:], (50, 2)).T))
     middles = middles[shapely.contains_xy(shapely.box(*other_box), middles)]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from affine import Affine
@@ -17,13 +16,6 @@ if TYPE_CHECKING:
 WGS84 = "EPSG:4326"
 KILOMETRES = {"km", "kilometer", "kilometers", "kilometre", "kilometres"}
 _MOST_KILOMETRES = 50_000  # more than round the Earth
-
-
-@lru_cache(maxsize=32)
-def parse_crs(text: str) -> "CRS":
-    import pyproj
-
-    return pyproj.CRS.from_user_input(text)
 
 
 def axis_of_degrees(unit: Any) -> str | None:

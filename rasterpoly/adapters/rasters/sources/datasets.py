@@ -15,7 +15,6 @@ from rasterpoly.adapters.rasters.sources.bands import Bands, Packing, parse_colo
 from rasterpoly.adapters.rasters.sources.crs import (
     WGS84,
     could_be_degrees,
-    parse_crs,
     tags_say_degrees,
     tags_say_kilometres,
 )
@@ -32,6 +31,7 @@ from rasterpoly.adapters.rasters.sources.windows import (
     lock_of,
 )
 from rasterpoly.core.jit import Array
+from rasterpoly.geodesy.crs import parse_crs
 
 _PICTURE_DRIVERS = {"PNG", "GIF", "BMP"}
 # These go straight to any window. Others may decode from the top each time they are opened.

@@ -13,10 +13,10 @@ from rasterpoly.adapters.rasters.sources.crs import (
     WGS84,
     axis_of_degrees,
     could_be_degrees,
-    parse_crs,
     tags_say_degrees,
     tags_say_kilometres,
 )
+from rasterpoly.geodesy.crs import parse_crs
 
 if TYPE_CHECKING:
     from xarray import DataArray
