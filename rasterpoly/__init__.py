@@ -1,15 +1,9 @@
 """Rasters to valid Shapely polygons, and points to the polygons that hold them."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from rasterpoly.core.forks import wait_for_loading
-
 __version__ = "0.1.0"
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=wait_for_loading)
 
 # Names load on first use: Numba, GeoPandas and GDAL together take most of a second to import.
 _NAMES_BY_MODULE = {

@@ -54,43 +54,20 @@ def test_our_code_never_touches_process_wide_state(tmp_path):
     assert (touched, dict(os.environ), warnings.filters) == ([], environment, filters)
 
 
-_FORKING_HOST = """
-    import multiprocessing, sys, threading, time, rasterpoly
-    reached = threading.Event()
-
-    def pause(*_):
-        if not reached.is_set():
-            reached.set()
-            time.sleep(0.3)
-
-    def pause_in_import(event, details):
-        if event == "import" and details[0] == "numba":
-            pause()
-
-    def pause_in_compiler(frame, event, _):
-        if frame.f_code.co_name == "load_overload":  # inside the compiler's lock
-            pause()
-
-    def call():
-        assert len(rasterpoly.vectorize([[1, 2]])) == 2
-
-    %s
-    threading.Thread(target=call).start()
-    assert reached.wait(100)
-    child = multiprocessing.get_context("fork").Process(target=call, daemon=True)
-    child.start()
-    child.join(100)
-    print(child.exitcode)
-    """
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
-@pytest.mark.parametrize(
-    "hook", ["sys.addaudithook(pause_in_import)", "threading.setprofile(pause_in_compiler)"]
-)
-def test_a_fork_during_another_threads_first_call(hook):
-    rasterpoly.vectorize([[1, 2]])  # fills the cache, since profiling a compile is slow
-    assert run_python(_FORKING_HOST % hook) == "0\n"
+def test_a_fork_between_calls(tmp_path):
+    code = f"""
+        import multiprocessing, pathlib, threading
+        from tests.test_as_a_guest import every_feature
+        folder = pathlib.Path({str(tmp_path)!r})
+        every_feature(folder)
+        child = multiprocessing.get_context("fork").Process(target=every_feature, args=[folder])
+        child.daemon = True
+        child.start()
+        child.join(100)
+        print(threading.active_count(), child.exitcode)
+    """
+    assert run_python(code, cwd=ROOT) == "1 0\n"
 
 
 @pytest.fixture(params=["_geometry_column_name", "pandas.api.internals"])

@@ -40,6 +40,16 @@ def as_geometries(given: Geometries) -> Array:
     return np.asarray(getattr(given, "array", given), object)
 
 
+def kinds_in(geometries: Flat | Array) -> set[str]:
+    """The names of the types among them, such as "Point" and "Polygon Z"."""
+    if isinstance(geometries, Flat):
+        codes = 2 * geometries.kinds + (geometries.coords.shape[1] == 3)
+    else:
+        codes = 2 * shapely.get_type_id(geometries) + shapely.has_z(geometries)
+    found = np.flatnonzero(np.bincount(codes[codes >= 0])).tolist()
+    return {KIND_NAMES[code // 2] + (" Z" if code % 2 else "") for code in found}
+
+
 def flatten(geometries: Array, in_3d: bool = False) -> Flat:
     """The flat form of a 1-D array of anything but collections that have members.
 

@@ -15,7 +15,7 @@ import shapely
 from rasterpoly.adapters.tables.columns import Column, holds_geometries
 from rasterpoly.core import flat
 from rasterpoly.core.flat import Flat
-from rasterpoly.core.geometries import KIND_NAMES
+from rasterpoly.core.geometries import kinds_in
 from rasterpoly.core.jit import Array
 
 if TYPE_CHECKING:
@@ -82,15 +82,9 @@ class Features:
     def geometry_kinds(self) -> list[str]:
         if self.kinds is not None:
             return self.kinds
-        geometry, found = self.model.geometry, set()
-        for start in range(0, len(self.model), _ROWS_AT_A_TIME):
-            rows = slice(start, start + _ROWS_AT_A_TIME)
-            if isinstance(geometry, Flat):
-                codes = 2 * geometry.kinds[rows] + (geometry.coords.shape[1] == 3)
-            else:
-                codes = 2 * shapely.get_type_id(geometry[rows]) + shapely.has_z(geometry[rows])
-            found |= set(np.flatnonzero(np.bincount(codes[codes >= 0])).tolist())
-        return sorted({KIND_NAMES[code // 2] + (" Z" if code % 2 else "") for code in found})
+        starts, rows = range(0, len(self.model), _ROWS_AT_A_TIME), Batch({}, self.model.geometry)
+        pieces = (rows.between(start, start + _ROWS_AT_A_TIME) for start in starts)
+        return sorted({kind for piece in pieces for kind in kinds_in(piece.geometry)})
 
 
 def noting(batches: Iterable[Batch], kept: list[Batch]) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from rasterpoly.adapters.tables.arrow_columns import to_arrow
+from rasterpoly.adapters.tables.arrow_columns import plain_values, to_arrow
 from rasterpoly.adapters.tables.columns import exact_wkt
 from rasterpoly.export.batches import Batch, Features
 from rasterpoly.export.output import Output
@@ -24,9 +24,7 @@ def write_csv(features: Features, path: Path, output: Output) -> None:
     def convert(batch: Batch) -> pa.Table:
         names, columns = [], []
         for name, given in batch.columns.items():
-            column = to_arrow(name, given)
-            if pa.types.is_dictionary(column.type):
-                column = column.cast(column.type.value_type)
+            column = plain_values(to_arrow(name, given))
             if pa.types.is_nested(column.type):
                 raise TypeError(f"CSV cannot hold column {name!r}, of type {column.type}")
             is_text = column.type in (pa.string(), pa.large_string())

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from rasterpoly.adapters.tables.arrow_columns import arrow_type, to_arrow
+from rasterpoly.adapters.tables.arrow_columns import arrow_type, plain_values, to_arrow
 from rasterpoly.core.flat import MISSING, Flat
 from rasterpoly.core.names import free_name
 from rasterpoly.export.batches import Batch, Features
@@ -38,7 +38,7 @@ class Layer:
     def stored(self, batch: Batch) -> list[pa.Array]:
         """The attributes and then the WKB, or an error if anything would change."""
         columns = [
-            _exactly(to_arrow(name, column, given.type), field, self.driver)
+            _exactly(plain_values(to_arrow(name, column, given.type)), field, self.driver)
             for (name, column), given, field in zip(
                 batch.columns.items(), self.given, self.fields, strict=True
             )
@@ -88,25 +88,24 @@ def _is_plain(name: str) -> bool:
     return name[:1].isalnum() and not is_reserved
 
 
-def check_layer_name(name: object, target: Path) -> None:
-    """Whoever names a layer may expect it to join the file's others, so none may be lost."""
-    if not isinstance(name, str) or not _is_plain(name) or not name.isprintable():
+def check_layers(name: object, target: Path) -> None:
+    """Check a layer's name, if one is given, and that replacing the file loses no other layer."""
+    if name is not None and not (isinstance(name, str) and _is_plain(name) and name.isprintable()):
         raise ValueError(
             "layer must start with a letter or a digit, and not with gpkg, rtree_ or sqlite_; "
             f"got {name!r}"
         )
-    if target.suffix.lower() == ".gpkg" and target.exists():
-        address = f"{target.absolute().as_uri()}?mode=ro"
-        with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
-            listed = database.execute("SELECT table_name FROM gpkg_contents").fetchall()
-            others = [
-                each for (each,) in listed if each.lower() not in (name.lower(), "layer_styles")
-            ]
-            if others:
-                raise FileExistsError(
-                    f"{target} holds the layers {', '.join(others)}, which replacing it would "
-                    "lose; write another file, or delete this one first"
-                )
+    held = []
+    address = f"{target.absolute().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+        listed = database.execute("SELECT table_name FROM gpkg_contents").fetchall()
+        held = [each for (each,) in listed if each != "layer_styles"]
+    # A lone layer is the file itself. But whoever names one may expect it to join the others.
+    if len(held) > 1 or (name is not None and held and held[0].lower() != str(name).lower()):
+        raise FileExistsError(
+            f"{target} holds the layers {', '.join(held)}, which replacing it would lose; "
+            "write another file, or delete this one first"
+        )
 
 
 def _as_multi(wkb: pa.Array, kind: str) -> pa.Array:
@@ -147,7 +146,7 @@ def _layer_type(kinds: list[str], driver: str) -> str:
 
 
 def _stored_as(field: pa.Field, driver: str) -> pa.Field:
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    kind = plain_values(pa.nulls(0, field.type)).type
     if pa.types.is_null(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind):
         return field.with_type(pa.large_string())
     if pa.types.is_uint64(kind):
@@ -173,6 +172,8 @@ def _exactly(column: pa.Array, field: pa.Field, driver: str) -> pa.Array:
         column = column if column.type == field.type else column.cast(field.type)
         if field.type == pa.large_string() and pc.any(pc.match_substring(column, "\0")).as_py():
             raise ValueError("it has a NUL character")
+        if pa.types.is_temporal(field.type):
+            _check_years(column)
         if driver == SHAPEFILE:
             _check_dbase(column.drop_null())
     except ValueError as error:
@@ -180,6 +181,13 @@ def _exactly(column: pa.Array, field: pa.Field, driver: str) -> pa.Array:
             f"{driver} cannot hold column {field.name!r} exactly: {error}; {ELSEWHERE}"
         ) from error
     return column
+
+
+def _check_years(column: pa.Array) -> None:
+    """Dates are stored as text, with four digits for the year."""
+    for year in pc.min_max(pc.year(column)).as_py().values():
+        if year is not None and not 1 <= year <= 9999:
+            raise ValueError(f"the year {year} is not from 1 to 9999")
 
 
 def _check_dbase(column: pa.Array) -> None:

@@ -83,13 +83,13 @@ class Output:
             raise OSError("cannot write to standard output: it is closed")
         if self.precision is not None and not self.format.is_geojson:
             raise ValueError(f"precision is for GeoJSON; {self.path} keeps coordinates in full")
-        if self.layer is not None:
-            if not self.format.names_layers:
-                listed = " and ".join(name for name, each in FORMATS.items() if each.names_layers)
-                raise ValueError(f"layer= is for {listed} files; {self.path} names no layers")
-            from rasterpoly.export.layers import check_layer_name
+        if self.format.names_layers:
+            from rasterpoly.export.layers import check_layers
 
-            check_layer_name(self.layer, self.target)
+            check_layers(self.layer, self.target)
+        elif self.layer is not None:
+            listed = " and ".join(name for name, each in FORMATS.items() if each.names_layers)
+            raise ValueError(f"layer= is for {listed} files; {self.path} names no layers")
 
     @property
     def target(self) -> Path:

@@ -30,7 +30,7 @@ def write(
         Ends in .geojson or .json, .geojsonl (one feature to a line), .parquet, .gpkg, .fgb, .shp
         or .csv. "-" is GeoJSON on standard output.
     overwrite
-        Replace a file that exists, with any other layers in it.
+        Replace a file that exists, unless it is a GeoPackage with several layers.
     precision
         For GeoJSON: decimals to round coordinates to. The other formats keep them in full.
     rfc7946

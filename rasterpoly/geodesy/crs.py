@@ -1,6 +1,7 @@
 """Reading and comparing CRSs, and the one place where transformers are made."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,12 @@ def parse_crs(text: str) -> "CRS":
     import pyproj
 
     return pyproj.CRS.from_user_input(text)
+
+
+def could_be_lonlat(bounds: Sequence[float]) -> bool:
+    """Whether a box's numbers suit degrees. A grid may overshoot a pole, or start far east."""
+    west, south, east, north = bounds
+    return not (max(-west, east) > 425 or max(-south, north) > 90.5)
 
 
 def checked_crs(given: Any, name: str = "crs") -> Any:

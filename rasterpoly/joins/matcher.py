@@ -12,7 +12,7 @@ from rasterpoly.adapters.points.chunks import Chunk, Points
 from rasterpoly.core.checks import check_amount, check_choice
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array
-from rasterpoly.geodesy.crs import checked_crs, same_crs
+from rasterpoly.geodesy.crs import checked_crs, could_be_lonlat, is_in_degrees, same_crs
 from rasterpoly.geodesy.points import PointRoute
 from rasterpoly.joins.locator import Locator
 from rasterpoly.joins.points import PREDICATES
@@ -86,6 +86,11 @@ class Matcher:
         self.is_assumed = given is None and points.crs is None and self.target is not None
         self.locator = Locator(as_geometries(polygons), min(points.expected_rows, _MOST_EXPECTED))
         self.bounds = self.locator.areas.bounds
+        if self.target is None and is_in_degrees(self.crs) and not could_be_lonlat(self.bounds):
+            raise ValueError(
+                f"{self.name} is in longitude and latitude, but the polygons name no CRS and "
+                "cannot be; give them theirs with set_crs"
+            )
         self.route = PointRoute(self.crs, self.target, self.bounds[0], self.bounds[2])
         if rule.max_distance is not None:
             measured_in = self.target or self.crs

@@ -16,7 +16,7 @@ from rasterpoly.adapters.points.chunks import Chunk, Points, Revised
 from rasterpoly.adapters.results.arrow import from_numbers, in_one_chunk
 from rasterpoly.adapters.tables.arrow_columns import to_arrow
 from rasterpoly.adapters.tables.csv_types import with_nulls
-from rasterpoly.core.geometries import as_geometries
+from rasterpoly.core.geometries import as_geometries, kinds_in
 from rasterpoly.core.jit import Array
 from rasterpoly.core.names import free_name
 from rasterpoly.core.progress import with_progress
@@ -79,10 +79,10 @@ class _RowStream:
         self.is_matched = np.zeros(len(self.shapes), bool)
         self.no_points = Chunk(points.schema.empty_table(), np.empty(0), np.empty(0))
         given = RowSource.of(polygons.frame, may_be_missing=False)
-        columns = list(map(_for_arrow, given.names, given.columns))
+        columns = list(map(self._for_writing, given.names, given.columns))
         self.builder = RowBuilder(
             self._source_of(self.no_points),
-            given._replace(columns=columns, labels=_for_arrow("the index", given.labels)),
+            given._replace(columns=columns, labels=self._for_writing("the index", given.labels)),
             how,
             matcher.rule.max_distance is not None,
             output.format.longest_name,
@@ -93,20 +93,21 @@ class _RowStream:
     def write(self, threads: int) -> JoinCounts:
         matched = match_in_order(self.points, None, self.matcher, threads, self.output.progress)
         with closing(matched):
-            first = list(islice(matched, 1))  # it shows whether the points have heights
-            has_z = set(self.points.has_z)
-            batches = self._batches(chain(first, matched), has_z)
+            first = list(islice(matched, 1))  # it shows the types of geometry
+            kinds = self._kinds()
+            batches = self._batches(chain(first, matched), kinds)
             with closing(in_background(batches, Event()) if threads > 1 else batches) as stream:
-                self.output.write_stream(self._features(stream, has_z), self.polygons.backdrop)
+                self.output.write_stream(self._features(stream, kinds), self.polygons.backdrop)
         return self.tally.counts(self.count)
 
-    def _features(self, batches: Iterator[Batch], has_z: set[bool]) -> Features:
+    def _kinds(self) -> list[str]:
+        return sorted(
+            kinds_in(self.shapes) if self.how == "right" else self.points.kinds or {"Point"}
+        )
+
+    def _features(self, batches: Iterator[Batch], kinds: list[str]) -> Features:
         model = self._batch_without_points(np.zeros(0, np.int64))
-        crs = self.matcher.crs
-        kinds = sorted("Point Z" if each else "Point" for each in has_z or {False})
-        if self.how == "right":
-            crs = self.polygons.frame.crs
-            kinds = Features(Batch({}, self.shapes), [], None).geometry_kinds()
+        crs = self.polygons.frame.crs if self.how == "right" else self.matcher.crs
         return Features(
             model,
             chain([model], batches),
@@ -117,9 +118,9 @@ class _RowStream:
             verbatim=verbatim_columns(self.points, self.builder),
         )
 
-    def _batches(self, matched: Iterator[Matched], has_z: set[bool]) -> Generator[Batch]:
+    def _batches(self, matched: Iterator[Matched], kinds: list[str]) -> Generator[Batch]:
         for chunk, (points, polygons, distances, tally) in matched:
-            if (self.points.has_z or {False}) != (has_z or {False}) and self.how != "right":
+            if self.how != "right" and self._kinds() != kinds:
                 raise Revised
             if self.how == "left":
                 points, polygons = arrange_pairs(points, polygons, len(chunk.xs), True)
@@ -160,9 +161,9 @@ class _RowStream:
         labels = from_numbers(np.arange(self.tally.points, self.tally.points + len(chunk.xs)))
         return RowSource(names, columns, labels, free_name("geometry", names))
 
-
-def _for_arrow(name: Hashable, values: Values) -> Values | pa.Array:
-    """Converting the polygons' columns once is quicker than converting every batch."""
-    if isinstance(values, GeometryArray):
-        return values
-    return to_arrow(str(name), pd.Series(values, dtype=values.dtype, copy=False))
+    def _for_writing(self, name: Hashable, values: Values) -> Values | pa.Array:
+        """Converting the polygons' columns once is quicker than converting every batch."""
+        may_be_nested = values.dtype == object and self.output.format.is_geojson
+        if may_be_nested or isinstance(values, GeometryArray):
+            return values
+        return to_arrow(str(name), pd.Series(values, dtype=values.dtype, copy=False))

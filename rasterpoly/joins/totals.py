@@ -85,6 +85,13 @@ class _Column:
         )
         self.exact = np.tile(np.array([0, ends[1], ends[0]], dtype), (polygons, 1))
 
+    def as_floats(self) -> "_Column":
+        """A CSV file's column may turn out to hold fractions after chunks of whole numbers."""
+        floats, has_any = _Column(len(self.counts), np.dtype(float), pa.float64()), self.counts > 0
+        floats.counts, floats.rough = self.counts, self.rough
+        floats.exact[has_any], floats.exact[:, _SUM] = self.exact[has_any], self.rough
+        return floats
+
     def merge(self, other: "_Column") -> None:
         self.counts, self.rough = self.counts + other.counts, self.rough + other.rough
         combiners = np.add, np.minimum, np.maximum
@@ -123,9 +130,15 @@ class Totals:
         for name, (polygons, numbers, kind) in found.values.items():
             if name not in self.columns:
                 self.columns[name] = _Column(len(self.points), numbers.dtype, kind)
+            if numbers.dtype.kind == "f" and self.columns[name].exact.dtype.kind != "f":
+                self.columns[name] = self.columns[name].as_floats()
             column = self.columns[name]
             _accumulate(
-                frozen(polygons), frozen(numbers), column.counts, column.rough, column.exact
+                frozen(polygons),
+                frozen(numbers, column.exact.dtype),
+                column.counts,
+                column.rough,
+                column.exact,
             )
 
     @classmethod

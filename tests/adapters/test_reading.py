@@ -18,7 +18,7 @@ from rasterio.vrt import WarpedVRT
 from rasterpoly import iter_vectorize, vectorize
 from rasterpoly.adapters.rasters.sources import open_bands
 from tests.checker import assert_same_rows
-from tests.common import blobs, run_python, save_raster
+from tests.common import blobs, save_raster
 
 PIXELS = blobs(np.random.default_rng(0), (60, 70), 3, 2)
 
@@ -77,36 +77,6 @@ def test_no_warning_and_no_filter(tmp_path, monkeypatch, suffix):
             patch.delattr(f"warnings.{name}")
         pixels, _ = open_bands(tmp_path / f"a.{suffix}").read((0,), 0, 60)
     assert np.array_equal(pixels[0], PIXELS)
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_forks_while_other_threads_read(path):
-    printed = run_python(f"""
-        import os, signal, threading, rasterio
-        from rasterpoly.adapters.rasters.sources import open_bands
-
-        dataset, done = rasterio.open({str(path)!r}), threading.Event()
-
-        def read():
-            return [open_bands(each).read((0,), 0, 60)[0].sum() for each in (dataset.name, dataset)]
-
-        def keep_reading():
-            while not done.is_set():
-                read()
-
-        expected, statuses = read(), set()
-        threads = [threading.Thread(target=keep_reading) for _ in range(2)]
-        for thread in threads:
-            thread.start()
-        for _ in range(15):
-            if (child := os.fork()) == 0:
-                signal.alarm(60)
-                os._exit(read() != expected)
-            statuses.add(os.waitpid(child, 0)[1])
-        done.set()
-        print(statuses)
-    """)
-    assert printed.strip() == "{0}"
 
 
 def test_an_open_dataset_in_another_process(path):

@@ -71,7 +71,7 @@ class Points(ABC):
     expected_rows: int
     has_own_geometry: bool = False  # or it has columns of coordinates
     coordinates: Coordinates | None = None
-    has_z: set[bool]  # what its points are known to have
+    kinds: set[str]  # the types of geometry that have been seen so far
     other_geometries: dict[str, GeometryColumn]
     is_text: bool = False  # its columns came as the cells of a CSV file
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyproj
 
+from rasterpoly.adapters.results.arrow import from_numbers
 from rasterpoly.adapters.tables.csv_parser import NUMBER, THOUSANDS, bare
 from rasterpoly.core.jit import Array
 
@@ -128,6 +129,18 @@ class Numbers:
         is_bad = np.asarray(texts.is_valid()) & ~_matches(texts, f"^{NUMBER}$")
         self.refuse(is_bad, cells, row_numbers, "which is not a number")
         return np.asarray(texts.cast(pa.float64()))
+
+    def read_exactly(self, cells: pa.Array, row_numbers: Sequence[int]) -> pa.Array:
+        """Cells of text, as integers if they are all whole and fit, and otherwise as floats."""
+        numbers = self.read(cells, row_numbers)
+        is_given = ~np.isnan(numbers)
+        if (numbers[is_given] % 1 == 0).all():
+            texts = pc.utf8_ltrim(
+                pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-"), "+"
+            )
+            with suppress(pa.ArrowInvalid):  # such as 1.0, or a number beyond 64 bits
+                return pc.if_else(is_given, texts, None).cast(pa.int64())
+        return from_numbers(numbers)
 
     def finish(self) -> None:
         """Any cell of the column may show what a comma in another means."""

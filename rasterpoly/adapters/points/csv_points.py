@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from rasterpoly.adapters.points.chunks import Chunk, Points, Reading, Revised
 from rasterpoly.adapters.points.columns import Coordinates, Numbers
 from rasterpoly.adapters.points.csv_head import read_layout
-from rasterpoly.adapters.results.arrow import from_numbers
 from rasterpoly.adapters.tables import csv_types
 from rasterpoly.adapters.tables.csv_rows import Block, is_filled, read_blocks, rows_in
 from rasterpoly.adapters.tables.table import refuse_repeats
@@ -31,7 +30,7 @@ class CsvPoints(Points):
     def __init__(self, path: Path, reading: Reading) -> None:
         self.name = str(path)
         self.digits = reading.digits
-        self.has_z = {False}
+        self.kinds = set()
         self.other_geometries = {}
         self.layout, names, units, titles = read_layout(
             path, reading.x, reading.y, reading.encoding
@@ -88,7 +87,7 @@ class CsvPoints(Points):
             readers = {
                 name: self._summed.setdefault(name, Numbers(self.name, name)) for name in names
             }
-            numbers = [from_numbers(readers[name].read(cells[name], row_numbers)) for name in names]
+            numbers = [readers[name].read_exactly(cells[name], row_numbers) for name in names]
             return Chunk(pa.table(numbers, list(names)), xs, ys)
         columns = [cells[name] for name in schema.names]
         return Chunk(pa.Table.from_arrays(columns, schema=schema), xs, ys)

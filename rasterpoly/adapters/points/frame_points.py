@@ -19,7 +19,7 @@ from rasterpoly.core.names import free_name
 class FramePoints(Points):
     def __init__(self, frame: pd.DataFrame, reading: Reading) -> None:
         self.frame, self.name, self.expected_rows = frame, "the frame of points", len(frame)
-        self.has_z, self.other_geometries = {False}, {}
+        self.kinds, self.other_geometries = set(), {}
         self.has_own_geometry = getattr(frame, "active_geometry_name", None) is not None
         self.columns = named_columns(frame)
         self.names = list(self.columns)

@@ -13,7 +13,7 @@ import shapely
 
 from rasterpoly.adapters.polygons.areas import require_polygons
 from rasterpoly.adapters.rasters.sources import is_a, open_bands
-from rasterpoly.adapters.rasters.sources.tile_paths import has_raster_suffix, tiles_in
+from rasterpoly.adapters.rasters.sources.tile_paths import is_surely_raster, tiles_in
 from rasterpoly.adapters.tables.columns import exact_column
 from rasterpoly.core.checks import refuse_layer
 from rasterpoly.core.flat import COLLECTION, POLYGON
@@ -94,7 +94,7 @@ def _require_areas(geometries: Array) -> None:
 
 
 def _is_polygon_file(path: str) -> bool:
-    if has_raster_suffix(path) or tiles_in(path):
+    if is_surely_raster(path) or tiles_in(path):
         return False
     from rasterpoly.adapters.tables.reader import is_table_file
 

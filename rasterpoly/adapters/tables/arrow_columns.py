@@ -1,8 +1,9 @@
 """Columns as Arrow arrays, and back."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,41 @@ def to_arrow(name: str, column: Column, kind: pa.DataType | None = None) -> pa.A
         return column if kind is None or column.type == kind else column.cast(kind)
 
 
+def is_extension(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.BaseExtensionType)
+
+
+def is_json(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.JsonType)
+
+
+def plain_values(column: pa.Array) -> pa.Array:
+    """For formats with few types: labels in place of codes, and periods or UUIDs as text."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if not is_extension(column.type):
+        return column
+    if is_json(column.type):
+        return column.storage
+    if column.type.extension_name.startswith("pandas."):
+        texts = [str(each) for each in column.to_pandas()]
+        return pa.array(texts, pa.large_string(), mask=np.asarray(column.is_null()))
+    if column.type == pa.uuid():
+        return pa.array([each and str(each) for each in column.to_pylist()], pa.large_string())
+    return column.storage
+
+
+def nested_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """A column of JSON as objects and lists. GDAL leaves other text in it without quotes."""
+
+    def parsed(text: str | None) -> Any:
+        with suppress(ValueError):
+            return json.loads(text) if text and text[0] in "[{" else text
+        return text
+
+    return list(map(parsed, column.to_pylist()))
+
+
 def to_pandas(table: pa.Table) -> "pd.DataFrame":
     """Integers and booleans stay so where some are missing, so long ids keep every digit."""
     import pandas as pd
@@ -48,6 +84,8 @@ def to_pandas(table: pa.Table) -> "pd.DataFrame":
         if is_whole and column.null_count and name in frame:
             nullable = pd.array(np.empty(0, column.type.to_pandas_dtype())).dtype
             frame[name] = nullable.__from_arrow__(column)
+        elif is_json(column.type):
+            frame[name] = pd.Series(nested_values(column), frame.index, object)
     return frame
 
 

@@ -9,7 +9,12 @@ import pyarrow as pa
 
 from rasterpoly.adapters.tables.parquet import from_parquet, parquet_files
 from rasterpoly.adapters.tables.table import Piece, Table, numbered, one_by_one
-from rasterpoly.adapters.tables.vector_files import NEVER_RASTERS, VectorLayer, layers_in
+from rasterpoly.adapters.tables.vector_files import (
+    GEOJSON_SUFFIXES,
+    NEVER_RASTERS,
+    VectorLayer,
+    layers_in,
+)
 from rasterpoly.core.checks import refuse_layer
 
 
@@ -27,6 +32,8 @@ def open_table(source: Any, layer: str | None = None, option: str | None = "laye
     if files := parquet_files(Path(path)):
         refuse_layer(layer, option, path)
         return from_parquet(Path(path), files)
+    if layer is None and Path(path).suffix.lower() in GEOJSON_SUFFIXES:
+        return VectorLayer(path, None)  # it has one layer, and listing that would parse it all
     layers = layers_in(path)
     if not layers:
         cause = "it is not a vector file or Parquet" if os.path.lexists(path) else "no such file"
@@ -46,6 +53,6 @@ def _from_arrow(source: Any) -> Table:
     stream, is_whole = pa.RecordBatchReader.from_stream(source), isinstance(source, pa.Table)
 
     def sections(names: list[str]) -> Iterator[list[Piece]]:
-        return one_by_one(numbered(source.to_batches() if is_whole else stream))
+        return one_by_one(numbered(source.to_batches() if is_whole else stream, "the table"))
 
     return Table("the table", stream.schema, sections, len(source) if is_whole else None, is_whole)

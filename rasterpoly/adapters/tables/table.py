@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 from geopandas import GeoDataFrame
 from geopandas.array import GeometryArray
 
-from rasterpoly.adapters.tables.arrow_columns import to_pandas
+from rasterpoly.adapters.tables.arrow_columns import is_extension, to_pandas
 from rasterpoly.adapters.tables.geometry_columns import GeometryColumn, geometry_columns
 
 CHUNK_ROWS = 2**17
@@ -16,8 +16,8 @@ CHUNK_ROWS = 2**17
 
 class Piece(NamedTuple):
     batch: pa.RecordBatch
+    source: str  # its file
     first_row: int
-    constants: dict[str, str | None]  # what the names of its folders say
 
 
 class Table:
@@ -31,28 +31,37 @@ class Table:
         rows: int | None,
         is_repeatable: bool = True,
     ) -> None:
-        """`sections` reads at least the columns that it is given."""
+        """`sections` reads at least the columns that it is given. `rows` is None if not known."""
         refuse_repeats(name, schema.names)
         self.name, self.sections = name, sections
-        self._rows, self.is_repeatable = rows, is_repeatable
+        self.rows, self.is_repeatable = rows, is_repeatable
         self.geometries, boxes = geometry_columns(schema)
         self.fields = {
-            field.name: plain_field(field) for field in schema if field.name not in boxes
+            field.name: plain_field(field, field.name in self.geometries)
+            for field in schema
+            if field.name not in boxes
         }
+        self.disputed: set[str] = set()  # columns whose files agree on no type
         self._metadata = schema.metadata
-
-    def count_rows(self) -> int | None:
-        """The count is None if finding it would take long."""
-        return self._rows
 
     def column(self, piece: Piece, name: str) -> pa.Array:
         """The files of a folder may lack a column, or have it in a narrower type."""
         kind = self.fields[name].type
         if name not in piece.batch.schema.names:
-            return pa.repeat(pa.scalar(piece.constants.get(name), kind), len(piece.batch))
+            return pa.nulls(len(piece.batch), kind)
         column = piece.batch[name]
-        column = getattr(column, "storage", column)
-        return column if column.type == kind else column.cast(kind)
+        column = getattr(column, "storage", column) if name in self.geometries else column
+        if column.type == kind:
+            return column
+        try:
+            if name in self.disputed:
+                raise pa.ArrowTypeError("their values are of different kinds")
+            return column.cast(kind)
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{piece.source} has {name!r} as {column.type}, which cannot be read as the {kind} "
+                f"of {self.name}: {error}"
+            ) from error
 
     def to_frame(self) -> GeoDataFrame:
         """All the rows, with the index and the dtypes that pandas may have stored."""
@@ -79,19 +88,19 @@ def refuse_repeats(source: str, names: list[str]) -> None:
         raise ValueError(f"{source} has two columns named {max(names, key=names.count)!r}")
 
 
-def plain_field(field: pa.Field) -> pa.Field:
+def plain_field(field: pa.Field, is_geometry: bool = False) -> pa.Field:
     """The field in a type that every writer knows, and free to be missing."""
-    kind = getattr(field.type, "storage_type", field.type)
+    kind = getattr(field.type, "storage_type", field.type) if is_geometry else field.type
+    if pa.types.is_dictionary(kind):  # all the pieces' labels together may outgrow a byte
+        kind = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
     plainer = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    return pa.field(field.name, plainer.get(kind, kind))
+    return pa.field(field.name, kind if is_extension(kind) else plainer.get(kind, kind))
 
 
-def numbered(
-    batches: Iterable[pa.RecordBatch], first_row: int = 0, constants: Any = None
-) -> Iterator[Piece]:
+def numbered(batches: Iterable[pa.RecordBatch], source: str, first_row: int = 0) -> Iterator[Piece]:
     for batch in batches:
         for start in range(0, len(batch), CHUNK_ROWS):
-            yield Piece(batch.slice(start, CHUNK_ROWS), first_row + start, constants or {})
+            yield Piece(batch.slice(start, CHUNK_ROWS), source, first_row + start)
         first_row += len(batch)
 
 

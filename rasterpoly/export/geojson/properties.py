@@ -32,7 +32,7 @@ def column_texts(name: str, column: Column) -> Texts:
     if is_series(column):
         values = _as_objects(column)
     else:
-        values = column.tolist() if isinstance(column, np.ndarray) else column.to_pylist()
+        values = column.tolist() if isinstance(column, np.ndarray) else _from_arrow(name, column)
     try:
         return split_array(orjson.dumps(values, _plain, _OPTIONS), len(column))
     except orjson.JSONEncodeError as error:
@@ -46,6 +46,18 @@ def _is_plain_arrow(column: Column) -> bool:
     kind = str(getattr(column, "type", "")) if not hasattr(column, "dtype") else ""
     has_nulls = getattr(column, "null_count", 1)
     return kind.startswith(("int", "uint", "float", "double")) and not has_nulls
+
+
+def _from_arrow(name: str, column: Column) -> list[Any]:
+    from rasterpoly.adapters.tables.arrow_columns import (
+        is_json,
+        nested_values,
+        plain_values,
+        to_arrow,
+    )
+
+    whole = to_arrow(name, column)
+    return nested_values(whole) if is_json(whole.type) else list(plain_values(whole).to_pylist())
 
 
 def _as_objects(column: "pd.Series") -> list[Any]:

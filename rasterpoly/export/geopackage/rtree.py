@@ -92,7 +92,7 @@ def _link(database: sqlite3.Connection, table: str, first_id: int, holders: Arra
     """Record the node that holds each id from the first on; 0 stands for none."""
     for start in range(0, len(holders), _LINKS_AT_A_TIME):
         some = holders[start : start + _LINKS_AT_A_TIME]
-        database.execute(
-            f"INSERT INTO {table} SELECT key + ?, value FROM json_each(?) WHERE value",
+        database.execute(  # without "temp", a layer called json_each would hide the function
+            f"INSERT INTO {table} SELECT key + ?, value FROM temp.json_each(?) WHERE value",
             (first_id + start, orjson.dumps(some, option=orjson.OPT_SERIALIZE_NUMPY).decode()),
         )

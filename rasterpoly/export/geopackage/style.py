@@ -54,22 +54,28 @@ class Classes:
         )
 
 
+def _as_qgis_text(value: object) -> str:
+    """QGIS matches a row to a category by the text of its value, in which 1.0 is "1"."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def _qml(classes: list[dict[str, Any]]) -> str:
     """Categories by the first column that tells a row's colour, and a last one for other rows."""
     for key in classes[0]:
         pairs = {(each[key], each["color"]) for each in classes}
-        if len(pairs) == len(dict(pairs)):
+        if len(pairs) == len(dict(pairs)) and all(str(value).isprintable() for value, _ in pairs):
             break
     entries = {each[key]: each for each in sorted(classes, key=str) if each[key] is not None}
     document = Element("qgis", version="3.16.0", styleCategories="Symbology")
     renderer = SubElement(document, "renderer-v2", type="categorizedSymbol", attr=key)
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
     for number, value in enumerate([*sorted(entries), ""]):
-        entry, text = entries.get(value, {}), str(value).lower() if value is True else str(value)
+        entry, text = entries.get(value, {}), _as_qgis_text(value)
         label = "".join(filter(str.isprintable, str(entry.get("name") or text or "other")))
-        SubElement(
-            categories, "category", value=text, label=label, symbol=str(number), render="true"
-        )
+        about = {"value": text, "type": "double" if isinstance(value, float) else "string"}
+        SubElement(categories, "category", about, label=label, symbol=str(number), render="true")
         symbol = SubElement(symbols, "symbol", type="fill", name=str(number), alpha="1")
         fill = SubElement(symbol, "layer", {"class": "SimpleFill", "enabled": "1"})
         levels = ",".join(map(str, bytes.fromhex((entry.get("color") or _NO_COLOUR)[1:] + "ff")))

@@ -1,4 +1,4 @@
-"""Calling GDAL from any thread: with the caller's settings, without warnings, and not in a fork."""
+"""Calling GDAL from any thread: with the caller's settings, and without warnings."""
 
 import os
 import threading
@@ -32,7 +32,7 @@ def using_gdal(settings: Mapping[str, Any]) -> Iterator[None]:
         return
     plain = {name: value for name, value in settings.items() if name not in _KEYS}
     # With no session named, rasterio would start boto3 for each window of a local file.
-    with _FORKS.held_off(), rasterio.Env(DummySession(), **plain | _STRICT):
+    with rasterio.Env(DummySession(), **plain | _STRICT):
         setenv(**{name: settings[name] for name in _KEYS if name in settings})
         _THREAD.settings = settings
         try:
@@ -81,44 +81,3 @@ def _open(path: str, pixels_only: bool, options: dict[str, Any]) -> DatasetReade
             ) from error
         kind = FileNotFoundError if "No such file" in str(error) else OSError
         raise kind(f"cannot open {path} as a raster: {error}") from error
-
-
-class _ForkGate:
-    """Makes a fork wait for our threads to leave GDAL, whose locks the child could never free."""
-
-    def __init__(self) -> None:
-        self.inside: list[int] = []  # a thread's id, once for each time that it has entered
-        self.reset()
-
-    def reset(self) -> None:
-        self.changed, self.forks = threading.Condition(), 0
-
-    @contextmanager
-    def held_off(self) -> Iterator[None]:
-        thread = threading.get_ident()
-        with self.changed:
-            self.changed.wait_for(lambda: self.forks == 0 or thread in self.inside)
-            self.inside.append(thread)
-        try:
-            yield
-        finally:
-            with self.changed:
-                self.inside.remove(thread)
-                self.changed.notify_all()
-
-    def close(self) -> None:
-        with self.changed:
-            self.forks += 1
-            self.changed.wait_for(lambda: set(self.inside) <= {threading.get_ident()})
-
-    def reopen(self) -> None:
-        with self.changed:
-            self.forks -= 1
-            self.changed.notify_all()
-
-
-_FORKS = _ForkGate()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_FORKS.close, after_in_parent=_FORKS.reopen, after_in_child=_FORKS.reset
-    )

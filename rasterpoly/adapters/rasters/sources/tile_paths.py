@@ -33,8 +33,10 @@ def tiles_in(source: Any) -> list[Any]:
     return sorted(each for each in found if not each.lower().endswith(_SIDECARS))
 
 
-def has_raster_suffix(path: str) -> bool:
-    return path.lower().endswith((*_TILE_SUFFIXES, ".png"))
+def is_surely_raster(path: str) -> bool:
+    """Whether its suffix says so, or it is a folder with the mark of a raster format."""
+    has_mark = any(os.path.lexists(Path(path, mark)) for mark in _RASTERS_IN_FOLDERS)
+    return has_mark or path.lower().endswith((*_TILE_SUFFIXES, ".png"))
 
 
 def _is_path(source: Any) -> bool:
