@@ -82,3 +82,5 @@ def test_a_command_gives_advice_in_its_own_flags(tmp_path, capsys):
     out.touch()
     assert run(["vectorize", str(ROOT / "data" / "landcover.tif"), str(out)]) == 1
     assert capsys.readouterr().err == f"rasterpoly: {out} exists; pass --overwrite to replace it\n"
+    assert run(["vectorize", "crs=1/absent.tif", str(tmp_path / "b.gpkg")]) == 1
+    assert "cannot open crs=1/absent.tif" in capsys.readouterr().err

@@ -172,7 +172,8 @@ def complaint(message: str, command: click.Command | None = None) -> str:
     for flag in command.params if command else ():
         if not isinstance(flag, click.Option):
             continue
-        option, spelling = rf"(?<![^\s(]){flag.name}=", flag.opts[-1]
+        # A path may start with a folder such as band=1.
+        option, spelling = rf"(?<![^\s(]){flag.name}=(?!\S*[/\\])", flag.opts[-1]
         # A switch takes the place of the value too, and any other flag goes before it.
         message = re.sub(rf"{option}(True|False|(?=[\s,;)]|$))", spelling, message)
         message = re.sub(option, f"{spelling} ", message)

@@ -7,7 +7,7 @@ def free_name(name: str, taken: Iterable[Hashable], ignoring_case: bool = False)
     """The name, with as many underscores after it as make it differ from all that are taken."""
     names = {str(each).lower() if ignoring_case else each for each in taken}
     while name in names:
-        name += "_"
+        name = f"{name}_"
     return name
 
 
@@ -17,3 +17,10 @@ def refuse_taken(names: Iterable[str], taken: Container[Hashable]) -> None:
             raise ValueError(
                 f"the polygons already have a column named {name!r}; rename or drop it"
             )
+
+
+def refuse_repeats(source: str, names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"{source} has two columns named {max(names, key=names.count)!r}; rename one"
+        )

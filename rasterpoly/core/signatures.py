@@ -26,7 +26,7 @@ def public(*holders: Any, **own_defaults: Any) -> Callable[[Function], Function]
                 unknown = min(options.keys() - known)
                 raise TypeError(
                     f"{function.__qualname__.removesuffix('.__init__')} has no option {unknown!r}"
-                    + nearest(unknown, known - {"self"})
+                    + _nearest(unknown, known - {"self"})
                 )
             return function(*arguments, **own_defaults | options if own_defaults else options)
 
@@ -52,12 +52,12 @@ def _spelt_out(
     return signature.replace(parameters=named)
 
 
-def nearest(given: str, known: Iterable[str]) -> str:
+def _nearest(given: str, known: Iterable[str]) -> str:
     """The end of an error message, which offers the most alike of some words."""
     from difflib import get_close_matches
 
-    (best,) = get_close_matches(given.lower(), sorted(known), n=1, cutoff=0)
-    return f"; the nearest is {best!r}"
+    found = get_close_matches(given.lower(), sorted(known), n=1, cutoff=0.5)
+    return f"; the nearest is {found[0]!r}" if found else f"; it has {', '.join(sorted(known))}"
 
 
 def options_for(holder: Any, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -75,7 +75,9 @@ class Output:
             check_count("precision", self.precision, least=0, most=20)
         if self.path is None:
             if self.to_crs is not None:
-                raise ValueError("to_crs= is for a file; pass a path, or call to_crs on the result")
+                raise ValueError(
+                    "to_crs= reprojects a file as it is written, and none is asked for"
+                )
             return
         if self.path != STANDARD_OUTPUT:
             check_target(self.path, suffixes, self.overwrite)

@@ -1,5 +1,6 @@
 """Writing a frame in the format that a file's name asks for."""
 
+import os
 from typing import TYPE_CHECKING, Unpack
 
 from rasterpoly.core.options import PathLike
@@ -47,4 +48,4 @@ def write(
     progress
         Show a progress bar.
     """
-    Output.of(path, options, layer=layer).write_frame(frame)
+    Output.of(os.fspath(path), options, layer=layer).write_frame(frame)

@@ -33,7 +33,8 @@ class RowSource(NamedTuple):
     def of(cls, frame: GeoDataFrame, may_be_missing: bool) -> "RowSource":
         """A named index becomes columns. Integers and booleans stay so where some go missing."""
         if frame.index.names != [None]:
-            frame = frame.reset_index()
+            levels = [name and free_name(name, frame.columns) for name in frame.index.names]
+            frame = frame.rename_axis(levels).reset_index()
         named = [pair for pair in frame.items() if pair[0] != frame.active_geometry_name]
         columns = [
             values_of(

@@ -18,7 +18,7 @@ from rasterpoly.adapters.tables.arrow_columns import to_arrow
 from rasterpoly.adapters.tables.csv_types import with_nulls
 from rasterpoly.core.geometries import as_geometries, kinds_in
 from rasterpoly.core.jit import Array
-from rasterpoly.core.names import free_name
+from rasterpoly.core.names import free_name, refuse_repeats
 from rasterpoly.core.progress import with_progress
 from rasterpoly.core.threads import in_background, ordered_map, thread_count
 from rasterpoly.crossing.pairs import arrange_pairs
@@ -80,13 +80,15 @@ class _RowStream:
         self.no_points = Chunk(points.schema.empty_table(), np.empty(0), np.empty(0))
         given = RowSource.of(polygons.frame, may_be_missing=False)
         columns = list(map(self._for_writing, given.names, given.columns))
+        labels = given.labels if how == "right" else self._for_writing("the index", given.labels)
         self.builder = RowBuilder(
             self._source_of(self.no_points),
-            given._replace(columns=columns, labels=self._for_writing("the index", given.labels)),
+            given._replace(columns=columns, labels=labels),
             how,
             matcher.rule.max_distance is not None,
             output.format.longest_name,
         )
+        refuse_repeats("the result", list(map(str, self.builder.names)))
         row_bytes = sum(column.nbytes for column in columns) / max(len(self.shapes), 1)
         self.step = max(int(_MOST_ROW_BYTES / (row_bytes + 1)), 1)
 

@@ -58,7 +58,7 @@ def open_labels(image: Any, has_threshold: bool, in_pixels: bool, crs: Any = Non
         raise ValueError(f"{source.name} is a JPEG, which blurs labels; pass threshold=")
     if source.is_animated or source.are_pages:
         raise ValueError(f"{source.name} has several pages; save each by itself")
-    view = _view_of(source)
+    view = _view_of(source, has_threshold)
     return LabelImage(view, has_threshold and len(view.bands) == 3)
 
 
@@ -74,10 +74,10 @@ def whole_labels(values: Array, name: str) -> Array:
     return labels
 
 
-def _view_of(source: Bands) -> BandView:
+def _view_of(source: Bands, has_threshold: bool) -> BandView:
     count = len(source.dtypes)
     if source.palette is not None and source.palette_is_paint and source.chosen is None:
-        return _palette_view(source, source.palette)
+        return (_brightness_view if has_threshold else _palette_view)(source, source.palette)
     if source.chosen is not None or count == 1:
         return choose_band(source, None)
     if source.alpha is not None and _is_black_on_nothing(source, source.alpha):
@@ -102,6 +102,20 @@ def _is_black_on_nothing(source: Bands, alpha: int) -> bool:
     return has_clear
 
 
+def _brightness_view(source: Bands, palette: Array) -> BandView:
+    """A threshold cuts what it would in the same picture without a palette."""
+    used = palette.take(_entries_used(source), axis=0, mode="clip")
+    is_black_on_nothing = not used[:, 3].all() and not used[used[:, 3] > 0, :3].any()
+    brightest = np.where(palette[:, 3] > 0, palette[:, :3].max(axis=1), 0)
+    return BandView(
+        source, (0,), palette.dtype, palette[:, 3] if is_black_on_nothing else brightest
+    )
+
+
+def _entries_used(source: Bands) -> Array:
+    return np.unique(np.concatenate([entries_in(layers[0]) for layers in scan(source)]))
+
+
 def _palette_view(source: Bands, given: Array) -> BandView:
     """A palette gives its positions, unless it tells its labels apart by greys alone."""
     as_stored = BandView(source, (0,), given.dtype)
@@ -110,7 +124,7 @@ def _palette_view(source: Bands, given: Array) -> BandView:
         return as_stored  # a colour in use and none clear is quicker to tell than all that is used
     palette = np.full((256, 4), _OPAQUE_BLACK, np.uint8)
     palette[: len(given)] = given
-    used = np.unique(np.concatenate([entries_in(layers[0]) for layers in scan(source)]))
+    used = _entries_used(source)
     shown = used[palette[used, 3] > 0]
     greys, labels = palette[shown, 0], np.arange(256, dtype=np.uint8)
     if (palette[shown, :3] == greys[:, None]).all() and len(set(greys)) == len(shown):

@@ -1,5 +1,6 @@
 """Vectorizing straight to a file."""
 
+import os
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
@@ -51,7 +52,7 @@ def convert(
         The number of rows written. They are in the order in which their regions were finished.
     """
     checked = Options(**options_for(Options, options))
-    output = Output.of(path, options, [source], layer)
+    output = Output.of(os.fspath(path), options, [source], layer)
     jobs = prepare_each(source, checked, window, streamed=True)
     first, count = jobs[0].raster, 0
 

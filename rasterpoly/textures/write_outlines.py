@@ -82,10 +82,10 @@ def write_outlines(
     if not given:
         raise ValueError("images is empty; expected the path of at least one image or folder")
     files = [file for each in given for file in _images_in(os.fspath(each))]
-    output = Output.of(path, options, files, suffixes={*FORMATS, *_DRAWINGS})
+    output = Output.of(os.fspath(path), options, files, suffixes={*FORMATS, *_DRAWINGS})
     draw = _DRAWINGS.get(output.target.suffix.lower())
     if draw and (output.precision is not None or output.to_crs is not None):
-        raise ValueError(f"precision= and to_crs= are for maps, and {path} is a drawing")
+        raise ValueError(f"{path} is a drawing, which is neither rounded nor reprojected")
     threads = thread_count(output.threads)
     cutter = replace(cutter, threads=max(1, threads // len(files)))
 

@@ -164,7 +164,7 @@ def _grid_for(frame: GeoDataFrame, asked: _Burning) -> tuple[Grid, bool]:
     """The grid, and whether the source's own axes are (x, y)."""
     like, shape, transform, resolution = asked.like, asked.shape, asked.transform, asked.resolution
     if sum(each is not None for each in (like, shape, resolution)) != 1:
-        raise ValueError("give the grid by one of like=, shape= and resolution=")
+        raise ValueError("give the grid by just one of like=, resolution= and a shape")
     if like is not None:
         source = open_bands(like, role="like")
         return Grid(source.name, *source.shape, *place(source, transform, None)), source.transposed

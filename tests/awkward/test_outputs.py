@@ -75,3 +75,18 @@ def test_no_column_of_a_join_is_lost_to_a_name(tmp_path):
     for found in (streamed, rasterpoly.join(table, ZONES, crs=32612)):
         names = ["value_left_", "value_left", "index_right", "index_right_", "value_right"]
         assert found[names].iloc[0].tolist() == [1, 2, 3, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["write", "convert"])
+def test_a_path_is_required(name):
+    with pytest.raises(TypeError, match="not NoneType"):
+        WRITERS[name](None)
+
+
+def test_names_that_a_file_could_not_tell_apart_are_refused(tmp_path):
+    zones = ZONES.rename(columns={"value": 0, "pixels": "0"})
+    for points in (TABLE, SITES):
+        with pytest.raises(ValueError, match="two columns named '0'"):
+            rasterpoly.join(points, zones, tmp_path / "a.csv", crs=32612)
+    found = rasterpoly.join(SITES.geometry, ZONES.set_index("pixels", drop=False))
+    assert found["pixels_"].tolist() == found["pixels"].tolist() == [3, 1]

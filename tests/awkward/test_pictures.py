@@ -140,3 +140,13 @@ def test_instances_and_annotate_refuse_alike(tmp_path, name, save, message):
         instances(tmp_path / name)
     with pytest.raises((ValueError, OSError), match=message):
         annotate(tmp_path / name, tmp_path / "out.json")
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif"])
+def test_a_threshold_cuts_a_palettes_colours_as_it_does_rgb(suffix, tmp_path):
+    picture = Image.frombytes("P", (3, 2), bytes([2, 2, 0, 1, 1, 0]))
+    picture.putpalette([255, 0, 0, 0, 0, 0, 0, 0, 90])
+    picture.save(tmp_path / f"a.{suffix}")
+    for threshold, pixels in ((0, 4), (127, 2)):
+        for source in (tmp_path / f"a.{suffix}", picture.convert("RGB")):
+            assert instances(source, threshold=threshold)["pixels"].tolist() == [pixels]

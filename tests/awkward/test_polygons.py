@@ -66,6 +66,8 @@ BARE = {
     "a GeoSeries": lambda: FRAME.geometry,
     "a GeometryArray": lambda: FRAME.geometry.array,
     "mappings": lambda: [each and shapely.geometry.mapping(each) for each in SHAPES],
+    "a mixed list": lambda: [*SHAPES[:2], shapely.geometry.mapping(SHAPES[2])],
+    "a plain frame": lambda: pd.DataFrame({"geometry": SHAPES}),
     "foreign geometries": lambda: [each and Foreign(each.__geo_interface__) for each in SHAPES],
 }
 WITH_COLUMNS = {
@@ -196,3 +198,17 @@ def test_a_mask_may_be_a_box(box):
     assert rasterpoly.vectorize(PIXELS, mask=box).total_bounds.tolist() == [1, 2, 4, 6]
     with pytest.raises(ValueError, match="a box is"):
         rasterpoly.vectorize(PIXELS, mask=box[::-1])
+
+
+@pytest.mark.parametrize("member", ["EPSG:32612", {"type": "EPSG", "properties": {"code": 32612}}])
+def test_a_mapping_keeps_its_ids_and_an_older_kind_of_crs(member):
+    feature = {"type": "Feature", "id": "a", "geometry": SHAPES[1].__geo_interface__, "crs": member}
+    frame = read_polygons(feature)
+    assert (frame["id"].tolist(), frame.crs) == (["a"], FRAME.crs)
+
+
+def test_a_folder_of_both_shapefiles_and_parquet_is_refused():
+    in_parts("parts")
+    rasterpoly.write(FRAME, "parts/a.shp")
+    with pytest.raises(ValueError, match="both Shapefiles and Parquet"):
+        read_polygons("parts")

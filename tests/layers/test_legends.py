@@ -124,6 +124,9 @@ def test_flags_and_the_colours_of_a_picture():
         "blue; Water ;1\r\n;;\r\n006400;Forêt, mixed;2,0\r\n",
         "1\tWater\t0 0 255\r2\tForêt, mixed\trgb(0, 100, 0)",
         'id,Label,R,G,B,notes\n1,Water,0,0,255,"two\nlines"\n2, "Forêt, mixed",0,100,0\n3,,,,,,\n',
+        "1,0;Water;blue\n2,0;Forêt, mixed;006400\n",
+        "# note\n" * 150 + 'value, "name (short, or long)", color\n# a, b\n1,Water,blue\n'
+        '2,"Forêt, mixed",006400',
         "VALUE|NAME|HEX\n# checked\n1.0|Water|#00F\n2|Forêt, mixed|#006400FF\n1|Water|\n",
     ],
 )

@@ -1,6 +1,6 @@
 """Points in memory, as arrays of x and y."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -8,9 +8,6 @@ from numpy.typing import ArrayLike
 
 from rasterpoly.core.geometries import Geometries, as_geometries, point_coordinates
 from rasterpoly.core.jit import Array, frozen
-
-if TYPE_CHECKING:
-    pass
 
 PointsLike: TypeAlias = "ArrayLike | Geometries"  # x alone, (x, y) pairs, or Points
 

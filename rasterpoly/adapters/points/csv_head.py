@@ -1,6 +1,7 @@
 """The top of a CSV file of points: which columns are the coordinates, and any row of units."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 from rasterpoly.adapters.points.columns import (
@@ -15,6 +16,7 @@ _UNIT = (
     r"(?i)[(\[]?((decimal|dec|deg|degrees?|dd|[°º]|m|km|ft|feet|meters?|metres?|units?"
     r"|[nsew]|north|south|east|west)[ ._]*)+[)\]]?"
 )
+_HEADER_SEARCH = 100  # lines
 
 
 def read_layout(
@@ -22,7 +24,8 @@ def read_layout(
 ) -> tuple[CsvLayout, tuple[str, str], list[str], int]:
     """The layout, the coordinates' names and units, and the number of titles above the header."""
     with opened(path, encoding) as file:
-        lines, separator, rows, ends, start = read_head(file, lambda row: candidates(row, x, y))
+        head = read_head(islice(file, _HEADER_SEARCH), lambda row: candidates(row, x, y))
+    lines, separator, rows, ends, start = head
     if start is None:
         first = next((line.strip() for line in lines if line.strip()), None)
         if first is None:

@@ -14,7 +14,7 @@ from rasterpoly.adapters.points.columns import Coordinates, Numbers
 from rasterpoly.adapters.points.csv_head import read_layout
 from rasterpoly.adapters.tables import csv_types
 from rasterpoly.adapters.tables.csv_rows import Block, is_filled, read_blocks, rows_in
-from rasterpoly.adapters.tables.table import refuse_repeats
+from rasterpoly.core.names import refuse_repeats
 from rasterpoly.core.threads import ordered_map
 
 _log = logging.getLogger(__name__)

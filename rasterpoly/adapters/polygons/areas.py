@@ -1,7 +1,5 @@
 """Polygons as the crossing test takes them."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import shapely
 
@@ -9,9 +7,6 @@ from rasterpoly.adapters.polygons.collections import Strays, split_collections
 from rasterpoly.core.flat import COLLECTION, MISSING, MULTIPOLYGON, POLYGON, Flat
 from rasterpoly.core.geometries import flatten
 from rasterpoly.core.jit import Array
-
-if TYPE_CHECKING:
-    pass
 
 
 def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:

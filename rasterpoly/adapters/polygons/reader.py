@@ -6,7 +6,7 @@ GeoPandas is imported only for a frame, since point queries and raster masks do 
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 import numpy as np
 import shapely
@@ -53,7 +53,7 @@ def read_polygons(
         frame = open_table(source, layer, option).to_frame()
     elif isinstance(source, GeoDataFrame) and source.active_geometry_name is not None:
         frame = source
-    elif _is_geojson(_first_of(source)):
+    elif _has_geojson(source):
         frame = _from_geojson(source)
     else:
         geometries = _shapely_array(source).ravel()
@@ -69,7 +69,7 @@ def read_geometries(source: PolygonSource) -> "tuple[Array, CRS | None]":
     """Only the geometries and their CRS. Shapely's come in the shape that they were given."""
     if isinstance(source, shapely.Geometry):
         return as_geometries(source), None
-    if _is_table(source) or _is_geojson(_first_of(source)):
+    if _is_table(source) or _has_geojson(source):
         source = read_polygons(source, option=None)
     geometries = _shapely_array(source)
     _require_areas(geometries.ravel())
@@ -81,6 +81,8 @@ def holds_polygons(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         return _is_polygon_file(os.fspath(source))
     if _is_table(source) or is_a(source, "pandas", "Series") or is_a(source, "pandas", "DataFrame"):
+        return True
+    if hasattr(type(source), "to_crs"):  # such as a frame of dask-geopandas
         return True
     first = _first_of(source)
     is_empty = first is None and source is not None
@@ -126,16 +128,21 @@ def _first_of(source: Any) -> Any:
     return next((each for each in entries if each is not None), None)
 
 
+def _has_geojson(source: Any) -> bool:
+    """A list may mix mappings with Shapely's geometries, so one of each type is looked at."""
+    if not isinstance(source, list | tuple):
+        return _is_geojson(_first_of(source))
+    return any(map(_is_geojson, dict(zip(map(type, source), source, strict=True)).values()))
+
+
 def _is_geojson(given: object) -> bool:
     is_native = isinstance(given, shapely.Geometry) or hasattr(type(given), "to_crs")
-    is_mapping = (
-        isinstance(given, Mapping) and "type" in given
-    )  # an xarray Dataset is a Mapping too
+    is_mapping = isinstance(given, Mapping) and isinstance(given.get("type"), str)  # so no Dataset
     return not is_native and (is_mapping or hasattr(given, "__geo_interface__"))
 
 
 def _shapely_array(source: Any) -> Array:
-    is_plain_table = is_a(source, "pandas", "DataFrame") and not hasattr(source, "crs")
+    is_plain_table = is_a(source, "pandas", "DataFrame") and not hasattr(source, "geometry")
     first = source if is_plain_table else _first_of(geometries := as_geometries(source))
     if first is not None and not isinstance(first, shapely.Geometry):
         raise TypeError(
@@ -153,17 +160,26 @@ def _from_geojson(source: Any) -> "GeoDataFrame":
     try:
         for each in [source] if _is_geojson(source) else source:
             mapping = getattr(each, "__geo_interface__", each) or {"geometry": None}
-            if mapping.get("crs"):
-                crs = checked_crs(mapping["crs"]["properties"]["name"])
+            crs = _named_crs(mapping["crs"]) if mapping.get("crs") else crs
             features += mapping.get("features", [mapping])
         shapes = [each.get("geometry", each) for each in features]
         geometries = [shapely.geometry.shape(each) if each else None for each in shapes]
     except (AttributeError, LookupError, TypeError, shapely.errors.ShapelyError) as error:
         raise ValueError(f"the polygons are not GeoJSON geometries or features: {error}") from error
-    properties = [each.get("properties") or {} for each in features]
+    ids = [{"id": each["id"]} if "id" in each else {} for each in features]
+    properties = [
+        own | (each.get("properties") or {}) for own, each in zip(ids, features, strict=True)
+    ]
     columns = {
         name: exact_column([each.get(name) for each in properties])
         for name in dict.fromkeys(name for each in properties for name in each)
     }
     name = free_name("geometry", columns)
     return GeoDataFrame(columns | {name: geometries}, geometry=name, crs=crs)
+
+
+def _named_crs(member: Any) -> "CRS":
+    """GeoJSON of 2008 gives a name or an EPSG code among the member's properties."""
+    if isinstance(member, Mapping):
+        member = member["properties"].get("name") or member["properties"]["code"]
+    return cast("CRS", checked_crs(member))

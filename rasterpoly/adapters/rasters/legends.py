@@ -114,7 +114,7 @@ def _attribute_table(table: "Element", source: str) -> Legend:
 
 def _read_csv(path: Path) -> Legend:
     with csv_parser.opened(path, "UTF-8", "save it as CSV in UTF-8") as file:
-        head, rest = csv_parser.read_head(file, _columns_from), file.readlines()
+        head = csv_parser.read_head(file, _columns_from, skips_spaces=True)
     legend = Legend({}, {})
     if head.start is not None:
         first = csv_parser.names_in(head.rows[head.start])
@@ -126,9 +126,9 @@ def _read_csv(path: Path) -> Legend:
             return len(cells) > places["value"] and _is_number(cells[places["value"]])
 
         layout = csv_parser.CsvLayout(path, "", head.separator, first, lines, above, is_row, True)
-        for line, row in csv_parser.parse_rows(head.lines[lines:] + rest, (), lines + 1, layout):
+        for line, row in csv_parser.parse_rows(head.lines[lines:], (), lines + 1, layout):
             row, where = [cell.strip() for cell in row], f"{path}, line {line}"
-            if not any(row) or (row[0].startswith("#") and not any(row[1:])):
+            if not any(row) or (row[0].startswith("#") and not is_row(row)):
                 continue
             if any(row[width:]):
                 raise ValueError(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 import shapely
 
 from rasterpoly.core.jit import Array
+from rasterpoly.core.names import refuse_repeats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,8 +44,7 @@ def by_text_names(table: "pd.DataFrame") -> "dict[str, pd.Series]":
     import pandas as pd
 
     names = [str(name) for name in table.columns.tolist()]
-    if len(set(names)) < len(names):
-        raise ValueError(f"two columns are named {max(names, key=names.count)!r}; rename one")
+    refuse_repeats("the frame", names)
     columns = (column for _, column in pd.DataFrame(table, copy=False).items())
     return dict(zip(names, columns, strict=True))
 

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import module_from_spec
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"  # or the comma marks three decimals
-_HEADER_SEARCH = 100  # lines
 
 # A cell may hold long WKT, and `csv.field_size_limit` would lift the limit for the whole process.
 # It is kept in the state of the `_csv` module, so a second instance has a limit of its own.
@@ -63,11 +62,16 @@ def opened(path: Path, encoding: str, advice: str = "") -> Iterator[TextIO]:
         raise ValueError(f"{path} is not {encoding} text; {advice}") from error
 
 
-def read_head(file: TextIO, starts_table: Callable[[list[str]], object]) -> Head:
-    """The separator is the one in the most lines, of those under which some row starts a table."""
-    lines = [line.removeprefix("\ufeff") for line in islice(file, _HEADER_SEARCH)]
-    for separator in sorted(",;\t|", key=lambda each: -sum(each in line for line in lines)):
-        reader = _own.reader(lines, delimiter=separator)
+def read_head(
+    lines: Iterable[str], starts_table: Callable[[list[str]], object], skips_spaces: bool = False
+) -> Head:
+    """The separator is the one in the most lines, of those under which some row starts a table.
+
+    A tie goes against the comma, which may mark decimals.
+    """
+    lines = [line.removeprefix("\ufeff") for line in lines]
+    for separator in sorted("|\t;,", key=lambda each: -sum(each in line for line in lines)):
+        reader = _own.reader(lines, delimiter=separator, skipinitialspace=skips_spaces)
         read = [(row, reader.line_num) for row in reader]
         rows, ends = [row for row, _ in read], [end for _, end in read]
         for start, row in enumerate(rows):

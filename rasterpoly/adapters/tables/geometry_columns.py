@@ -11,7 +11,7 @@ from geopandas import GeoSeries
 from geopandas.array import GeometryArray
 
 from rasterpoly.core.jit import Array
-from rasterpoly.geodesy.crs import checked_crs
+from rasterpoly.geodesy.crs import parse_crs
 
 BINARY = (pa.binary(), pa.large_binary())
 EXTENSION_NAME, EXTENSION_DETAILS = b"ARROW:extension:name", b"ARROW:extension:metadata"
@@ -83,4 +83,10 @@ def geometry_columns(schema: pa.Schema) -> tuple[dict[str, GeometryColumn], list
 
 
 def _crs(given: Any) -> pyproj.CRS | None:
-    return None if given is None else checked_crs(given)
+    """Parsing PROJJSON takes longer than reading a small file, and text is parsed only once."""
+    if given is None:
+        return None
+    try:
+        return parse_crs(json.dumps(given) if isinstance(given, dict) else str(given))
+    except pyproj.exceptions.CRSError as error:
+        raise ValueError(f"the geometry's CRS cannot be read: {error}") from error

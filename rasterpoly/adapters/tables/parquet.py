@@ -31,8 +31,8 @@ from rasterpoly.adapters.tables.table import (
     numbered,
     one_by_one,
     plain_field,
-    refuse_repeats,
 )
+from rasterpoly.core.names import refuse_repeats
 from rasterpoly.geodesy.crs import require_same_crs
 
 _SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
@@ -63,6 +63,8 @@ def parquet_files(path: Path) -> list[Path]:
                 f"{path} is a table whose {each.name} says which files count, and may hold deleted "
                 "rows; read it with its own library, and pass the Arrow table"
             )
+    if files and any(each.suffix.lower() == ".shp" for each in path.iterdir()):
+        raise ValueError(f"{path} holds both Shapefiles and Parquet files; name one, or part them")
     return sorted(files, key=in_natural_order)
 
 
@@ -229,4 +231,5 @@ def _opened(file: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.
         ):
             yield opened
     except (pa.ArrowInvalid, OSError) as error:
-        raise OSError(f"cannot read {file}: {error}") from error
+        kind = FileNotFoundError if isinstance(error, FileNotFoundError) else OSError
+        raise kind(f"cannot read {file}: {error}") from error

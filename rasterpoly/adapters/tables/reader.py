@@ -36,7 +36,11 @@ def open_table(source: Any, layer: str | None = None, option: str | None = "laye
         return VectorLayer(path, None)  # it has one layer, and listing that would parse it all
     layers = layers_in(path)
     if not layers:
-        cause = "it is not a vector file or Parquet" if os.path.lexists(path) else "no such file"
+        cause = (
+            "it is no vector file, Parquet file or .csv of points"
+            if os.path.lexists(path)
+            else "no such file"
+        )
         raise OSError(f"cannot read {path}: {cause}")
     if layer not in layers and (layer is not None or len(layers) > 1):
         advice = (

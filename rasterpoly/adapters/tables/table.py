@@ -1,5 +1,6 @@
 """Rows with typed columns, from a file or from Arrow, that are read a piece at a time."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from geopandas.array import GeometryArray
 
 from rasterpoly.adapters.tables.arrow_columns import is_extension, to_pandas
 from rasterpoly.adapters.tables.geometry_columns import GeometryColumn, geometry_columns
+from rasterpoly.core.names import refuse_repeats
 
 CHUNK_ROWS = 2**17
 
@@ -77,15 +79,12 @@ class Table:
         frame = to_pandas(pa.table(columns | stand_ins, metadata=self._metadata))
         for name, described in self.geometries.items():
             frame[name] = self._decoded(described, columns[name])
-        return GeoDataFrame(frame, geometry=next(iter(self.geometries)), copy=False)
+        frame = GeoDataFrame(frame, geometry=next(iter(self.geometries)), copy=False)
+        frame.attrs = json.loads((self._metadata or {}).get(b"PANDAS_ATTRS", "{}"))
+        return frame
 
     def _decoded(self, described: GeometryColumn, column: pa.ChunkedArray) -> GeometryArray:
         return described.decoded(column, self.name)
-
-
-def refuse_repeats(source: str, names: list[str]) -> None:
-    if len(set(names)) < len(names):
-        raise ValueError(f"{source} has two columns named {max(names, key=names.count)!r}")
 
 
 def plain_field(field: pa.Field, is_geometry: bool = False) -> pa.Field:
