@@ -134,12 +134,13 @@ class Numbers:
         """Cells of text, as integers if they are all whole and fit, and otherwise as floats."""
         numbers = self.read(cells, row_numbers)
         is_given = ~np.isnan(numbers)
-        if (numbers[is_given] % 1 == 0).all():
-            texts = pc.utf8_ltrim(
-                pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-"), "+"
-            )
-            with suppress(pa.ArrowInvalid):  # such as 1.0, or a number beyond 64 bits
-                return pc.if_else(is_given, texts, None).cast(pa.int64())
+        if (np.floor(numbers) < numbers).any():
+            return from_numbers(numbers)
+        if np.abs(numbers[is_given]).max(initial=0) < 2**53:  # floats hold all those exactly
+            return from_numbers(np.where(is_given, numbers, 0).astype(np.int64), is_given)
+        texts = pc.utf8_ltrim(pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-"), "+")
+        with suppress(pa.ArrowInvalid):  # such as 1e20, or a number beyond 64 bits
+            return pc.if_else(is_given, texts, None).cast(pa.int64())
         return from_numbers(numbers)
 
     def finish(self) -> None:
