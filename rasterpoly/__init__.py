@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 # Names load on first use: Numba, GeoPandas and GDAL together take most of a second to import.
 _NAMES_BY_MODULE = {
