@@ -116,17 +116,17 @@ class Output:
             self._write(replace(describe(frame), **more))
         self.draw(frame, under)
 
-    def write_stream(self, features: Features, under: Any = None) -> None:
-        """Whatever makes the batches shows its own progress. A picture needs them all kept."""
+    def write_stream(self, features: Features) -> "GeoDataFrame | None":
+        """Write batches that show their own progress. For a picture, keep and return the rows."""
         quiet = replace(self, progress=False)
         if self.preview is None:
             quiet._write(features)
-            return
+            return None
         from rasterpoly.export.frames import frame_of
 
         kept: list[Batch] = []
         quiet._write(replace(features, batches=noting(features.batches, kept)))
-        self.draw(frame_of(replace(features, batches=kept)), under)
+        return frame_of(replace(features, batches=kept))
 
     def draw(self, frame: "GeoDataFrame", under: Any) -> None:
         if self.preview is not None:

@@ -99,7 +99,8 @@ class _RowStream:
             kinds = self._kinds()
             batches = self._batches(chain(first, matched), kinds)
             with closing(in_background(batches, Event()) if threads > 1 else batches) as stream:
-                self.output.write_stream(self._features(stream, kinds), self.polygons.backdrop)
+                rows = self.output.write_stream(self._features(stream, kinds))
+        self.output.draw(rows, self.polygons.backdrop)
         return self.tally.counts(self.count)
 
     def _kinds(self) -> list[str]:

@@ -54,11 +54,12 @@ def convert(
     checked = Options(**options_for(Options, options))
     output = Output.of(os.fspath(path), options, [source], layer)
     jobs = prepare_each(source, checked, window, streamed=True)
-    first, count = jobs[0].raster, 0
+    first, count, in_first_band = jobs[0].raster, 0, 0
 
     def batch_of(rows: Regions, raster: Raster) -> Batch:
-        nonlocal count
+        nonlocal count, in_first_band
         count += len(rows.keys)
+        in_first_band = count if raster is first else in_first_band
         columns = {name: _for_files(each) for name, each in raster.columns_of(rows).items()}
         return Batch(columns, rows.geometry)
 
@@ -74,7 +75,9 @@ def convert(
     backdrop = replace(first.source, transform=placed, crs=first.crs, chosen=first.view.bands[0])
     with closing(batches()) as stream:
         features = Features(batch_of(no_regions(), first), stream, first.crs, kinds)
-        output.write_stream(features, backdrop)
+        kept = output.write_stream(features)
+    if kept is not None:  # several bands would only hide one another
+        output.draw(kept[:in_first_band], backdrop)
     return count
 
 

@@ -90,3 +90,15 @@ def test_names_that_a_file_could_not_tell_apart_are_refused(tmp_path):
             rasterpoly.join(points, zones, tmp_path / "a.csv", crs=32612)
     found = rasterpoly.join(SITES.geometry, ZONES.set_index("pixels", drop=False))
     assert found["pixels_"].tolist() == found["pixels"].tolist() == [3, 1]
+
+
+def test_a_picture_of_several_bands_shows_the_first(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(
+        "rasterpoly.export.picture.preview", lambda rows, *_, **__: drawn.append(rows)
+    )
+    stack = np.stack([PIXELS, PIXELS + 5])
+    assert (
+        rasterpoly.convert(stack, tmp_path / "a.csv", band="all", preview=tmp_path / "a.png") == 4
+    )
+    assert drawn[0]["value"].tolist() == [1, 2]
