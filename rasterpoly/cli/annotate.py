@@ -30,8 +30,13 @@ def _categories(text: str) -> list[str] | dict[int, str]:
     type=shared.parsed("name,...|n=name,...", _categories),
     help="The name of all instances; with --split, of the values from 1 up.",
 )
-@click.option("--images", metavar="FOLDER", help="The pictures, for their names and sizes.")
+@click.option(
+    "--images",
+    metavar="PATH",
+    help="The folder of pictures, or for results the COCO file with the ids.",
+)
 @click.option("--split", is_flag=True, help="Values are classes, and each piece is an instance.")
+@click.option("--keep-crowds", is_flag=True, help="YOLO: write each crowd as one instance.")
 @click.option("--threshold", type=shared.NUMBER, help="Make a mask of the pixels above this.")
 @click.option("--min-area", type=shared.NUMBER, help="Drop pieces with fewer pixels.")
 @shared.fill_holes_flag

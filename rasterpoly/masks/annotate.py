@@ -1,5 +1,7 @@
 """A folder of masks, or one annotation format, to another: file to file."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
@@ -8,9 +10,10 @@ from rasterpoly.core.options import Options, PathLike, ShapeOptions
 from rasterpoly.core.signatures import public
 from rasterpoly.masks.dataset import AnnotationCounts, Categories, with_categories
 from rasterpoly.masks.formats import AnnotationFormat, check_output, read_dataset, write_dataset
-from rasterpoly.masks.images import Images, stem_of
+from rasterpoly.masks.images import Images, is_truth_file, stem_of
 from rasterpoly.masks.mask_files import read_mask_files
 from rasterpoly.masks.sheets import checked_options
+from rasterpoly.masks.yolo_writer import LABELS, YAML
 
 
 @public(Options)
@@ -22,6 +25,7 @@ def annotate(
     categories: Categories | None = None,
     images: Images | None = None,
     split: bool = False,
+    keep_crowds: bool = False,
     overwrite: bool = False,
     **options: Unpack[ShapeOptions],
 ) -> AnnotationCounts:
@@ -32,7 +36,7 @@ def annotate(
     source
         A label or binary image, or a folder of them, each read as `instances` reads it. It may also
         be anything that `read_annotations` takes.
-    path, format, overwrite
+    path, format, keep_crowds, overwrite
         As in `write_annotations`.
     categories
         For masks, the one name of all instances, in a list; it is "object" by default. With
@@ -40,7 +44,8 @@ def annotate(
         annotation file, its categories in a new order.
     images
         The folder of the pictures, or their sizes as in `read_annotations`. Masks take the
-        pictures' names, and YOLO labels their sizes.
+        pictures' names, and YOLO labels their sizes. For results, it is the COCO file whose ids
+        they take.
     split
         Take the masks' values for classes, and each connected piece for an instance.
     threshold, min_area, fill_holes, simplify, smooth, square, subpixel, threads, progress
@@ -54,16 +59,21 @@ def annotate(
     source, shaping = Path(source), checked_options(options)
     check_output(path, format, overwrite)
     folder, masks = _masks_in(source)
-    _check_apart(source, images, Path(path), format, bool(masks))
     if masks:
-        dataset = read_mask_files(folder, masks, shaping, split, images, categories)
+        dataset = read_mask_files(folder, masks, shaping, split, images, categories, format)
     elif split:
         raise ValueError(f"split is for mask images, and {source} holds annotations")
     else:
+        _check_inputs_stay([source, source / LABELS, images], Path(path), format)
         dataset = read_dataset(source, images, shaping)
+        _check_inputs_stay(dataset.sources, Path(path), format)  # a YAML file may lead anywhere
         if categories is not None:
             dataset = with_categories(dataset, categories, str(source))
-    return write_dataset(dataset, path, format, overwrite)
+        if format == "coco-results" and is_truth_file(images):
+            from rasterpoly.masks.coco_reader import with_ids_of
+
+            dataset = with_ids_of(dataset, Path(str(images)))
+    return write_dataset(dataset, path, format, overwrite, keep_crowds)
 
 
 def _masks_in(source: Path) -> tuple[Path, list[str]]:
@@ -82,19 +92,14 @@ def _masks_in(source: Path) -> tuple[Path, list[str]]:
     return source, [] if is_yolo else masks
 
 
-def _check_apart(source: Path, images: object, path: Path, form: str, has_masks: bool) -> None:
-    for given in (
-        Path(each).resolve() for each in (source, images) if isinstance(each, str | Path)
-    ):
-        if form == "yolo":
-            labels = (path / "labels").resolve()
-            is_output = given.is_relative_to(labels) or given == (path / "data.yaml").resolve()
-            is_dataset = given == source.resolve() and not has_masks
-            holds_output = is_dataset and labels.is_relative_to(given)
-            is_replaced = labels.exists() and (is_output or holds_output)
-        else:
-            is_replaced = path.exists() and given.exists() and path.samefile(given)
-        if is_replaced:
+def _check_inputs_stay(inputs: Iterable[object], path: Path, form: str) -> None:
+    """Masks need no check: no output has their suffix, and labels are never replaced among them."""
+    from rasterpoly.export.collisions import check_apart
+
+    paths = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    check_apart([path / YAML if form == "yolo" else path], filter(Path.is_file, paths))
+    for given in paths if form == "yolo" else ():
+        if given.exists() and given.resolve().is_relative_to((path / LABELS).resolve()):
             raise ValueError(
-                f"writing {path} would replace the input {given}; give it another name"
+                f"writing {path} would replace the input {given}; give the output another name"
             )

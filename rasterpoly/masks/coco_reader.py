@@ -1,8 +1,8 @@
 """Reading COCO's annotation files and results files."""
 
 import json
-import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,15 @@ from rasterpoly.core import flat
 from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import check_annotated_size
 from rasterpoly.core.options import Options
-from rasterpoly.masks.dataset import Dataset, Record, unknown_category
-from rasterpoly.masks.images import Pictures, stem_of
+from rasterpoly.masks.dataset import (
+    Dataset,
+    Record,
+    Register,
+    check_fields,
+    is_id,
+    unknown_category,
+)
+from rasterpoly.masks.images import Pictures, Size, is_truth_file, stem_of
 from rasterpoly.masks.rings import areas_in, box_ring, checked_ring
 from rasterpoly.masks.run_lengths import size_of
 from rasterpoly.masks.stacks import trace_stack
@@ -24,7 +31,7 @@ _OF_THE_SHAPE = ("segmentation", "bbox", "area")  # a writer works these out ane
 def read_coco(path: Path, images: Any, options: Options) -> Dataset:
     """`options` are for tracing run lengths."""
     content = _load(path)
-    has_truth = isinstance(images, str | os.PathLike) and Path(images).is_file()
+    has_truth = is_truth_file(images)
     if isinstance(content, list):  # results, which say nothing of their images and categories
         content = {
             **(_load_truth(Path(images)) if has_truth else _implied(content, path)),
@@ -35,17 +42,18 @@ def read_coco(path: Path, images: Any, options: Options) -> Dataset:
     categories = _by_id(_records(content, "categories", path), "name", "categories", path)
     sizes = _Sizes(pictures, Pictures(None if has_truth else images), path)
     names = [
-        f"annotation {each.get('id', number)} of {path}"
+        f"annotation {each['id'] if is_id(each.get('id')) else number} of {path}"
         for number, each in enumerate(annotations, 1)
     ]
 
     drawn: list[list[Array]] = []
     encoded: dict[int, Mapping[str, Any]] = {}
     for row, (annotation, name) in enumerate(zip(annotations, names, strict=True)):
-        if not _is_id(annotation.get("category_id")) or annotation["category_id"] not in categories:
+        check_fields(annotation, name)
+        if not is_id(annotation.get("category_id")) or annotation["category_id"] not in categories:
             raise unknown_category(name, annotation.get("category_id"), list(categories.values()))
         shape: Any = annotation.get("segmentation")
-        if isinstance(shape, Mapping):
+        if isinstance(shape, Mapping) and shape:
             encoded[row] = shape
         sizes.settle(
             annotation.get("image_id"), size_of(shape, name) if row in encoded else None, name
@@ -68,7 +76,58 @@ def read_coco(path: Path, images: Any, options: Options) -> Dataset:
         for key, value in content.items()
         if key not in ("annotations", "images", "categories")
     }
-    return Dataset(geometry, kept, list(pictures.values()), list(categories.values()), about)
+    return Dataset(
+        geometry, kept, list(pictures.values()), list(categories.values()), about, has_own_ids=True
+    )
+
+
+def _truth_in(path: Path) -> tuple[Register, Register]:
+    content = _load_truth(path)
+    images, categories = (
+        Register(_by_id(_records(content, member, path), key, member, path).values(), key)
+        for member, key in (("images", "file_name"), ("categories", "name"))
+    )
+    return images, categories
+
+
+def sizes_in(path: Path) -> dict[str, Size]:
+    images = _truth_in(path)[0].records
+    return {each["file_name"]: (each.get("width", 0), each.get("height", 0)) for each in images}
+
+
+def with_ids_of(dataset: Dataset, path: Path) -> Dataset:
+    """Give the images and the categories the ids that their names have in an annotation file."""
+    images, categories = _truth_in(path)
+    pictures = Pictures(dict.fromkeys(images.by_name, (1, 1)))
+    found = {}
+    for image in dataset.images:
+        name = image["file_name"]
+        truth = _namesake(images, name, image["id"])
+        if truth is None and not pictures.named(stem_of(name)):
+            raise ValueError(f"{path} has no image named {name}")
+        truth = truth or images.by_name[pictures.find(stem_of(name), name)[0]]
+        size = {"width": image["width"], "height": image["height"]}
+        if any(truth.get(side) not in (None, 0, size[side]) for side in size):
+            raise ValueError(f"{name} is {size['width']} × {size['height']}, but not in {path}")
+        found[image["id"]] = truth | size
+    if len({each["id"] for each in found.values()}) < len(found):
+        raise ValueError(f"two images have the name of one in {path}; give them its full names")
+    names = {each["id"]: each["name"] for each in dataset.categories}
+    for annotation in dataset.annotations:
+        number = annotation["category_id"]
+        if (category := _namesake(categories, names[number], number)) is None:
+            raise unknown_category(
+                f"annotation {annotation['id']}", names[number], categories.records
+            )
+        annotation.update(image_id=found[annotation["image_id"]]["id"], category_id=category["id"])
+    return replace(
+        dataset, images=list(found.values()), categories=categories.records, has_own_ids=True
+    )
+
+
+def _namesake(truth: Register, name: str, number: Any) -> Record | None:
+    """A record that has only an id is called by it."""
+    return truth.find(name, number) or (truth.by_id.get(number) if name == str(number) else None)
 
 
 def _load(path: Path) -> Any:
@@ -93,7 +152,7 @@ def _implied(results: list[Any], path: Path) -> Record:
     return {
         member: [
             {"id": number}
-            for number in dict.fromkeys(each[key] for each in records if _is_id(each.get(key)))
+            for number in dict.fromkeys(each[key] for each in records if is_id(each.get(key)))
         ]
         for member, key in (("images", "image_id"), ("categories", "category_id"))
     }
@@ -106,15 +165,11 @@ def _records(content: Record, member: str, path: Path) -> list[Record]:
     return records
 
 
-def _is_id(given: object) -> bool:
-    return isinstance(given, int | float | str)
-
-
 def _by_id(records: list[Record], key: str, member: str, path: Path) -> dict[Any, Record]:
     """A record with no name is called by its id."""
     found: dict[Any, Record] = {}
     for record in records:
-        if not _is_id(record.get("id")):
+        if not is_id(record.get("id")):
             raise ValueError(f"one of the {member} of {path} has no id: {str(record)[:80]}")
         record = record | {key: str(record["id"] if record.get(key) is None else record[key])}
         if found.setdefault(record["id"], record) != record:
@@ -129,7 +184,7 @@ class _Sizes:
         self.images, self.pictures, self.path = images, pictures, path
 
     def settle(self, number: Any, of_runs: tuple[int, int] | None, where: str) -> None:
-        if not _is_id(number) or number not in self.images:
+        if not is_id(number) or number not in self.images:
             raise ValueError(f"{where} has the image_id {number!r}, and there is no such image")
         image = self.images[number]
         size = image.get("height"), image.get("width")
@@ -147,7 +202,8 @@ class _Sizes:
 
 def _rings_of(annotation: Record, name: str) -> list[Array]:
     shape = annotation.get("segmentation")
-    if not shape:
+    is_hollow = isinstance(shape, list) and all(each == [] for each in shape)
+    if not shape or (is_hollow and annotation.get("bbox")):
         box = checked_ring(annotation.get("bbox", []), name).ravel()
         if len(box) != 4:
             raise ValueError(f"{name} has neither a segmentation nor a bbox of four numbers")

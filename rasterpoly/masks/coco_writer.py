@@ -23,6 +23,15 @@ _DECIMALS = 6
 def write_coco(dataset: Dataset, path: PathLike, form: str, overwrite: bool) -> AnnotationCounts:
     sizes = {each["id"]: (each["height"], each["width"]) for each in dataset.images}
     is_results, count = form == "coco-results", 0
+    if (
+        is_results
+        and not dataset.has_own_ids
+        and any("score" in each for each in dataset.annotations)
+    ):
+        raise ValueError(
+            "results name images and categories only by the ids of the annotation file that they "
+            "are scored against; pass images=, the path of that file"
+        )
     # pycocotools wants an `info` before it loads results.
     head: Record = (
         {"info": {}} | dataset.about | {"images": dataset.images, "categories": dataset.categories}
@@ -45,7 +54,7 @@ def write_coco(dataset: Dataset, path: PathLike, form: str, overwrite: bool) -> 
 
 def _record(annotation: Record, shape: Record, is_results: bool) -> Record:
     if not is_results:
-        return annotation | {"iscrowd": int(annotation.get("iscrowd", 0))} | shape
+        return annotation | {"iscrowd": int(annotation.get("iscrowd") or 0)} | shape
     if "score" not in annotation:
         raise ValueError(f"annotation {annotation['id']} has no score, which a result needs")
     # Given a bbox, pycocotools would take the box's area for the mask's.

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rasterpoly.core.flat import Flat
@@ -27,6 +28,26 @@ class Dataset:
     images: list[Record]  # id, file_name, width and height
     categories: list[Record]  # id and name, in the order of YOLO's classes
     about: Record = field(default_factory=dict)  # a COCO file's other members, such as licenses
+    has_own_ids: bool = False  # of images and categories: they were given, and not counted off
+    sources: list[Path] = field(default_factory=list)  # what a YOLO dataset was read from
+
+
+def is_id(given: object) -> bool:
+    return isinstance(given, int | float | str)
+
+
+def check_fields(annotation: Record, where: str) -> None:
+    """Check those that the formats give a meaning to."""
+    number, crowd = annotation.get("id"), annotation.get("iscrowd")
+    if number is not None and not is_id(number):
+        raise ValueError(f"{where} has the id {number!r:.60}, which is no number or text")
+    if crowd is not None and not (isinstance(crowd, int | float) and crowd in (0, 1)):
+        raise ValueError(f"{where} has the iscrowd {crowd!r:.60}, which is neither 0 nor 1")
+
+
+def has_ids(given: Any) -> bool:
+    """Whether the argument `categories` is more than a list of names."""
+    return isinstance(given, Mapping) or any(isinstance(each, Mapping) for each in given)
 
 
 def categories_from(given: Any) -> list[Record]:
@@ -53,6 +74,7 @@ class Register:
         self.by_name = {each[key]: each for each in reversed(self.by_id.values())}
         numbers = [each for each in (*self.by_id, *claims) if isinstance(each, Integral)]
         self.last_id = int(max(numbers, default=0))
+        self.has_invented = False
 
     def find(self, name: str, claim: Hashable = None) -> Record | None:
         """Two may share a name, and are then told apart by the claim."""
@@ -63,6 +85,7 @@ class Register:
         if (record := self.find(name, claim)) is None:
             if claim is None or claim in self.by_id:
                 claim = self.last_id = self.last_id + 1
+                self.has_invented = True
             record = self.by_id[claim] = self.by_name[name] = {"id": claim, self.key: name}
         return record
 
@@ -82,7 +105,8 @@ def with_categories(dataset: Dataset, given: Categories, source: str) -> Dataset
                 f"annotation {annotation['id']} of {source}", name, wanted.records
             )
         annotation["category_id"] = found["id"]
-    return replace(dataset, categories=wanted.records)
+    has_own_ids = dataset.has_own_ids and has_ids(given)
+    return replace(dataset, categories=wanted.records, has_own_ids=has_own_ids)
 
 
 def unknown_category(where: str, category: object, known: list[Record]) -> ValueError:

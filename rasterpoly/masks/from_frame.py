@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from rasterpoly.core.geometries import as_geometries, flatten
 from rasterpoly.core.limits import check_annotated_size
 from rasterpoly.core.options import PathLike
 from rasterpoly.core.signatures import public
+from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.frames import checked_frame
+from rasterpoly.masks.coco_reader import with_ids_of
 from rasterpoly.masks.dataset import (
     AnnotationCounts,
     Categories,
@@ -25,10 +27,12 @@ from rasterpoly.masks.dataset import (
     Record,
     Register,
     categories_from,
+    check_fields,
+    has_ids,
     unknown_category,
 )
 from rasterpoly.masks.formats import AnnotationFormat, check_output, write_dataset
-from rasterpoly.masks.frame_layout import ABOUT, NEEDED, OWN_COLUMNS, RENAMED
+from rasterpoly.masks.frame_layout import ABOUT, COUNTED_OFF, NEEDED, OWN_COLUMNS, RENAMED
 from rasterpoly.masks.yolo_writer import MOST_CLASSES
 
 _WORKED_OUT = ("pixels", "area", "bbox", "segmentation")
@@ -41,6 +45,8 @@ def write_annotations(
     *,
     format: AnnotationFormat = "coco",
     categories: Categories | None = None,
+    images: PathLike | None = None,
+    keep_crowds: bool = False,
     overwrite: bool = False,
 ) -> AnnotationCounts:
     """Write a COCO file or a YOLO dataset, whole or not at all.
@@ -59,8 +65,13 @@ def write_annotations(
         All the categories, in order: a list of names, or a mapping of ids to names. A `category`
         that is a number is then a position in the list, from 0, or an id in the mapping. By
         default they are those of the file that was read, and then any others by name.
+    images
+        The COCO file whose ids the images and the categories take, by their names. Results need
+        it, unless the frame and `categories` give those ids.
+    keep_crowds
+        In YOLO, which has no crowds, write each as one instance.
     overwrite
-        Replace what exists.
+        Replace what exists. In a YOLO dataset, the splits that are not written stay.
 
     Returns
     -------
@@ -68,9 +79,11 @@ def write_annotations(
         The numbers of `annotations` and `images` written, and of annotations `left_out`.
     """
     check_output(path, format, overwrite)
-    return write_dataset(
-        _dataset_of(checked_frame(frame), categories, format), path, format, overwrite
-    )
+    dataset = _dataset_of(checked_frame(frame), categories, format)
+    if images is not None:
+        check_apart([path], [images])
+        dataset = with_ids_of(dataset, Path(images))
+    return write_dataset(dataset, path, format, overwrite, keep_crowds)
 
 
 def _dataset_of(frame: GeoDataFrame, categories: Categories | None, form: str) -> Dataset:
@@ -112,12 +125,16 @@ def _dataset_of(frame: GeoDataFrame, categories: Categories | None, form: str) -
                 "image_id": image["id"],
                 "category_id": namer.id_of(kind, category_ids[row], where),
             }
+            check_fields(fields, where)
             annotations.append({"id": None} | ids | fields)
             rows.append(row)
     _check_in_images(shapes, widths, heights, labels)
     _number(annotations, is_from_file="image_id" in frame)
     geometry = take(shapes, np.array(rows, np.int64))
-    return Dataset(geometry, annotations, list(images.values()), namer.register.records, about)
+    is_counted_off = about.pop(COUNTED_OFF, False) or known_images.has_invented
+    has_own_ids = not (is_counted_off or namer.register.has_invented or namer.is_by_position)
+    records = namer.register.records
+    return Dataset(geometry, annotations, list(images.values()), records, about, has_own_ids)
 
 
 def _field_name(column: str) -> str:
@@ -182,11 +199,10 @@ class _CategoryIds:
         )
         numbers = sorted({number for number in map(_whole, kinds) if number is not None})
         self.by_number = self.register.by_id
+        self.is_by_position = given is not None and not has_ids(given)
+        if self.is_by_position:
+            self.by_number = dict(enumerate(self.register.records))
         if given is not None:
-            if not isinstance(given, Mapping) and not any(
-                isinstance(each, Mapping) for each in given
-            ):
-                self.by_number = dict(enumerate(self.register.records))
             return
         if form == "yolo" and numbers and not from_file:  # each number stays its class's
             numbers = list(range(min(numbers[-1] + 1, MOST_CLASSES)))
@@ -198,6 +214,8 @@ class _CategoryIds:
             for kind, claim in zip(kinds, claims, strict=True)
             if kind is not None and _whole(kind) is None
         }
+        if not from_file:
+            _check_numbers_stay({each for each in named if each[1] is not None}, form)
         self.register.last_id = max([self.register.last_id, *numbers])
         for name, claim in sorted(named, key=lambda each: (_whole(each[1]) or 0, str(each))):
             self.register.enter(name, claim)
@@ -210,6 +228,22 @@ class _CategoryIds:
         if found is None or kind is None:
             raise unknown_category(where, kind, self.register.records)
         return found["id"]
+
+
+def _check_numbers_stay(named: set[tuple[str, Any]], form: str) -> None:
+    """`merge` and `concat` drop the attrs, and with them the categories that no row has."""
+    ids = {claim for _, claim in named}
+    if len(ids) < len(named):
+        raise ValueError(
+            "two categories have one category_id, as in frames from files that number them "
+            "differently; pass categories=, with all the names in order"
+        )
+    if form == "yolo" and ids not in (set(range(len(ids))), set(range(1, len(ids) + 1))):
+        raise ValueError(
+            "the frame lacks some of its file's categories, as after a merge, so the class numbers "
+            "would shift; pass categories=, with all the names in order, or copy the attrs of the "
+            "frame that was read"
+        )
 
 
 def _whole(given: Any) -> int | None:

@@ -11,6 +11,7 @@ from rasterpoly.adapters.rasters.pictures import SUFFIXES, files_in, picture_siz
 from rasterpoly.core.limits import check_annotated_size
 from rasterpoly.core.options import PathLike
 
+PICTURE_SUFFIXES = {*SUFFIXES, ".avif", ".heic", ".heif", ".jp2", ".mpo"}  # Ultralytics takes these
 Size = tuple[int, int]  # width and height
 Images = PathLike | Mapping[str, Size] | Size
 
@@ -20,6 +21,11 @@ def stem_of(name: str) -> str:
     return folder + slash + (file.rpartition(".")[0] or file)
 
 
+def is_truth_file(images: object) -> bool:
+    """Whether the argument `images` is the annotation file that results were made for."""
+    return isinstance(images, str | os.PathLike) and Path(images).is_file()
+
+
 class Pictures:
     """The argument `images`: a folder, a mapping of names to sizes, or one size for all."""
 
@@ -27,7 +33,7 @@ class Pictures:
         self.given: Any = given
         self.names = []
         if isinstance(given, str | os.PathLike):
-            self.names = files_in(Path(given), SUFFIXES)
+            self.names = files_in(Path(given), PICTURE_SUFFIXES, hidden=True)
         elif isinstance(given, Mapping):
             self.names = list(map(str, given))
         elif given is not None and np.shape(given) != (2,):
@@ -40,12 +46,15 @@ class Pictures:
             for key in {stem_of(name), stem_of(name).rpartition("/")[2]}:
                 self.by_stem.setdefault(key, []).append(name)
 
+    def named(self, stem: str) -> list[str]:
+        found = self.by_stem.get(stem) or self.by_stem.get(stem.rpartition("/")[2], [])
+        return [name for name in found if stem_of(name) == stem] or found
+
     def find(self, stem: str, where: str) -> tuple[str, Size]:
         """The name and size of the picture with this path, or else file name, and any suffix."""
         if not isinstance(self.given, str | os.PathLike | Mapping | None):
             return stem, self._checked(self.given, where)
-        found = self.by_stem.get(stem) or self.by_stem.get(stem.rpartition("/")[2], [])
-        found = [name for name in found if stem_of(name) == stem] or found
+        found = self.named(stem)
         if len(found) > 1:
             raise ValueError(f"{where} could belong to {found[0]} or {found[1]}; rename one")
         if not found:

@@ -30,7 +30,7 @@ Masks: TypeAlias = "RasterSource | Mapping[str, Any] | Sequence[RasterSource | M
 
 _COLUMNS = pd.Index(["id", "pixels", "geometry"])
 _BYTES_PER_VERTEX = 32
-_LEAST_PICTURE = 17  # pixels a side; a smaller array of three or four columns may be a stack
+_LEAST_PICTURE = 17  # pixels a side; a smaller array with few columns may be a stack
 
 
 @public(Options)
@@ -118,10 +118,11 @@ def _sorted_out(masks: Any) -> tuple[Any, bool]:
     if is_a(masks, "xarray", "DataArray") and masks.ndim == 2:
         return masks, False
     array = np.asanyarray(masks)
-    if array.ndim == 3 and array.shape[2] in (1, 3, 4) and min(array.shape[:2]) >= _LEAST_PICTURE:
+    if array.ndim == 3 and _may_have_masks_last(array):
         raise ValueError(
-            f"masks has shape {array.shape}, as a picture does; a stack is (N, H, W), so move the "
-            "last axis to the front, or take one channel"
+            f"masks has shape {array.shape}, as a picture does, or the (H, W, N) of pycocotools; "
+            "a stack is (N, H, W), so pass np.moveaxis(masks, -1, 0), or one channel, or "
+            f"list(masks) if these are {len(array)} masks"
         )
     if array.ndim not in (2, 3) and array.shape[1:-2] != (1,):
         given = f"shape {array.shape}" if array.ndim else type(masks).__name__
@@ -130,3 +131,10 @@ def _sorted_out(masks: Any) -> tuple[Any, bool]:
             f"lengths; got {given}"
         )
     return array, array.ndim > 2
+
+
+def _may_have_masks_last(array: Array) -> bool:
+    """Its last axis is much the shortest, or it is in Fortran's order, as pycocotools decodes."""
+    side, last = min(array.shape[:2]), array.shape[2]
+    is_narrow = side >= _LEAST_PICTURE and (last < _LEAST_PICTURE or 4 * last <= side)
+    return is_narrow or (np.isfortran(array) and array.dtype == np.uint8)

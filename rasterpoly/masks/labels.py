@@ -12,7 +12,7 @@ from rasterpoly.adapters.rasters.band_view import (
     has_equal_colours,
     scan,
 )
-from rasterpoly.adapters.rasters.pictures import open_picture
+from rasterpoly.adapters.rasters.pictures import has_altered_samples, open_picture
 from rasterpoly.adapters.rasters.sources.bands import EVERY_COLUMN, Bands
 from rasterpoly.core.jit import Array
 
@@ -53,6 +53,11 @@ class LabelImage:
 
 def open_labels(image: Any, has_threshold: bool, in_pixels: bool, crs: Any = None) -> LabelImage:
     """Open an image as labels, or with a threshold, as the levels to cut."""
+    if has_altered_samples(image):
+        raise ValueError(
+            f"Pillow brings the samples of {image.filename or 'the image'} to 8 unsigned bits, "
+            "which changes its labels; pass the file's path"
+        )
     source = open_picture(image, in_pixels=in_pixels, assumed_crs=crs)
     if source.driver in ("JPEG", "MPO") and not has_threshold:
         raise ValueError(f"{source.name} is a JPEG, which blurs labels; pass threshold=")

@@ -11,11 +11,21 @@ from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import check_annotated_size
 from rasterpoly.core.options import Options
 from rasterpoly.masks.cutouts import Cutout
-from rasterpoly.masks.dataset import Categories, Dataset, Record, categories_from, unknown_category
+from rasterpoly.masks.dataset import (
+    Categories,
+    Dataset,
+    Record,
+    categories_from,
+    has_ids,
+    unknown_category,
+)
 from rasterpoly.masks.images import Images, Pictures, stem_of
 from rasterpoly.masks.labels import open_labels, whole_labels
 from rasterpoly.masks.sheets import LEVEL_BITS, PIECES, Tracer
+from rasterpoly.masks.splits import split_field, split_of
 from rasterpoly.pipeline.regions import grouped
+
+_WHITE = 255
 
 
 class _MaskFile(NamedTuple):
@@ -38,6 +48,7 @@ def read_mask_files(
     split: bool,
     images: Images | None,
     categories: Categories | None,
+    form: str,
 ) -> Dataset:
     """See `rasterpoly.annotate` for the meanings."""
     pictures = None if images is None else Pictures(images)
@@ -57,13 +68,13 @@ def read_mask_files(
 
     traced = list(tracer.in_batches(trace, len(names)))
     classes = sorted({label for each in traced for label in each.labels}) if split else None
-    records = _categories_of(categories, classes)
-    by_value = split and (len(records) > 1 or hasattr(categories, "items"))
+    is_binary = classes is None or _is_binary(classes, categories)
+    records = _categories_of(categories, classes, is_binary, form)
     known = {each["id"] for each in records}
     annotations: list[Record] = []
     for each in traced:
         for owner, label in zip(each.owners, each.labels, strict=True):
-            category = label if by_value else records[0]["id"]
+            category = records[0]["id"] if is_binary else label
             if category not in known:
                 raise unknown_category(str(folder / names[owner]), label, records)
             annotations.append(
@@ -80,6 +91,7 @@ def _read(folder: Path, name: str, tracer: Tracer, pictures: Pictures | None) ->
     path, has_threshold = f"{folder}/{name}", tracer.options.threshold is not None
     mask = open_labels(path, has_threshold, in_pixels=True)
     height, width = check_annotated_size(path, *mask.view.source.shape)
+    split = split_of(name)[0]
     if pictures is not None:
         name, size = pictures.find(stem_of(name), path)
         if size != (width, height):
@@ -90,7 +102,7 @@ def _read(folder: Path, name: str, tracer: Tracer, pictures: Pictures | None) ->
     if counted is not None:
         levels = np.where(counted, levels, np.nan if has_threshold else 0)
     levels, labels = (levels, None) if has_threshold else _as_levels(levels, path)
-    image = {"file_name": name, "width": width, "height": height}
+    image = {"file_name": name, "width": width, "height": height} | split_field(name, split)
     return _MaskFile(image, tracer.cut_out(levels)[0], labels)
 
 
@@ -109,11 +121,30 @@ def _as_levels(mask: Array, name: str) -> tuple[Array, Array | None]:
     return levels, whole_labels(values, name)
 
 
-def _categories_of(given: Categories | None, classes: list[int] | None) -> list[Record]:
+def _is_binary(classes: list[int], given: Categories | None) -> bool:
+    """Whether the masks' one value only marks the objects, and is no class's number."""
+    if len(classes) > 1:
+        return False
+    if given is None:
+        return not any(1 < value < _WHITE for value in classes)
+    return not has_ids(given) and len(categories_from(given)) == 1
+
+
+def _categories_of(
+    given: Categories | None, classes: list[int] | None, is_binary: bool, form: str
+) -> list[Record]:
     """`classes` are the masks' values, if those are classes."""
     if given is None:
-        several = [{"id": value, "name": str(value)} for value in classes or ()]
-        return several if len(several) > 1 else [{"id": 1, "name": "object"}]
+        if is_binary or not classes:
+            return [{"id": 1, "name": "object"}]
+        if form == "yolo":  # a value's class must not depend on which others occur
+            if classes[0] < 1 or classes[-1] > _WHITE:
+                raise ValueError(
+                    f"the masks' values, {classes[0]} to {classes[-1]}, are no class numbers; pass "
+                    "categories=, with a name for each value"
+                )
+            classes = list(range(1, classes[-1] + 1))
+        return [{"id": value, "name": str(value)} for value in classes]
     records = categories_from(given)
     if not records or (len(records) > 1 and classes is None):
         raise ValueError(

@@ -11,7 +11,7 @@ from rasterpoly.core.geometries import polygons_of
 from rasterpoly.core.options import Options, PathLike
 from rasterpoly.core.signatures import public
 from rasterpoly.masks.formats import read_dataset
-from rasterpoly.masks.frame_layout import ABOUT, OWN_COLUMNS, RENAMED
+from rasterpoly.masks.frame_layout import ABOUT, COUNTED_OFF, OWN_COLUMNS, RENAMED
 from rasterpoly.masks.images import Images
 
 
@@ -54,5 +54,7 @@ def read_annotations(path: PathLike, *, images: Images | None = None) -> GeoData
     geometries[: len(dataset.annotations)] = polygons_of(dataset.geometry)
     frame = GeoDataFrame(columns, geometry=geometries)
     about = dataset.about | {"images": dataset.images, "categories": dataset.categories}
+    if not dataset.has_own_ids:
+        about[COUNTED_OFF] = True
     frame.attrs[ABOUT] = json.dumps(about)
     return frame

@@ -1,125 +1,222 @@
 """Reading a YOLO dataset: a text file for each image, with a line for each instance."""
 
+import os
+import re
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.adapters.rasters.pictures import files_in
+from rasterpoly.adapters.rasters.pictures import files_in, picture_size
+from rasterpoly.core import flat
+from rasterpoly.core.flat import Flat
 from rasterpoly.core.jit import Array
 from rasterpoly.masks.dataset import Dataset, Record, unknown_category
-from rasterpoly.masks.images import Images, Pictures, stem_of
+from rasterpoly.masks.images import PICTURE_SUFFIXES, Images, Pictures, Size, stem_of
 from rasterpoly.masks.rings import areas_in, box_ring, checked_ring
-from rasterpoly.masks.yolo_writer import INSET, MOST_CLASSES
+from rasterpoly.masks.splits import split_field, split_of
+from rasterpoly.masks.yolo_writer import INSET, MOST_CLASSES, moved_paths
+from rasterpoly.masks.yolo_yaml import (
+    DataYaml,
+    labels_of,
+    places_in,
+    read_text,
+    read_yaml,
+    root_of,
+    swapped,
+)
 
 _CLASS_LIST = "classes.txt"
 _OVERHANG = 0.1  # of the image; numbers further outside it are not shares of its size
+_MAY_BE_A_NOTE = re.compile(r"(^|/)(classes\.txt|(readme|licen|\.)[^/]*)$", re.IGNORECASE)
+_LABEL = re.compile(rb"(\xef\xbb\xbf)?\s*\d[\d.]*([ \t]+[-+.\deE]+){4}")
 
 
-def _label_files(path: Path) -> tuple[Path, list[str]]:
-    """The folder that they are in, and their names in it."""
-    if path.suffix.lower() == ".txt" and not path.is_dir():
-        return path.parent, [path.name]
-    if not path.exists():
-        raise FileNotFoundError(f"there is no file or folder {path}")
-    root = path if path.is_dir() else path.parent
-    names = [name for name in files_in(root, {".txt"}) if Path(name).name != _CLASS_LIST]
-    if in_labels := [name for name in names if "labels" in Path(name).parts]:
-        return root, in_labels
-    return root, [
-        name for name in names if not Path(name).name.lower().startswith(("readme", "licen"))
-    ]
+class _Listing(NamedTuple):
+    root: Path
+    labels: list[str]  # the files, in the root
+    pictures: list[str]  # in the root's twin among the images; some may have no labels
+    splits: dict[str, str]  # by the pictures' stems, if a YAML file says
 
 
 def read_yolo(path: Path, images: Images | None) -> Dataset:
-    root, files = _label_files(path)
+    if not path.exists():
+        raise FileNotFoundError(f"there is no file or folder {path}")
+    folder = path if path.is_dir() else path.parent
+    data = _yaml_for(path, folder)
+    if data is not None and data.entries and path in (data.file, data.file.parent):
+        root, files, own, splits = _chosen_by(data, path.is_dir())
+    elif path.suffix.lower() == ".txt" and not path.is_dir():
+        root, files, own, splits = folder, [path.name], [], {}
+    else:
+        root, files, own, splits = _found_in(folder)
     if not files:
-        raise ValueError(f"{root} holds no YOLO labels, which are .txt files")
-    names = _class_names(path, root)
+        raise ValueError(f"{path} holds no YOLO labels, which are .txt files")
+    names = data.names if data is not None else None
+    if names is None:
+        names = _class_list(folder)
     categories = [{"id": number, "name": name} for number, name in enumerate(names or (), 1)]
-    if (root / "labels").is_dir() and all(file.startswith("labels/") for file in files):
-        root, files = root / "labels", [file.removeprefix("labels/") for file in files]
-    pictures = Pictures(_beside(root) if images is None else images)
+    beside = _beside(root)
+    pictures = Pictures(beside if images is None else images)
+    folders = {name: (root / name).resolve() for name in set(map(_folder_of, files))}
+    drawn_in = [(data.file.parent / each).resolve() for each in data.drawn_in] if data else []
+    ours = {name for name, each in folders.items() if any(map(each.is_relative_to, drawn_in))}
+
     records: dict[str, Record] = {}
     annotations: list[Record] = []
     drawn: list[list[Array]] = []
-    for file in files:
-        name, size = pictures.find(_swapped(stem_of(file)), str(root / file))
-        image = records.setdefault(name, _image(len(records) + 1, name, size))
-        for line, words in enumerate(map(str.split, _read_text(root / file).splitlines()), 1):
+    shrunk: dict[int, Size] = {}
+
+    def enter(stem: str, name: str, size: Size) -> None:
+        record = {"id": len(records) + 1, "file_name": name, "width": size[0], "height": size[1]}
+        records[name] = record | split_field(name, splits.get(stem, split_of(stem)[0]))
+
+    stems = [swapped(stem_of(file), "labels", "images") for file in files]
+    for file, stem in zip(files, stems, strict=True):
+        name, size = pictures.find(stem, str(root / file))
+        if name in records:
+            raise ValueError(f"{root / file} and another file of labels both belong to {name}")
+        enter(stem, name, size)
+        for line, words in enumerate(map(str.split, read_text(root / file).splitlines()), 1):
             if words:
                 where = f"{root / file}, line {line},"
                 number, ring, more = _parse(words, size, where)
                 if names is not None and number >= len(names):
                     raise unknown_category(where, number, categories)
+                corners = ring.round()
+                gaps = np.abs(ring - corners)
+                is_ours = _folder_of(file) in ours and len(words) > 6
+                if is_ours and not INSET / 2 < gaps.max() < 2 * INSET:
+                    shrunk[len(drawn)] = size
+                else:
+                    ring = np.where(gaps < 2 * INSET, corners, ring)
                 drawn.append([ring])
                 annotations.append(
-                    {"id": len(drawn), "image_id": image["id"], "category_id": number + 1} | more
+                    {"id": len(drawn), "image_id": len(records), "category_id": number + 1} | more
                 )
     if names is None:
         count = max((each["category_id"] for each in annotations), default=0)
         categories = [{"id": number + 1, "name": str(number)} for number in range(count)]
-    if images is None and root.name == "labels" and path != root / files[0]:
-        for name in pictures.names:  # an image with no file of labels is background
-            if name not in records:
-                records[name] = _image(len(records) + 1, name, pictures.size_of(name))
-    return Dataset(areas_in(drawn), annotations, list(records.values()), categories)
+    labelled = set(stems)
+    for name in own:  # an image with no file of labels is background
+        if stem_of(name) not in labelled and name not in records:
+            enter(stem_of(name), name, picture_size(beside / name))
+    geometry = _restored(areas_in(drawn), shrunk)
+    sources = [*folders.values(), *([data.file] if data else [])]
+    return Dataset(geometry, annotations, list(records.values()), categories, sources=sources)
 
 
-def _image(number: int, name: str, size: tuple[int, int]) -> Record:
-    return {"id": number, "file_name": name, "width": size[0], "height": size[1]}
+def _restored(shapes: Flat, sizes: dict[int, Size]) -> Flat:
+    """Move the outlines of these rows out again, by as much as the writer moved them in."""
+    if not sizes:
+        return shapes
+    rows = np.array(list(sizes))
+    paths, offsets, _ = moved_paths(flat.take(shapes, rows), inwards=False)
+    pairs = zip(np.split(paths, offsets[1:-1]), sizes.values(), strict=True)
+    return flat.replace_rows(shapes, rows, areas_in([[path.clip(0, size)] for path, size in pairs]))
 
 
-def _swapped(name: str) -> str:
-    """A picture's path is that of its labels, with "images" for the last "labels"."""
-    return "/images/".join(f"/{name}/".rsplit("/labels/", 1))[1:-1]
+def _chosen_by(data: DataYaml, is_folder_given: bool) -> _Listing:
+    """The images of the YAML's splits, and their labels, as Ultralytics finds them."""
+    root = root_of(data, is_folder_given)
+    labels: set[str] = set()
+    pictures: set[str] = set()
+    splits = defaultdict(list)
+    for split, place, is_folder in places_in(data, root):
+        twin = labels_of(place)
+        if is_folder:
+            found = [(twin / name).as_posix() for name in _label_files(twin)]
+            shown = [(place / name).as_posix() for name in _picture_files(place)]
+        else:
+            found = [each.as_posix() for each in [twin.with_suffix(".txt")] if each.is_file()]
+            shown = [place.as_posix()] if place.is_file() else []
+        labels.update(found)
+        pictures.update(shown)
+        for name in (*found, *shown):
+            splits[name].append(split)
+    root = Path(os.path.commonpath([root, *labels, *pictures]))
+    if all(name.startswith((root / "labels").as_posix() + "/") for name in labels):
+        root /= "labels"
+    beside = _beside(root)
+    files = {name: _within(root, name) for name in sorted(labels)}
+    own = {name: _within(beside, name) for name in sorted(pictures)}
+    stems = {name: swapped(stem_of(file), "labels", "images") for name, file in files.items()}
+    stems |= {name: stem_of(picture) for name, picture in own.items()}
+    known = {
+        stems[name]: listed[0]
+        for name, listed in splits.items()
+        if split_of(stems[name])[0] not in listed and not {"train", "val"} <= set(listed)
+    }
+    return _Listing(root, list(files.values()), list(own.values()), known)
+
+
+def _folder_of(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+def _within(folder: Path, name: str) -> str:
+    return name.removeprefix(folder.as_posix().rstrip("/") + "/")
+
+
+def _found_in(root: Path) -> _Listing:
+    """All the labels in a folder that no YAML file describes."""
+    files = _label_files(root)
+    in_labels = [name for name in files if "labels" in name.split("/")]
+    if in_labels and all(name.startswith("labels/") for name in in_labels):
+        return _found_in(root / "labels")
+    pictures = _picture_files(_beside(root))
+    if in_labels:
+        pictures = [name for name in pictures if "images" in name.split("/")]
+    elif _beside(root) == root:  # other folders hold other things, such as masks and plots
+        folders = set(map(_folder_of, files))
+        pictures = [name for name in pictures if _folder_of(name) in folders]
+    return _Listing(root, in_labels or files, pictures, {})
+
+
+def _label_files(folder: Path) -> list[str]:
+    """A name such as classes.txt or license_1.txt may be an image's, so its content decides."""
+    return [
+        name
+        for name in (files_in(folder, {".txt"}, hidden=True) if folder.is_dir() else ())
+        if not _MAY_BE_A_NOTE.search(name) or _LABEL.match((folder / name).read_bytes())
+    ]
+
+
+def _picture_files(folder: Path) -> list[str]:
+    return files_in(folder, PICTURE_SUFFIXES) if folder.is_dir() else []
 
 
 def _beside(labels: Path) -> Path:
-    pictures = Path(_swapped(labels.absolute().as_posix()))
-    return pictures if pictures.is_dir() else labels
+    pictures = Path(swapped(labels.absolute().as_posix(), "labels", "images"))
+    return pictures if pictures.is_dir() and pictures != labels.absolute() else labels
 
 
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text") from error
-
-
-def _class_names(path: Path, root: Path) -> list[str] | None:
-    """Read them from the YAML that was given, or the one in or above the folder of labels."""
-    import yaml
-
+def _yaml_for(path: Path, root: Path) -> DataYaml | None:
+    """The YAML that was given, or the one in or above the folder of labels."""
+    if path.suffix.lower() in (".yaml", ".yml") and not path.is_dir():
+        if (data := read_yaml(path)) is None:
+            raise ValueError(f"{path} describes no YOLO dataset, which has names or nc")
+        return data
     parts = root.absolute().parts
     depth = parts[::-1].index("labels") + 1 if "labels" in parts[-2:] else 0
     folders = [root, *root.absolute().parents[depth - 1 : depth + 1]] if depth else [root]
-    is_given = path.suffix.lower() in (".yaml", ".yml")
     for folder in folders:
-        found = []
-        for file in [path] if is_given else sorted(folder.glob("*.y*ml")):
-            try:  # as text, so that a class called "no" is not False
-                content = yaml.load(_read_text(file), yaml.BaseLoader)
-            except yaml.YAMLError as error:
-                raise ValueError(f"{file} is not YAML: {error}") from error
-            if isinstance(content, dict) and "names" in content:
-                found.append(_names_in(content, file))
-        if any(each != found[0] for each in found):
-            raise ValueError(f"{folder} has YAML files with different names; give the path of one")
+        files = (each for each in sorted(folder.glob("*.y*ml")) if not each.name.startswith("._"))
+        found = list(filter(None, map(read_yaml, files)))
+        meanings = [each[1:] if folder == path else each.names for each in found]
+        if any(each != meanings[0] for each in meanings):
+            raise ValueError(f"{folder} has YAML files that differ; give the path of one")
         if found:
             return found[0]
-    lists = [each for each in (root / _CLASS_LIST, root / "labels" / _CLASS_LIST) if each.exists()]
-    return [line.strip() for line in _read_text(lists[0]).strip().splitlines()] if lists else None
+    return None
 
 
-def _names_in(content: Record, file: Path) -> list[str]:
-    names = content["names"]
-    if "kpt_shape" in content:
-        raise ValueError(f"{file} is a dataset of key points, not of masks")
-    if isinstance(names, dict) and set(names) == set(map(str, range(len(names)))):
-        names = [names[str(number)] for number in range(len(names))]
-    if not isinstance(names, list):
-        raise ValueError(f"the names in {file} must be a list, or be numbered from 0")
-    return list(map(str, names))
+def _class_list(root: Path) -> list[str] | None:
+    for file in (root / _CLASS_LIST, root / "labels" / _CLASS_LIST):
+        if file.exists() and not _LABEL.match(file.read_bytes()):
+            return [line.strip() for line in read_text(file).strip().splitlines()] or None
+    return None
 
 
 def _parse(words: list[str], size: tuple[int, int], where: str) -> tuple[int, Array, Record]:
@@ -136,6 +233,4 @@ def _parse(words: list[str], size: tuple[int, int], where: str) -> tuple[int, Ar
     ring = shares * size
     if len(ring) == 2:
         ring = box_ring(*ring[0] - ring[1] / 2, *ring[1])
-    corners = ring.round()
-    ring = np.where(np.abs(ring - corners) < 2 * INSET, corners, ring)
     return int(number), ring, {"score": float(numbers[-1])} if has_score else {}

@@ -65,6 +65,11 @@ def read_texture(image: Any, has_background: bool) -> Texture:
             f"{bands.name} has {len(bands.dtypes)} pages; choose one, as in "
             f"GTIFF_DIR:1:{bands.name}"
         )
+    if bands.is_animated:
+        raise ValueError(
+            f"{bands.name} has several frames; save each by itself, or pass outline a Pillow image "
+            "at the one that you want"
+        )
     layers, counted = bands.read(tuple(range(len(bands.dtypes))), 0, bands.height)
     key = bands.colour_key or bands.nodata
     colours = layers[: 3 if len(layers) >= 3 else 1]

@@ -106,6 +106,30 @@ def test_a_void_round_an_empty_mask_is_no_shape(tmp_path):
     assert instances(tmp_path / "a.png").empty
 
 
+@pytest.mark.parametrize(
+    "picture",
+    [each for each in PICTURES if each.name in ("4_bit.png", "16_bit_rgb.png", "int8.tif")],
+    ids=lambda each: each.name,
+)
+def test_labels_that_pillow_has_changed_are_refused(tmp_path, picture):
+    picture.save(tmp_path / picture.name)
+    with Image.open(tmp_path / picture.name) as image:
+        for _ in ("before loading", "after"):
+            with pytest.raises(ValueError, match="changes its labels; pass the file's path"):
+                instances(image)
+            image.load()
+
+
+@pytest.mark.parametrize("function", [instances, outline, vectorize])
+@pytest.mark.parametrize("suffix", ["png", "tif", "gif", "bmp"])
+def test_a_closed_image_is_named(tmp_path, function, suffix):
+    by_pillow(LABELS)(tmp_path / f"a.{suffix}")
+    with Image.open(tmp_path / f"a.{suffix}") as image:
+        pass
+    with pytest.raises(ValueError, match="was closed before"):
+        function(image)
+
+
 def test_a_map_is_not_turned(tmp_path):
     by_pillow(LABELS, exif=exif_of(6))(tmp_path / "a.png")
     (tmp_path / "a.pgw").write_text("1\n0\n0\n-1\n100.5\n-0.5\n")
@@ -140,6 +164,16 @@ def test_instances_and_annotate_refuse_alike(tmp_path, name, save, message):
         instances(tmp_path / name)
     with pytest.raises((ValueError, OSError), match=message):
         annotate(tmp_path / name, tmp_path / "out.json")
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif"])
+def test_no_frame_is_outlined_unasked(tmp_path, suffix):
+    _TWO_FRAMES(tmp_path / f"a.{suffix}")
+    with pytest.raises(ValueError, match="has several frames"):
+        outline(tmp_path / f"a.{suffix}", background="black")
+    with Image.open(tmp_path / f"a.{suffix}") as image:
+        image.seek(1)
+        assert outline(image, background="black", tolerance=0)["pixels"].sum() == SHAPE.sum()
 
 
 @pytest.mark.parametrize("suffix", ["png", "gif"])

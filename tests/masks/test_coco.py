@@ -70,7 +70,21 @@ def test_files_score_in_cocoeval(tmp_path):
     )
     write_annotations(frame.drop(columns="score"), tmp_path / "truth.json")
     write_annotations(frame, tmp_path / "found.json", format="coco-rle")
-    write_annotations(frame, tmp_path / "results.json", format="coco-results")
+    results = {"path": tmp_path / "results.json", "format": "coco-results"}
+    backwards = frame[::-1]
+    for unknown in (backwards, backwards.assign(image_id=[2, 1] * 6)):
+        with pytest.raises(ValueError, match="pass images=, the path of that file"):
+            write_annotations(unknown, **results, categories=["eel", "dog", "cat"])
+    for columns, message in (
+        ({"image": "c.jpg"}, "has no image named c.jpg"),
+        ({"category": "fox"}, "'fox', which is not among cat"),
+        ({"width": 50}, "is 50 × 37, but not in"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            write_annotations(frame.assign(**columns), **results, images=tmp_path / "truth.json")
+    write_annotations(
+        backwards, **results, categories=["eel", "dog", "cat"], images=tmp_path / "truth.json"
+    )
     truth = load_coco(tmp_path / "truth.json")
     for found in (
         load_coco(tmp_path / "found.json"),
@@ -78,7 +92,7 @@ def test_files_score_in_cocoeval(tmp_path):
     ):
         assert average_precision(truth, found) == pytest.approx(1)
     named = read_annotations(tmp_path / "results.json", images=tmp_path / "truth.json")
-    expected = frame[frame.geometry.notna()][["image", "category", "score"]]
+    expected = backwards[backwards.geometry.notna()][["image", "category", "score"]]
     assert named[expected.columns].to_numpy().tolist() == expected.to_numpy().tolist()
     assert set(read_annotations(tmp_path / "results.json")["image"]) == {"1", "2"}
 
@@ -113,6 +127,9 @@ def test_boxes_and_what_has_no_area(tmp_path):
     frame = read_annotations(saved(tmp_path, *shapes))
     assert frame.geometry[:2].geom_equals(shapely.box(1, 2, 4, 6)).all()
     assert frame.geometry[2:].isna().all()
+    for nothing in ([[]], [[], []], {}, None):
+        frame = read_annotations(saved(tmp_path, {"bbox": [1, 2, 3, 4], "segmentation": nothing}))
+        assert frame.geometry[0].equals(shapely.box(1, 2, 4, 6))
 
 
 def test_ids_and_other_fields_survive(tmp_path):
@@ -176,6 +193,7 @@ def test_categories(tmp_path, column, categories, expected):
         ({"segmentation": [[1, 2, 3, 4, 5]]}, "has a polygon that is not"),
         ({"segmentation": [[1, 2, 3, None, 5, 6]]}, "has a polygon that is not"),
         ({"segmentation": "abc"}, "has a segmentation that is neither"),
+        ({"segmentation": SQUARE, "iscrowd": "false"}, "has the iscrowd 'false'"),
         ({}, "has neither a segmentation nor a bbox"),
         ({"segmentation": SQUARE, "category_id": 4}, "has the category 4, which is not among cat"),
         ({"segmentation": SQUARE, "image_id": [5]}, r"has the image_id \[5\]"),
@@ -184,6 +202,27 @@ def test_categories(tmp_path, column, categories, expected):
 def test_a_bad_annotation_is_named(tmp_path, annotation, message):
     with pytest.raises(ValueError, match=rf"annotation 71 of .*in\.json {message}"):
         read_annotations(saved(tmp_path, {"segmentation": SQUARE}, annotation))
+
+
+def test_an_id_is_a_number_or_text(tmp_path):
+    with pytest.raises(ValueError, match=r"annotation 1 of .* has the id \[1\]"):
+        read_annotations(saved(tmp_path, {"segmentation": SQUARE, "id": [1]}))
+
+
+def test_yolo_predictions_take_the_ids_of_the_truth(tmp_path):
+    categories = [{"id": 1, "name": "dog"}, {"id": 3, "name": "cat"}]
+    shape = {"segmentation": [[0, 0, 6, 0, 6, 5, 0, 5]], "area": 30, "iscrowd": 0}
+    path = saved(tmp_path, shape, categories=categories, info={})
+    (tmp_path / "a.txt").write_text("0 0 0 .5 0 .5 .5 0 .5 0.9")
+    (tmp_path / "classes.txt").write_text("cat\ndog")
+    results = {"path": tmp_path / "out.json", "format": "coco-results"}
+    with pytest.raises(ValueError, match="pass images="):
+        annotate(tmp_path, **results, images=(12, 10))
+    with pytest.raises(ValueError, match="pass images="):
+        write_annotations(read_annotations(tmp_path, images=path), **results)
+    annotate(tmp_path, **results, images=path)
+    truth = load_coco(path)
+    assert average_precision(truth, truth.loadRes(str(results["path"]))) == pytest.approx(1)
 
 
 def test_a_missing_size(tmp_path):
@@ -200,6 +239,8 @@ def test_a_missing_size(tmp_path):
     [
         ({"width": [3, None]}, {}, "row 1 needs a width and a height"),
         ({"width": [3, 4]}, {}, "row 1 gives a.jpg the size 4 × 3"),
+        ({"id": [1, [1]]}, {}, r"row 1 has the id \[1\]"),
+        ({"iscrowd": "no"}, {}, "row 0 has the iscrowd 'no'"),
         ({"width": 2**21}, {}, "the limit is"),
         ({"width": 1}, {}, "row 0 lies far outside its image"),
         ({"category": ["cat", None]}, {}, "row 1 has the category None"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import shapely
+from pycocotools import mask as coco_masks
 from rasterio import features
 from scipy import ndimage
 
@@ -157,6 +158,16 @@ def test_progress_and_a_misspelt_option(capsys):
         assert "%|" in capsys.readouterr().err
     with pytest.raises(TypeError, match="no option 'treshold'; the nearest is 'threshold'"):
         instances(np.eye(2), treshold=1)
+
+
+@pytest.mark.parametrize("shape", [(480, 640, 2), (48, 64, 30), (100, 120, 20), (4, 6, 2)])
+def test_masks_that_pycocotools_puts_last(shape):
+    decoded = coco_masks.decode([compressed(np.eye(*shape[:2]))] * shape[2])
+    for masks in (decoded, decoded.copy()) if shape[0] >= 100 else (decoded,):
+        with pytest.raises(ValueError, match=r"\(H, W, N\) of pycocotools"):
+            instances(masks)
+    assert instances(np.moveaxis(decoded, -1, 0))["pixels"].tolist() == [shape[0]] * shape[2]
+    assert len(instances(list(decoded))) == shape[0]
 
 
 def test_what_is_no_stack():

@@ -1,6 +1,7 @@
 """Sources as pictures: finding their files, and turning them as their EXIF orientation says."""
 
 import os
+import re
 import struct
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from rasterpoly.adapters.rasters.sources import is_a, open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
-from rasterpoly.adapters.rasters.sources.images import from_image
+from rasterpoly.adapters.rasters.sources.images import from_image, png_depth
 from rasterpoly.core.jit import Array
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".tga"}
 _WIDTH, _HEIGHT, _ORIENTATION, _STRIP_SIZES, _SAMPLE_FORMAT = 256, 257, 274, 279, 339  # TIFF tags
+_BITS_PER_SAMPLE = 258
 _PLUGINS = {  # Pillow's, by a file's first bytes
     b"\x89P": "Png", b"\xff\xd8": "Jpeg", b"II": "Tiff", b"MM": "Tiff", b"RI": "WebP",
     b"GI": "Gif", b"BM": "Bmp",
@@ -31,8 +33,11 @@ _PLAIN_COMPRESSIONS = {"raw", "packbits", "tiff_lzw", "tiff_adobe_deflate"}
 _MOST_PLAIN_PIXELS = 2**26
 
 
-def files_in(folder: Path, suffixes: Collection[str], nested: bool = True) -> list[str]:
-    """The sorted names of the files with these suffixes in any letter case, but no hidden ones."""
+def files_in(
+    folder: Path, suffixes: Collection[str], nested: bool = True, hidden: bool = False
+) -> list[str]:
+    """The sorted names of the files with these suffixes, in any letter case."""
+    skipped = "._" if hidden else "."  # macOS leaves a ._ file beside each one that it copies
     if not folder.is_dir():
         raise FileNotFoundError(f"there is no folder {folder}")
     found = []
@@ -42,7 +47,7 @@ def files_in(folder: Path, suffixes: Collection[str], nested: bool = True) -> li
         found += [
             above + name
             for name in names
-            if name[0] != "." and name[name.rfind(".") :].lower() in suffixes
+            if not name.startswith(skipped) and name[name.rfind(".") :].lower() in suffixes
         ]
     return sorted(found)
 
@@ -76,6 +81,20 @@ def picture_size(path: Path) -> tuple[int, int]:
         tags = getattr(header, "tag_v2", None)  # some versions of Pillow turn a TIFF's `size`
         width, height = header.size if tags is None else (tags[_WIDTH], tags[_HEIGHT])
         return (height, width) if _orientation(header) >= 5 else (width, height)
+
+
+def has_altered_samples(image: Any) -> bool:
+    """Whether this is a Pillow image whose file holds other numbers than its 8 unsigned bits."""
+    if not is_a(image, "PIL.Image", "Image") or image.mode not in ("L", "LA", "RGB", "RGBA"):
+        return False
+    if image.format == "TIFF":
+        tags = image.tag_v2
+        return (tags.get(_BITS_PER_SAMPLE, [8])[0], tags.get(_SAMPLE_FORMAT, [1])[0]) != (8, 1)
+    if image.format != "PNG":
+        return False
+    if image.tile:  # it is not loaded yet, and need have no path
+        return bool(re.search(r";\d", image.tile[0][3]))
+    return png_depth(Path(image.filename)) not in (None, 8)
 
 
 @contextmanager

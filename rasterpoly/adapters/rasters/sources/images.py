@@ -25,6 +25,8 @@ _PNG_DEPTH_AT = 24  # the byte of the header that gives the bits per sample
 def from_image(image: "Image") -> Bands:
     filename = str(getattr(image, "filename", ""))
     name = filename or "the image"
+    if getattr(image, "tile", None) and getattr(image, "fp", True) is None:
+        raise ValueError(f"{name} was closed before its pixels were read; pass it while it is open")
     try:
         image.load()
     except (OSError, SyntaxError) as error:
@@ -84,14 +86,18 @@ def _palette_legend(palette: Array | None, band: int) -> Legend:
     return Legend({}, dict(enumerate(map(as_hex, entries))))
 
 
+def png_depth(png: Path) -> int | None:
+    if not png.is_file():
+        return None
+    with png.open("rb") as stream:
+        return stream.read(_PNG_DEPTH_AT + 1)[-1]
+
+
 def _key_in_pillows_levels(pixels: Array, key: Any, png: Path) -> Any:
     """Pillow brings samples of other depths to 8 bits, but not their transparent level."""
     if pixels.dtype == bool:
         return bool(key)
-    depth = None
-    if png.is_file():
-        with png.open("rb") as stream:
-            depth = stream.read(_PNG_DEPTH_AT + 1)[-1]
+    depth = png_depth(png)
     if pixels.ndim == 3:
         return tuple(level >> 8 for level in key) if depth == 16 or max(key) > 255 else tuple(key)
     for bits, step in ((2, 85), (4, 17)):
