@@ -18,7 +18,14 @@ from rasterpoly.cli import shared
     metavar="COLUMN|NUMBER",
     help="What to burn; by default each row's position plus 1.",
 )
-@click.option("--fill", type=shared.NUMBER, help="For pixels in no polygon; 0 by default.")
+@click.option(
+    "--fill", type=shared.NUMBER, help="For pixels in no polygon; by default the nodata, or 0."
+)
+@click.option(
+    "--nodata",
+    type=shared.number_or(none=None),
+    help="The file's nodata value; by default a --fill that no polygon has.",
+)
 @click.option("--dtype", help="Such as uint8 or float32; by default that of the values.")
 @shared.layer_flag
 @shared.threads_flag

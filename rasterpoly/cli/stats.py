@@ -21,8 +21,9 @@ from rasterpoly.cli import shared
 @shared.variable_flag
 @click.option(
     "--weights",
-    type=click.Choice(["coverage", "center", "centre"]),
-    help="By the share of each pixel that is covered, or by whether its centre is.",
+    type=click.Choice(["area", "coverage", "center", "centre"]),
+    help="By the ground covered, the share of each pixel covered, or whether its centre is. "
+    "By default area where pixels differ in it, as in degrees, and otherwise coverage.",
 )
 @shared.nodata_flag
 @shared.placing_flags

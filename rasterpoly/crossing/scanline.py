@@ -9,6 +9,9 @@ number. Summing those *changes* from the left gives *spans*: runs of pixels with
 By centres, the ray runs along the row, and the rule is that of `meet_ray`. So a centre on a border
 belongs to the polygon on its left, or above it, and to no other. By coverage, an edge adds the
 height that it spans in the row, and to the pixel that it cuts, the share that lies to its right.
+
+Each part of a zone is filled by the even-odd rule, and the parts are united. By centres that holds
+for any zone. By coverage, the zones must first go through `tangles.untangled`.
 """
 
 import math
@@ -25,7 +28,8 @@ from rasterpoly.crossing.rule import meet_ray
 
 # Rows and columns count from the window's corner.
 SPAN = record(row="i4", start="i4", stop="i4", weight="f8")
-_CHANGE = record(column="i4", earlier="i4", here="f8", after="f8")  # `earlier` is in the same row
+# `earlier` is in the same row. By centres, `here` is the number of the edge's part.
+_CHANGE = record(column="i4", earlier="i4", here="f8", after="f8")
 _NONE = -1
 _SPANS_AT_A_TIME = 2**16  # they stay in the processor's cache until they are used
 _ROUNDING = 1e-9  # of a pixel, or of a polygon that is smaller; less than this is no coverage
@@ -44,7 +48,7 @@ class Zones(NamedTuple):
     """Polygons in pixel coordinates: x is the column, and y the row."""
 
     flat: Flat
-    boxes: Array  # each ring's least x and y, and greatest x and y
+    boxes: Array  # each ring's least x and y, and greatest x and y; a shell's holds its holes
     senses: Array  # for each ring, 1 or −1: what an edge that runs down the rows adds
 
 
@@ -71,7 +75,16 @@ def zones_of(flat: Flat) -> Zones:
                 area += across * (y - coords[point - 1, 1])
             boxes[ring, 0], boxes[ring, 1] = west, north
             boxes[ring, 2], boxes[ring, 3] = east, south
-            senses[ring] = 1.0 if (area < 0) == (ring == flat.part_offsets[part]) else -1.0
+            shell = flat.part_offsets[part]
+            senses[ring] = 1.0 if (area < 0) == (ring == shell) else -1.0
+            boxes[shell, 0], boxes[shell, 1] = (
+                min(boxes[shell, 0], west),
+                min(boxes[shell, 1], north),
+            )
+            boxes[shell, 2], boxes[shell, 3] = (
+                max(boxes[shell, 2], east),
+                max(boxes[shell, 3], south),
+            )
     return Zones(flat, boxes, senses)
 
 
@@ -99,6 +112,7 @@ class _Notes(NamedTuple):
     latest: Array
     sums: Array
     changed: Array  # a bit for each column, so that summing can skip the others
+    flips: Array  # a bit for each column where one part starts or stops
 
 
 @kernel
@@ -106,13 +120,14 @@ def _scan(zones: Zones, chosen: Array, window: Window, by_coverage: bool) -> tup
     width = window.right - window.left
     latest = np.full(window.bottom - window.top, _NONE, np.int32)
     sums, changed = np.zeros(width + 2), np.zeros(width // 64 + 2, np.uint64)
-    notes = _Notes(np.empty(2**10, _CHANGE), latest, sums, changed)
+    flips = np.zeros(len(changed), np.uint64)
+    notes = _Notes(np.empty(2**10, _CHANGE), latest, sums, changed, flips)
     offsets, spans = np.zeros(len(chosen) + 1, np.int64), np.empty(2 * _SPANS_AT_A_TIME, SPAN)
     done = 0
     while done < len(chosen) and offsets[done] < _SPANS_AT_A_TIME:
         most = _most_changes(zones, chosen[done], window, by_coverage)
         if most > len(notes.changes):
-            notes = _Notes(np.empty(2 * most, _CHANGE), latest, sums, changed)
+            notes = _Notes(np.empty(2 * most, _CHANGE), latest, sums, changed, flips)
         if offsets[done] + 2 * most + 1 > len(spans):  # a change starts two spans at the most
             if done:
                 break
@@ -169,9 +184,12 @@ def _scan_zone(
     coords, noted = zones.flat.coords, int64(0)
     west = north = np.inf
     east = south = -np.inf
+    part = zones.flat.row_offsets[zone]
     for ring in range(*rings_of(zones.flat, zone)):
         if not _meets(zones, ring, window):
             continue
+        while ring >= zones.flat.part_offsets[part + 1]:
+            part += 1
         west, north = min(west, zones.boxes[ring, 0]), min(north, zones.boxes[ring, 1])
         east, south = max(east, zones.boxes[ring, 2]), max(south, zones.boxes[ring, 3])
         for point in range(zones.flat.ring_offsets[ring] + 1, zones.flat.ring_offsets[ring + 1]):
@@ -184,12 +202,16 @@ def _scan_zone(
             if by_coverage:
                 noted = _note_coverage(notes, noted, window, (x1, y1, x2, y2), sense)
             else:
-                noted = _note_centres(notes, noted, window, (x1, y1, x2, y2), sense)
+                noted = _note_centres(notes, noted, window, (x1, y1, x2, y2), float(part))
     if noted == 0:
         return count
     least = _ROUNDING * min((east - west) * (south - north), 1.0)
     first, last = int64(max(west, window.left)), int64(min(east + 1, window.right))
     for row in range(int64(max(north, window.top)), math.ceil(min(south, window.bottom))):
+        if by_coverage:
+            _add_changes(notes, row - window.top)
+        else:
+            _add_parts(notes, row - window.top, window.right - window.left)
         count = _sum_row(
             notes, row - window.top, first - window.left, last - window.left, least, spans, count
         )
@@ -205,7 +227,7 @@ def _note(notes: _Notes, noted: int, row: int, column: int, here: float, after: 
 
 
 @inlined
-def _note_centres(notes: _Notes, noted: int, window: Window, edge: _Ends, sense: float) -> int:
+def _note_centres(notes: _Notes, noted: int, window: Window, edge: _Ends, part: float) -> int:
     """Note the first centre right of the edge, in each row whose centres have y1 < y ≤ y2."""
     x1, y1, x2, y2 = edge
     first = _centre_after(y1, window.top, window.bottom)
@@ -221,7 +243,7 @@ def _note_centres(notes: _Notes, noted: int, window: Window, edge: _Ends, sense:
         else:
             column += x > column + 0.5
         noted = _note(
-            notes, noted, row - window.top, min(column, window.right) - window.left, sense, 0.0
+            notes, noted, row - window.top, min(column, window.right) - window.left, part, 0.0
         )
     return noted
 
@@ -264,10 +286,8 @@ def _note_coverage(notes: _Notes, noted: int, window: Window, edge: _Ends, sense
 
 
 @inlined
-def _sum_row(
-    notes: _Notes, row: int, first: int, last: int, least: float, spans: Array, count: int
-) -> int:
-    """Append a row's spans, and clear its notes. Its changes are in columns `first` to `last`."""
+def _add_changes(notes: _Notes, row: int) -> None:
+    """Move a row's changes into the sums."""
     sums, changed, one = notes.sums, notes.changed, np.uint64(1)
     index, notes.latest[row] = notes.latest[row], _NONE
     while index != _NONE:
@@ -277,18 +297,43 @@ def _sum_row(
         sums[column + one] += change.after
         for each in (column, column + np.uint64(change.after != 0)):
             changed[each >> np.uint64(6)] |= one << (each & np.uint64(63))
+
+
+@inlined
+def _add_parts(notes: _Notes, row: int, width: int) -> None:
+    """Move a row's crossings into the sums. From the left, each part's add 1 and −1 in turn."""
+    index, notes.latest[row], one = notes.latest[row], _NONE, np.uint64(1)
+    while index != _NONE:
+        part, low, high, sense = notes.changes[np.uint64(index)].here, width, int64(0), 1.0
+        while index != _NONE and notes.changes[np.uint64(index)].here == part:
+            change = notes.changes[np.uint64(index)]
+            column, index = change.column, change.earlier
+            notes.flips[np.uint64(column >> 6)] ^= one << np.uint64(column & 63)
+            low, high = min(low, column), max(high, column)
+        for word in range(np.uint64(low >> 6), np.uint64((high >> 6) + 1)):
+            bits, notes.flips[word] = notes.flips[word], 0
+            notes.changed[word] |= bits
+            while bits:
+                notes.sums[np.uint64(64 * int64(word) + trailing_zeros(bits))] += sense
+                bits, sense = bits & (bits - one), -sense
+
+
+@inlined
+def _sum_row(
+    notes: _Notes, row: int, first: int, last: int, least: float, spans: Array, count: int
+) -> int:
+    """Append a row's spans, and clear the sums. Its changes are in columns `first` to `last`."""
+    sums, changed, one = notes.sums, notes.changed, np.uint64(1)
     changed[last >> 6] |= one << np.uint64(last & 63)
     total, start = 0.0, 0
     for word in range(max(first - 1, 0) >> 6, (last + 1 >> 6) + 1):
         bits, changed[word] = changed[word], 0
         while bits:
             stop, bits = 64 * word + trailing_zeros(bits), bits & (bits - one)
-            # Even-odd, for any number: 0 and 2 are outside, 1 and −1 inside, and ½ is half covered.
-            weight = abs(total - 2 * np.rint(total / 2))
             span = spans[np.uint64(count)]
             span.row, span.start, span.stop = row, start, min(stop, last)
-            span.weight = 1.0 if weight > 1 - _ROUNDING * 1e-3 else weight
-            count += (weight > least) & (start < last)
+            span.weight = 1.0 if total > 1 - _ROUNDING * 1e-3 else total
+            count += (total > least) & (start < last)
             total, sums[stop], start = total + sums[stop], 0.0, stop
     return count
 

@@ -26,6 +26,7 @@ def write_geotiff(
     dtype: np.dtype[Any],
     transform: Affine,
     crs: "CRS | None",
+    nodata: float | None,
     threads: int,
 ) -> None:
     """`blocks` are (top, left, pixels), each a whole number of the file's own blocks."""
@@ -33,8 +34,12 @@ def write_geotiff(
 
     from rasterpoly.adapters.rasters.sources import gdal
 
+    if isinstance(nodata, int) and abs(nodata) > 2**53:  # rasterio hands it to GDAL as a float
+        raise ValueError(
+            f"a nodata of {nodata} would be rounded; use one within ±2**53, or pass nodata=None"
+        )
     stored = numeric_dtype(dtype)
-    profile = {"height": shape[0], "width": shape[1], "count": 1, "dtype": stored}
+    profile = {"height": shape[0], "width": shape[1], "count": 1, "dtype": stored, "nodata": nodata}
     layout = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "bigtiff": "if_safer"}
     layout |= {"compress": "deflate", "zlevel": 1, "num_threads": threads}
     is_placed = transform != Affine.identity()

@@ -40,6 +40,11 @@ def measure_ground(transform: Affine, height: int, width: int, crs: pyproj.CRS) 
     return Measures(ground_from(_filled(_filled(density).T).T, height, width), forms)
 
 
+def pixel_areas(transform: Affine, crs: pyproj.CRS, columns: Array, rows: Array) -> Array:
+    """Square metres for a pixel at each point of a lattice; NaN off the globe."""
+    return _density(_former(transform, crs)(columns, rows))
+
+
 def _density(forms: Array) -> Array:
     return np.asarray(np.sqrt(np.abs(forms[..., 0] * forms[..., 2] - forms[..., 1] ** 2)))
 

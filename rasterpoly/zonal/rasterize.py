@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,11 @@ from rasterpoly.crossing.scanline import Window, Zones, burn, scan
 from rasterpoly.export import geotiff
 from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.staging import check_target
+from rasterpoly.geodesy.crs import is_in_degrees
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
+
+_WINDOWS_PER_THREAD = 4
+_MOST_DEGREES = 10  # a resolution of over 1,000 km must have been meant as metres
 
 
 class RasterizeOptions(WorkOptions, total=False):
@@ -35,7 +39,8 @@ class RasterizeOptions(WorkOptions, total=False):
     transform: Affine | None
     resolution: float | None
     value: str | ArrayLike | None
-    fill: float
+    fill: float | None
+    nodata: float | Literal["fill"] | None
     dtype: DTypeLike | None
     layer: str | None
     overwrite: bool
@@ -48,7 +53,8 @@ class _Burning:
     transform: Affine | None = None
     resolution: float | None = None
     value: Any = None
-    fill: float = 0
+    fill: float | None = None
+    nodata: Any = "fill"
     dtype: Any = None
     layer: str | None = None
     overwrite: bool = False
@@ -85,8 +91,12 @@ def rasterize(
         Or a pixel's size in the polygons' units, for a north-up grid that just holds them.
     value
         A column's name, one number, or a number for each row. By default, its position plus 1.
+        A Series is matched to the rows by its index.
     fill
-        The value of the pixels in no polygon.
+        The value of the pixels in no polygon. By default it is `nodata`, or else 0.
+    nodata
+        The GeoTIFF's nodata value, or None. By default it is a `fill` that is given, unless a
+        polygon has that value too.
     dtype
         By default that of the values, or a wider one if `fill` needs it. A value that it cannot
         hold is an error.
@@ -114,10 +124,12 @@ def rasterize(
     frame, threads = read_polygons(polygons, asked.layer), thread_count(asked.threads)
     grid, is_transposed = _grid_for(frame, asked)
     check_raster_size(grid.name, grid.height, grid.width, streamed=True)
-    values, background = _values_to_burn(frame, asked.value, asked.fill, asked.dtype)
+    value = _aligned(asked.value, frame, isinstance(polygons, pd.DataFrame | pd.Series))
+    values, background, nodata = _values_to_burn(frame, value, asked)
+    window_count = _WINDOWS_PER_THREAD * threads if threads > 1 else 1
     zones, shape = place_on(grid, frame), (grid.height, grid.width)
     if path is not None:
-        size = window_shape(shape, (geotiff.BLOCK, geotiff.BLOCK), threads)
+        size = window_shape(shape, (geotiff.BLOCK, geotiff.BLOCK), window_count)
 
         def painted(each: tuple[Window, Window, Array]) -> tuple[int, int, Array]:
             window, _, chosen = each
@@ -130,7 +142,15 @@ def rasterize(
             ordered_map(painted, work, threads, ahead=threads), None, "rasterize", asked.progress
         )
         geotiff.write_geotiff(
-            blocks, path, asked.overwrite, shape, values.dtype, grid.transform, grid.crs, threads
+            blocks,
+            path,
+            asked.overwrite,
+            shape,
+            values.dtype,
+            grid.transform,
+            grid.crs,
+            nodata,
+            threads,
         )
         return None
 
@@ -144,7 +164,7 @@ def rasterize(
             whole[window.top : window.bottom] = background
         _paint(whole[window.top : window.bottom], zones, chosen, window, values)
 
-    size = window_shape(shape, (1, max(grid.width, 1)), threads)
+    size = window_shape(shape, (1, max(grid.width, 1)), window_count)
     windows = list(windows_with_zones(zones, shape, size, has_fill))
     list(
         with_progress(
@@ -187,13 +207,38 @@ def _round(frame: GeoDataFrame, resolution: float) -> tuple[tuple[int, int], Aff
         raise ValueError(
             "resolution must be above 0, and there must be a polygon to draw a grid round"
         )
+    most = min(float((bounds[2:] - bounds[:2]).max()) * resolution, _MOST_DEGREES)
+    if is_in_degrees(frame.crs) and (resolution > most or resolution == _MOST_DEGREES):
+        raise ValueError(
+            f"resolution={resolution} means {resolution} degrees, because the polygons are in "
+            f"longitude and latitude; give less than {most:.3g}, or reproject them to metres"
+        )
     west, south, east, north = *map(math.floor, bounds[:2]), *map(math.ceil, bounds[2:])
     transform = Affine(resolution, 0, west * resolution, 0, -resolution, north * resolution)
     return (max(north - south, 1), max(east - west, 1)), transform
 
 
-def _values_to_burn(frame: GeoDataFrame, value: Any, fill: Any, dtype: Any) -> tuple[Array, Array]:
-    """A value for each row, and the fill, in one dtype."""
+def _aligned(value: Any, frame: GeoDataFrame, has_labels: bool) -> Any:
+    """A Series in the rows' order. Polygons that came with no index can only go by position."""
+    if not isinstance(value, pd.Series) or value.index.equals(frame.index):
+        return value
+    if has_labels and value.index.is_unique and frame.index.isin(value.index).all():
+        return value.reindex(frame.index)
+    if not has_labels and value.index.is_monotonic_increasing:
+        return value
+    raise ValueError(
+        "value is a Series whose index does not match the polygons' rows; reindex it, or pass "
+        "value.to_numpy() to burn it by position"
+    )
+
+
+def _values_to_burn(
+    frame: GeoDataFrame, value: Any, asked: _Burning
+) -> tuple[Array, Array, float | None]:
+    """A value for each row, the fill and the nodata, all of which one dtype holds."""
+    follows_fill = isinstance(asked.nodata, str) and asked.nodata == "fill"
+    nodata, dtype = asked.fill if follows_fill else asked.nodata, asked.dtype
+    fill = next(each for each in (asked.fill, nodata, 0) if each is not None)
     name = f"column {value!r}" if isinstance(value, str) and value in frame.columns else "value"
     if value is None:
         value = np.arange(1, len(frame) + 1, dtype=np.min_scalar_type(len(frame)))
@@ -202,31 +247,39 @@ def _values_to_burn(frame: GeoDataFrame, value: Any, fill: Any, dtype: Any) -> t
     if isinstance(value, pd.Series) and value.dtype.kind in "biu" and value.hasnans:
         raise ValueError(f"{name} has missing values; fill them, or drop those rows")
     values, background = np.asarray(value), np.asarray(fill)
-    for label, given in (name, values), ("fill", background):
+    marker = background if nodata is None else np.asarray(nodata)
+    numbers = (
+        (name, values),
+        ("nodata" if asked.fill is None else "fill", background),
+        ("nodata", marker),
+    )
+    for label, given in numbers:
         if given.dtype.kind not in "biuf":
             raise TypeError(
                 f"{label} holds {given.dtype}, not numbers; pandas.factorize numbers text"
             )
-    if values.shape not in ((), (len(frame),)) or background.ndim:
+    if values.shape not in ((), (len(frame),)) or background.ndim or marker.ndim:
         raise ValueError(
-            f"value must be one number or {len(frame):,}, one for each row, and fill one number; "
-            f"got shapes {values.shape} and {background.shape}"
+            f"value must be one number or {len(frame):,}, one for each row, and fill and nodata "
+            f"one each; got shapes {values.shape}, {background.shape} and {marker.shape}"
         )
     if dtype is None:
         dtype = np.min_scalar_type(value) if type(value) is int else values.dtype
-        if not _fits(background, dtype).all():
-            dtype = np.result_type(
-                dtype, np.min_scalar_type(fill) if background.dtype.kind != "f" else float
-            )
+        for extra in background, marker:
+            if not _fits(extra, dtype).all():
+                wider = float if extra.dtype.kind == "f" else np.min_scalar_type(extra)
+                dtype = np.result_type(dtype, wider)
     dtype = np.dtype(dtype).newbyteorder("=")
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
         raise TypeError(f"dtype must be one of booleans, integers or floats; got {dtype}")
-    for label, given in (name, values), ("fill", background):
+    for label, given in numbers:
         if not (fits := _fits(given, dtype)).all():
             raise ValueError(
                 f"{dtype} cannot hold {given[~fits].flat[0]}, of {label}; pass a wider dtype"
             )
-    return frozen(np.broadcast_to(values, len(frame)), dtype), background.astype(dtype)
+    values, marker = frozen(np.broadcast_to(values, len(frame)), dtype), marker.astype(dtype)
+    has_none = nodata is None or (follows_fill and (values == marker).any())
+    return values, background.astype(dtype), None if has_none else marker.item()
 
 
 def _as_number(text: str, frame: GeoDataFrame) -> float:

@@ -30,13 +30,16 @@ from rasterpoly.core.progress import with_progress
 from rasterpoly.core.signatures import public
 from rasterpoly.core.threads import ordered_map, thread_count
 from rasterpoly.crossing.scanline import Window, Zones, scan
+from rasterpoly.crossing.tangles import untangled
 from rasterpoly.export.output import Output, OutputOptions
 from rasterpoly.geodesy.crs import checked_crs
 from rasterpoly.zonal import moments, tallies
 from rasterpoly.zonal.accumulator import Accumulator, Entry
+from rasterpoly.zonal.weights import Weighed, Weigher, weigher_for
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
 
 STATISTICS = (*moments.NAMES, *tallies.NAMES)
+_WINDOWS = 8  # not by the number of threads, since a sum's last digits follow the windows
 
 
 @public(Output)
@@ -47,7 +50,7 @@ def zonal_stats(
     *,
     band: SomeBands = None,
     variable: str | None = None,
-    weights: Literal["coverage", "center", "centre"] = "coverage",
+    weights: Literal["area", "coverage", "center", "centre"] | None = None,
     nodata: float | Default | None = FROM_SOURCE,
     transform: Affine | None = None,
     crs: Any = None,
@@ -75,8 +78,10 @@ def zonal_stats(
     variable
         The one to read, in a netCDF file or a Dataset that has several.
     weights
-        "coverage" weighs a pixel by the share of it that the polygon covers. "center" counts the
-        pixels whose centres are inside.
+        "coverage" weighs a pixel by the share of it that the polygon covers. "area" also weighs it
+        by its area on the ground, but not in `count` and `sum`. "center" counts the pixels whose
+        centres are inside. The default is "area" for a raster in degrees, or one whose pixels
+        differ in area by over 1%, and otherwise "coverage".
     nodata, transform, crs
         In place of the raster's, as in `vectorize`.
     layer
@@ -99,7 +104,7 @@ def zonal_stats(
     names = tuple(dict.fromkeys([stats] if isinstance(stats, str) else stats))
     for name in names or [None]:
         check_choice("each of stats", name, STATISTICS)
-    by_coverage = spelt("weights", weights, ("coverage", "center")) == "coverage"
+    kind = None if weights is None else spelt("weights", weights, ("area", "coverage", "center"))
     choice, output = Options(band=band, nodata=nodata), Output.of(path, options, [polygons, raster])
     frame, given_crs = read_polygons(polygons, layer), None if crs is None else checked_crs(crs)
     source = open_bands(raster, role="raster", assumed_crs=given_crs, variable=variable)
@@ -109,10 +114,9 @@ def zonal_stats(
         each.require_known_packing()
     refuse_taken([prefix + name for prefix in views for name in names], frame.columns)
 
-    zones = place_on(Grid(source.name, *source.shape, *place(source, transform, given_crs)), frame)
-    accumulators = _fill_accumulators(
-        zones, source, views, names, by_coverage, thread_count(output.threads), output.progress
-    )
+    grid = Grid(source.name, *source.shape, *place(source, transform, given_crs))
+    zones, weigh = place_on(grid, frame), weigher_for(kind, grid, frame.crs)
+    accumulators = _fill_accumulators(zones, source, views, names, kind != "center", weigh, output)
     columns = {
         prefix + name: column
         for prefix, accumulator in accumulators.items()
@@ -147,13 +151,15 @@ def _fill_accumulators(
     views: dict[str, BandView],
     names: tuple[str, ...],
     by_coverage: bool,
-    threads: int,
-    progress: bool,
+    weigh: Weigher,
+    output: Output,
 ) -> dict[str, Accumulator]:
     size = window_shape(
-        source.shape, (source.block_rows, source.block_columns or max(source.width, 1)), threads
+        source.shape, (source.block_rows, source.block_columns or max(source.width, 1)), _WINDOWS
     )
     work = list(windows_with_zones(zones, source.shape, size))
+    threads = thread_count(output.threads)
+    outlines = untangled(zones, threads) if by_coverage else zones
     reached = np.concatenate([np.empty(0, int), *(chosen for _, _, chosen in work)])
     windows_each = np.bincount(reached, minlength=len(zones.flat.kinds))
     accumulators = {
@@ -164,12 +170,13 @@ def _fill_accumulators(
         whole, window, chosen = each
         if 2 * (window.right - window.left) > whole.right - whole.left:
             window = window._replace(left=whole.left, right=whole.right)  # an array needs no copy
-        scanned: Iterable[Any] = scan(zones, chosen, window, by_coverage)
+        found = scan(outlines, chosen, window, by_coverage)
+        scanned: Iterable[Weighed] = (weigh(window, spans) for spans in found)
         scanned = list(scanned) if len(accumulators) > 1 else scanned
         return [list(accumulator.entries(window, scanned)) for accumulator in accumulators.values()]
 
     measured = ordered_map(measure, work, threads, ahead=2 * threads)
-    for entries in with_progress(measured, len(work), "statistics", progress):
+    for entries in with_progress(measured, len(work), "statistics", output.progress):
         for accumulator, own in zip(accumulators.values(), entries, strict=True):
             accumulator.add(own)
     return accumulators

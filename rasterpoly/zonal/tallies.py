@@ -9,6 +9,7 @@ from rasterpoly.core.jit import Array, helper, inlined, int64, kernel
 from rasterpoly.core.repeats import SCRAMBLE
 from rasterpoly.crossing.scanline import Spans
 from rasterpoly.zonal.moments import counts
+from rasterpoly.zonal.weights import Weighed, weight_of
 
 NAMES = ("median", "majority", "fractions")
 _TIE = 1e-9  # weights that differ by a smaller share are equal but for rounding
@@ -29,10 +30,24 @@ class Tallies(NamedTuple):
         return Tallies(self.zones[chosen], offsets, self.values[kept], self.weights[kept])
 
 
-def tally(found: Spans, pixels: Array, counted: Array) -> Tallies:
-    keys = pixels.view(f"u{pixels.itemsize}")
-    offsets, keys, weights = _tally(found, pixels, keys, counted, min(8 * pixels.itemsize, 62))
-    return Tallies(found.zones, offsets, keys.view(pixels.dtype), weights)
+@kernel
+def pixels_in(found: Spans) -> Array:
+    """How many each zone touches."""
+    sizes = np.zeros(len(found.zones), np.int64)
+    for place in range(len(sizes)):
+        for span in found.spans[found.offsets[place] : found.offsets[place + 1]]:
+            sizes[place] += span.stop - span.start
+    return sizes
+
+
+def tally(weighed: Weighed, sizes: Array, pixels: Array, counted: Array) -> Tallies:
+    """`sizes` are those of `pixels_in`, or 0 for zones to pass over."""
+    keys, most = (
+        pixels.view(f"u{pixels.itemsize}"),
+        sizes.clip(0, 2 ** min(8 * pixels.itemsize, 62)),
+    )
+    offsets, keys, weights = _tally(weighed, most, pixels, keys, counted)
+    return Tallies(weighed.found.zones, offsets, keys.view(pixels.dtype), weights)
 
 
 def united(some: list[Tallies]) -> Tallies:
@@ -42,7 +57,7 @@ def united(some: list[Tallies]) -> Tallies:
     order = np.argsort(zones, kind="stable")
     starts = np.flatnonzero(np.diff(zones[order], prepend=-1))
     keys = values[order].view(f"u{values.itemsize}")
-    offsets, keys, weights = _unite(np.append(starts, len(order)), keys, weights[order])
+    offsets, keys, weights = unite(np.append(starts, len(order)), keys, weights[order])
     return Tallies(zones[order[starts]], offsets, keys.view(values.dtype), weights)
 
 
@@ -91,26 +106,24 @@ def _slots_for(most_keys: Array) -> int:
 
 @kernel
 def _tally(
-    found: Spans, pixels: Array, keys: Array, counted: Array, key_bits: int
+    weighed: Weighed, most: Array, pixels: Array, keys: Array, counted: Array
 ) -> tuple[Array, Array, Array]:
-    most = np.zeros(len(found.zones), np.int64)
-    for place in range(len(most)):
-        for span in found.spans[found.offsets[place] : found.offsets[place + 1]]:
-            most[place] = min(most[place] + span.stop - span.start, 1 << key_bits)
     slots = np.full(_slots_for(most), -1, np.int64)
     table = _HashTable(slots, np.empty(most.sum(), keys.dtype), np.empty(most.sum()))
     offsets = np.zeros(len(most) + 1, np.int64)
     for place in range(len(most)):
-        own = found.spans[found.offsets[place] : found.offsets[place + 1]]
-        offsets[place + 1] = _tally_zone(
-            own, pixels, keys, counted, table, _bits_for(most[place]), offsets[place]
-        )
+        offsets[place + 1] = offsets[place]
+        if most[place]:
+            offsets[place + 1] = _tally_zone(
+                weighed, place, pixels, keys, counted, table, _bits_for(most[place]), offsets[place]
+            )
     return offsets, table.keys[: offsets[-1]].copy(), table.weights[: offsets[-1]].copy()
 
 
 @helper
 def _tally_zone(
-    spans: Array,
+    weighed: Weighed,
+    place: int,
     pixels: Array,
     keys: Array,
     counted: Array,
@@ -118,8 +131,9 @@ def _tally_zone(
     bits: int,
     first: int,
 ) -> int:
-    count = first
-    for span in spans:
+    count, found = first, weighed.found
+    for index in range(found.offsets[place], found.offsets[place + 1]):
+        span, weight = found.spans[np.uint64(index)], weight_of(weighed, index)
         row, column, stop = np.uint64(span.row), np.uint64(span.start), np.uint64(span.stop)
         while column < stop:
             start, is_counted = column, counts(pixels, counted, row, column)
@@ -132,12 +146,13 @@ def _tally_zone(
                 column += np.uint64(1)
             if is_counted:  # −0.0 has the key of 0
                 key = keys[row, start] if pixels[row, start] != 0 else keys.dtype.type(0)
-                count = _add(table, bits, first, count, key, span.weight * (column - start))
+                count = _add(table, bits, first, count, key, weight * (column - start))
     return count
 
 
 @kernel
-def _unite(starts: Array, keys: Array, weights: Array) -> tuple[Array, Array, Array]:
+def unite(starts: Array, keys: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Within each group, add up the weights of equal keys."""
     most = np.diff(starts)
     slots = np.full(_slots_for(most), -1, np.int64)
     table = _HashTable(slots, np.empty_like(keys), np.empty_like(weights))
@@ -148,6 +163,14 @@ def _unite(starts: Array, keys: Array, weights: Array) -> tuple[Array, Array, Ar
             count = _add(table, bits, offsets[place], count, keys[index], weights[index])
         offsets[place + 1] = count
     return offsets, table.keys[: offsets[-1]], table.weights[: offsets[-1]]
+
+
+@kernel
+def totals(tallies: Tallies) -> Array:
+    found = np.empty(len(tallies.zones))
+    for place in range(len(found)):
+        found[place] = tallies.weights[tallies.offsets[place] : tallies.offsets[place + 1]].sum()
+    return found
 
 
 @kernel

@@ -10,15 +10,13 @@ from rasterpoly.crossing.scanline import Window, Zones
 
 _MOST_PIXELS, _LEAST_PIXELS = 2**22, 2**17
 _WIDEST = 2**12  # where the source's blocks let a window be narrower than the raster
-_WINDOWS_PER_THREAD = 4
 
 
-def window_shape(shape: tuple[int, int], block: tuple[int, int], threads: int) -> tuple[int, int]:
-    """Whole blocks, and enough windows to share among the threads."""
+def window_shape(shape: tuple[int, int], block: tuple[int, int], count: int) -> tuple[int, int]:
+    """Whole blocks, and about `count` windows unless those would be very small or very large."""
     height, width = shape
     columns = max(1, min(width, block[1] * math.ceil(_WIDEST / block[1])))
-    share = height * width // (_WINDOWS_PER_THREAD * threads) if threads > 1 else _MOST_PIXELS
-    rows = max(1, min(max(share, _LEAST_PIXELS), _MOST_PIXELS) // columns)
+    rows = max(1, min(max(height * width // count, _LEAST_PIXELS), _MOST_PIXELS) // columns)
     if block[0] * columns > 16 * _MOST_PIXELS:  # too large to take whole
         return 16 * rows, columns
     return max(1, rows // block[0]) * block[0], columns

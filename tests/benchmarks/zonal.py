@@ -35,6 +35,7 @@ def run(settings):
     jobs = list(_jobs(settings.data))
     moments = ["count", "mean", "min", "max"]
     _statistics("Count, mean, min and max", jobs, "surface", moments, moments)
+    _statistics("The same, by ground area", jobs, "surface", moments, moments, "area")
     _statistics("The median", jobs, "surface", ["median"], ["median"])
     _statistics("Class fractions", jobs, "classes", ["fractions"], ["unique", "frac"])
     _burning(jobs)
@@ -65,13 +66,14 @@ def _jobs(data):
     yield under("5 countries, 16 MP", largest, 4000)
 
 
-def _statistics(title, jobs, field, ours, theirs):
+def _statistics(title, jobs, field, ours, theirs, weights="coverage"):
+    """exactextract always weighs by coverage alone, which is less work than ground area."""
     table = Table(title, "zones and raster", "rasterpoly", "exactextract", "ratio")
     for job in jobs:
         pixels, zones = getattr(job, field), job.zones
         extent = array_bounds(*pixels.shape, job.transform)
         source = NumPyRasterSource(pixels, *extent, srs_wkt=zones.crs.to_wkt())
-        call = partial(zonal_stats, zones, pixels, ours, transform=job.transform)
+        call = partial(zonal_stats, zones, pixels, ours, weights=weights, transform=job.transform)
         peer = partial(exact_extract, source, zones, theirs, output="pandas")
         fastest = min(best_time(partial(peer, strategy=each), budget=0) for each in _STRATEGIES)
         table.compare([job.name], ours_time(call, budget=0.4), fastest)

@@ -110,7 +110,9 @@ def test_values_and_dtypes(options, expected):
         ({"value": ["a", "b"]}, "not numbers"),
         ({"value": pd.Series([7, None], dtype="Int16")}, "missing values"),
         ({"value": [1, 2, 3]}, "one for each row"),
-        ({"like": [[1]]}, "by one of like"),
+        ({"value": pd.Series([7, 8], [1, 2])}, "index does not match"),
+        ({"nodata": -1, "fill": 0, "dtype": "u1"}, "uint8 cannot hold -1, of nodata"),
+        ({"like": [[1]]}, "by just one of like"),
         ({"shape": (3,)}, "shape must be"),
         ({"transform": UTM}, "do not meet the grid"),
     ],
@@ -118,6 +120,50 @@ def test_values_and_dtypes(options, expected):
 def test_bad_input_is_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rasterize(TWO, **{"shape": (1, 3), **options})
+
+
+def test_a_series_is_matched_by_its_index():
+    backwards = TWO["height"][::-1]
+    assert rasterize(TWO, shape=(1, 2), value=backwards).tolist() == [[2.5, 300]]
+    assert rasterize(TWO[1:], shape=(1, 2), value=backwards).tolist() == [[0, 300]]
+    assert rasterize([TWO.geometry[1]], shape=(1, 2), value=backwards[:1]).tolist() == [[0, 300]]
+    with pytest.raises(ValueError, match="index does not match"):
+        rasterize(list(TWO.geometry), shape=(1, 2), value=backwards)
+
+
+@pytest.mark.parametrize(
+    ("flags", "nodata", "pixels"),
+    [
+        ("", None, [1, 2, 0]),
+        ("--fill -9999", -9999, [1, 2, None]),
+        ("--fill 0", 0, [1, 2, None]),
+        ("--fill 2", None, [1, 2, 2]),
+        ("--fill 9 --nodata none", None, [1, 2, 9]),
+        ("--fill 9 --nodata 2", 2, [1, None, 9]),
+        ("--nodata -1", -1, [1, 2, None]),
+    ],
+)
+def test_the_files_nodata(tmp_path, flags, nodata, pixels):
+    zones, like, out = tmp_path / "a.parquet", tmp_path / "like.tif", tmp_path / "b.tif"
+    TWO.to_parquet(zones)
+    rasterize(TWO, shape=(1, 3), transform=Affine(1, 0, 0, 0, -1, 1), path=like)
+    assert run(["rasterize", str(zones), str(out), "--like", str(like), *flags.split()]) == 0
+    with rasterio.open(out) as dataset:
+        assert (dataset.nodata, dataset.read(1, masked=True)[0].tolist()) == (nodata, pixels)
+
+
+def test_a_nodata_that_would_be_rounded_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="would be rounded"):
+        rasterize(TWO, shape=(1, 3), fill=2**63 - 1, path=tmp_path / "a.tif")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("side", "resolution"), [(0.2, 30), (0.2, 1), (80, 30), (80, 10)])
+def test_a_resolution_in_metres_for_polygons_in_degrees_is_refused(side, resolution):
+    zones = geopandas.GeoSeries([shapely.box(0, 0, side, side)], crs=4326)
+    with pytest.raises(ValueError, match=f"means {resolution} degrees"):
+        rasterize(zones, resolution=resolution)
+    assert rasterize(zones, resolution=side / 16).sum() == 256
 
 
 def test_the_command_writes_a_tiled_compressed_geotiff(tmp_path):

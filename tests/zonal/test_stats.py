@@ -1,5 +1,7 @@
 """`zonal_stats`, against Shapely's intersections, NumPy and exactextract."""
 
+import tracemalloc
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -109,6 +111,66 @@ def test_a_long_id_keeps_every_digit_and_a_large_mean_spoils_no_std():
     assert zonal_stats(BOX, [[1e9, 1e9 + 0.002]], "std")["std"][0] == pytest.approx(0.001, 1e-3)
 
 
+@pytest.mark.parametrize(("dtype", "base"), [("i8", 2**62), ("i8", -(2**63)), ("u8", 2**64 - 9)])
+def test_the_extremes_of_long_integers_are_exact(dtype, base, monkeypatch):
+    use_windows_of(monkeypatch, 1, 1)
+    found = zonal_stats([BOX, None], np.array([[base + 3, base + 1]], dtype), ["min", "max"])
+    assert found["min"].tolist() == [base + 1, pd.NA]
+    assert found["max"].tolist() == [base + 3, pd.NA]
+
+
+@pytest.mark.parametrize("far", [1e18, 1e308])
+def test_a_vast_box_is_exact(far):
+    found = zonal_stats(shapely.box(-far, -far, 0.75, far), [[2, 8]], transform=Affine.scale(0.5))
+    assert found[["count", "mean"]].iloc[0].tolist() == [1.5, 4]
+
+
+def test_every_digit_is_the_same_on_any_number_of_threads():
+    pixels, disc = (
+        np.random.default_rng(0).random((1500, 1500)),
+        shapely.Point(750, 750).buffer(700),
+    )
+    names = ["count", "sum", "mean", "std", "median"]
+    first, *others = (zonal_stats(disc, pixels, names, threads=each) for each in (1, 2, 8))
+    assert all(first[names].equals(each[names]) for each in others)
+
+
+@pytest.mark.parametrize("kind", ["noise", "half flat", "infinite", "striped", "integers"])
+def test_the_median_of_large_zones(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    pixels = rng.normal(size=(512, 256))
+    if kind == "half flat":
+        pixels[:200] = 0.3
+    elif kind == "infinite":
+        pixels[130:] = np.inf
+    elif kind == "striped":  # the sample is misled
+        pixels[:, ::16] += 100
+    pixels = (1e8 * pixels).astype("i4") if kind == "integers" else pixels
+    use_windows_of(monkeypatch, 128)
+    zones = shapely.box([0, 0.25, 3], [0, 0.5, 3], [256, 200.5, 9], [512, 400.25, 9])
+    found = zonal_stats(zones, np.ma.masked_array(pixels, pixels < -1e8), "median")["median"]
+    for (west, south, east, north), median in zip(shapely.bounds(zones), found, strict=True):
+        across, down = (
+            np.diff(np.arange(257).clip(west, east)),
+            np.diff(np.arange(513).clip(south, north)),
+        )
+        copies = (16 * np.outer(down, across) * (pixels >= -1e8)).astype(int)
+        assert median == np.median(np.repeat(pixels.ravel(), copies.ravel()))
+
+
+def test_the_median_of_one_zone_holds_little_more_than_its_values():
+    pixels, zone = np.random.default_rng(0).random((2000, 2000), "f4"), shapely.box(0, 0, 2e3, 2e3)
+    zonal_stats(zone, pixels, "median")
+    tracemalloc.start()
+    try:
+        median = zonal_stats(zone, pixels, "median")["median"][0]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert median == np.median(pixels.astype(float))
+    assert peak < 3 * pixels.nbytes
+
+
 def test_a_polygon_far_smaller_than_a_pixel():
     speck = shapely.box(1.5, 0.5, 1.500001, 0.500001)
     assert zonal_stats(speck, [[3, 4]]).iloc[0].tolist()[1:] == pytest.approx([1e-12, 4], 1e-3)
@@ -185,7 +247,12 @@ def test_no_rows():
     ("arguments", "message"),
     [
         ({"stats": ["mode"]}, "each of stats must be one of 'count'.*got 'mode'"),
-        ({"weights": "area"}, "weights must be"),
+        ({"weights": "mass"}, "weights must be"),
+        ({"weights": "area"}, "needs a CRS.*pass crs="),
+        (
+            {"polygons": shapely.Polygon([(-1e18, -1e18), (1e18, -1e18), (0, 1e18)])},
+            "polygon 0 has a vertex over",
+        ),
         ({"band": [1, 3]}, "has 1 band"),
         ({"band": "red"}, "band must be"),
         (
@@ -242,7 +309,7 @@ def test_real_files_agree_with_exactextract(raster, polygons):
     else:
         zones = geopandas.read_file(SHARED / polygons, columns=[])
     names = ["count", "sum", "mean", "min", "max", "majority"]
-    ours = zonal_stats(zones, SHARED / raster, [*names, "std"])
+    ours = zonal_stats(zones, SHARED / raster, [*names, "std"], weights="coverage")
     with rasterio.open(SHARED / raster) as dataset:
         theirs = exact_extract(dataset, zones, [*names, "stdev"], output="pandas").rename(
             columns={"stdev": "std"}

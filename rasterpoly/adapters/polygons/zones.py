@@ -9,6 +9,7 @@ from affine import Affine
 from geopandas import GeoDataFrame
 
 from rasterpoly.adapters.polygons.areas import flatten_areas
+from rasterpoly.core.flat import Flat
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array, kernel
 from rasterpoly.crossing.scanline import Zones, zones_of
@@ -16,6 +17,7 @@ from rasterpoly.geodesy.boxes import Box, meet, parts_meeting
 from rasterpoly.geodesy.crs import is_in_degrees, same_crs
 
 _TOLERANCE = 1e-3  # of a pixel, by which a reprojected edge may stray from its course
+_FURTHEST = 1e11  # pixels, from where rounding moves an edge by a ten-thousandth of one
 
 
 class Grid(NamedTuple):
@@ -46,10 +48,28 @@ def place_on(grid: Grid, frame: GeoDataFrame) -> Zones:
     elif is_in_degrees(grid.crs):
         shapes = parts_meeting(shapes, grid.bounds, 360)
     coords = _in_pixels(shapes.coords, tuple(map(float, grid.transform[:6])))
-    zones = zones_of(shapes._replace(coords=coords))
+    zones = zones_of(_within_reach(shapes._replace(coords=coords), grid))
     if len(given.coords) and not meet(zones.boxes, (0, 0, grid.width, grid.height)).any():
         raise missed(frame, grid)
     return zones
+
+
+def _within_reach(shapes: Flat, grid: Grid) -> Flat:
+    """Draw in the far vertices, which changes nothing unless a slanting edge passes the grid."""
+    coords = shapes.coords
+    if coords.min(initial=0) >= -_FURTHEST and coords.max(initial=0) <= _FURTHEST:
+        return shapes
+    starts = np.flatnonzero(shapes.starts_edge())
+    ends = coords[starts], coords[starts + 1]
+    boxes = np.hstack([np.minimum(*ends), np.maximum(*ends)])
+    passes = meet(boxes, (0, 0, grid.width, grid.height)) & (ends[0] != ends[1]).all(axis=1)
+    is_lost = (passes & (np.abs(boxes) > _FURTHEST).any(axis=1)) | np.isnan(boxes).any(axis=1)
+    if is_lost.any():
+        raise ValueError(
+            f"polygon {shapes.rows_of(starts[is_lost])[0]} has a vertex over {_FURTHEST:.0e} "
+            f"pixels from {grid.name}, too far to tell where its edges pass; clip it first"
+        )
+    return shapes._replace(coords=coords.clip(-_FURTHEST, _FURTHEST))
 
 
 def missed(frame: GeoDataFrame, grid: Grid) -> ValueError:

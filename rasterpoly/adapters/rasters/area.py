@@ -10,6 +10,7 @@ from rasterpoly.adapters.polygons.zones import Grid, missed, place_on
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array
 from rasterpoly.crossing.scanline import Window, Zones, centres_inside, scan
+from rasterpoly.crossing.tangles import untangled
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def open_area(frame: GeoDataFrame, grid: Grid) -> Area:
         raise ValueError("the mask has no polygons")
     zones = place_on(grid, frame)
     window = _window_of(zones, grid, by_coverage=False)
-    if window is None and _window_of(zones, grid, by_coverage=True) is None:
+    if window is None and _window_of(untangled(zones), grid, by_coverage=True) is None:
         raise missed(frame, grid)
     return Area(zones, window or Window(0, 0, 0, 0))
 

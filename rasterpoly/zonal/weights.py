@@ -1,0 +1,123 @@
+"""Weighing spans by the ground that their pixels cover."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyproj
+from affine import Affine
+
+from rasterpoly.adapters.polygons.zones import Grid
+from rasterpoly.core.jit import Array, inlined, int64, kernel
+from rasterpoly.crossing.scanline import SPAN, Spans, Window
+from rasterpoly.geodesy.crs import could_be_lonlat, is_in_degrees
+from rasterpoly.geodesy.ground import measure_ground, pixel_areas
+from rasterpoly.pipeline.ground import Ground
+
+_ALIKE = 1.01  # the largest pixel over the smallest, on a map that needs no weights
+_SMALL_MAP = 30_000  # metres, within which even Mercator's pixels are alike
+_EVEN = 1e-4  # the share by which the pixels of one span may differ
+_LEAST = 1e-12  # square metres, so that a pixel on a pole still has a mean
+
+
+class Weighed(NamedTuple):
+    found: Spans
+    factors: Array  # for each span, what a whole pixel weighs; empty if that is always 1
+
+
+Weigher = Callable[[Window, Spans], Weighed]
+
+
+@inlined
+def weight_of(weighed: Weighed, span: int) -> float:
+    share = weighed.found.spans[np.uint64(span)].weight
+    return share * weighed.factors[np.uint64(span)] if len(weighed.factors) else share
+
+
+def weigher_for(weights: str | None, grid: Grid, polygons_crs: pyproj.CRS | None) -> Weigher:
+    """By default, ground area counts in degrees, and on any map whose pixels differ in it."""
+    if weights not in (None, "area"):
+        return _evenly
+    crs = grid.crs
+    if crs is None and grid.transform != Affine.identity():  # the two share their coordinates
+        crs = (
+            None
+            if is_in_degrees(polygons_crs) and not could_be_lonlat(grid.bounds)
+            else polygons_crs
+        )
+    if crs is None and weights == "area":
+        raise ValueError(f'weights="area" needs a CRS, and {grid.name} has none; pass crs=')
+    if crs is None or (weights is None and not crs.is_geographic and _are_alike(grid, crs)):
+        return _evenly
+    if crs.is_geographic and not crs.is_derived and grid.transform.d == 0:
+        return partial(_by_latitude, grid.transform, crs)
+    ground = measure_ground(grid.transform, grid.height, grid.width, crs).ground
+    density = np.maximum(ground.density, np.median(ground.density) / 100)  # it is 0 at a pole
+    change = (np.abs(np.diff(density)) / density[:, 1:]).max() / ground.cell_width
+    longest = max(int(_EVEN / max(change, _EVEN / max(grid.width, 1))), 1)
+    return partial(_by_ground, ground, longest)
+
+
+def _are_alike(grid: Grid, crs: pyproj.CRS) -> bool:
+    west, south, east, north = grid.bounds
+    unit = crs.axis_info[0].unit_conversion_factor if crs.is_projected else 0
+    if math.hypot(east - west, north - south) * unit < _SMALL_MAP:
+        return True
+    shares = np.linspace(0.02, 0.98, 7)
+    try:
+        areas = pixel_areas(
+            grid.transform, crs, *np.meshgrid(shares * grid.width, shares * grid.height)
+        )
+    except ValueError:  # PROJ cannot invert this projection
+        return True
+    return not np.fmax.reduce(areas, None) > _ALIKE * np.fmin.reduce(areas, None)
+
+
+def _evenly(window: Window, found: Spans) -> Weighed:
+    return Weighed(found, np.empty(0))
+
+
+def _by_latitude(transform: Affine, crs: pyproj.CRS, window: Window, found: Spans) -> Weighed:
+    """A row's pixels are alike, and the ground between two parallels has a formula."""
+    radians, ellipsoid = crs.axis_info[0].unit_conversion_factor, crs.ellipsoid
+    assert ellipsoid is not None
+    edges = (transform.f + transform.e * np.arange(window.top, window.bottom + 1)) * radians
+    edges = edges.clip(-np.pi / 2, np.pi / 2)
+    middles, minor = (edges[1:] + edges[:-1]) / 2, ellipsoid.semi_minor_metre
+    squashed = 1 - (1 - (minor / ellipsoid.semi_major_metre) ** 2) * np.sin(middles) ** 2
+    rises = 2 * np.cos(middles) * np.sin(np.diff(edges) / 2)  # of the sine, without cancelling
+    areas = np.abs(rises * transform.a * radians) * (minor / squashed) ** 2
+    return Weighed(found, np.maximum(areas, _LEAST).take(found.spans["row"]))
+
+
+def _by_ground(ground: Ground, longest: int, window: Window, found: Spans) -> Weighed:
+    offsets, spans, areas = _cut_spans(ground, longest, window, found)
+    return Weighed(Spans(found.zones, offsets, spans), areas)
+
+
+@kernel
+def _cut_spans(
+    ground: Ground, longest: int, window: Window, found: Spans
+) -> tuple[Array, Array, Array]:
+    """Spans of at most `longest` pixels, and the area of a pixel in the middle of each."""
+    firsts = np.zeros(len(found.spans) + 1, np.int64)
+    for index, span in enumerate(found.spans):
+        length = span.stop - span.start
+        firsts[index + 1] = firsts[index] + (1 if length <= longest else -(-length // longest))
+    spans, areas, density = np.empty(firsts[-1], SPAN), np.empty(firsts[-1]), ground.density
+    for index, span in enumerate(found.spans):
+        v = (window.top + span.row + 0.5) / ground.cell_height
+        row, start = int64(v), span.start
+        for place in range(firsts[index], firsts[index + 1]):
+            piece, stop = spans[place], min(start + longest, span.stop)
+            piece.row, piece.start, piece.stop, piece.weight = span.row, start, stop, span.weight
+            u = (window.left + (start + stop) / 2) / ground.cell_width
+            column, start = min(int64(u), density.shape[1] - 2), stop
+            left = density[row, column] * (row + 1 - v) + density[row + 1, column] * (v - row)
+            right = density[row, column + 1] * (row + 1 - v) + density[row + 1, column + 1] * (
+                v - row
+            )
+            areas[place] = max(left + (right - left) * (u - column), _LEAST)
+    return firsts[found.offsets], spans, areas
