@@ -72,6 +72,12 @@ def _bands(text: str) -> Any:
     return [int(each) for each in text.split(",")] if "," in text else int(text)
 
 
+def _edges(text: str) -> Any:
+    """A bare number stays one, to be refused, since it may be meant as a count of classes."""
+    edges = [number(each) for each in text.strip("[]").split(",")]
+    return edges if len(edges) > 1 or text.startswith("[") else edges[0]
+
+
 BANDS = parsed("n,...|all|alpha|rgb", _bands)
 NAMES = parsed("name,...", lambda text: [name.strip() for name in text.lower().split(",")])
 
@@ -87,7 +93,9 @@ placing_flags = flags(
     ),
 )
 nodata_flag = click.option(
-    "--nodata", type=number_or(none=None), help="The value to leave out, in place of the file's."
+    "--nodata",
+    type=number_or(none=None),
+    help="The stored value to leave out, in place of the file's.",
 )
 threads_flag = click.option("--threads", type=int, help="One per core by default.")
 simplify_flag = click.option(
@@ -112,7 +120,9 @@ curve_flags = flags(
     ),
 )
 raster_flags = flags(
-    click.option("--band", type=BANDS, help="Which band, page or time step to read, or several."),
+    click.option(
+        "--band", type=BANDS, help="Which band, page, file or time step to read, or several."
+    ),
     variable_flag,
     click.option(
         "--mask",
@@ -122,7 +132,7 @@ raster_flags = flags(
     nodata_flag,
     click.option("--values", type=NUMBERS, help="Keep only these values."),
     click.option("--threshold", type=NUMBER, help="Vectorize the pixels above this."),
-    click.option("--bins", type=NUMBERS, help="Class edges for continuous data."),
+    click.option("--bins", type=parsed("n,n,...", _edges), help="Class edges for continuous data."),
     click.option(
         "--connectivity",
         type=int,

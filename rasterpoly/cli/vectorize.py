@@ -32,8 +32,9 @@ def _box(text: str) -> tuple[float, ...]:
 def command(paths: tuple[str, ...], bounds: Any, **flags: Any) -> None:
     """Turn a raster of any size into polygons.
 
-    RASTER may also be several tiles on one grid, or a folder of them. OUT is a .geojson,
-    .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or - for standard output.
+    RASTER may also be several tiles on one grid, or a folder of them. Files that all have one
+    footprint are bands. OUT is a .geojson, .geojsonl, .gpkg, .parquet, .fgb, .shp or .csv file, or
+    - for standard output.
     """
     started, convert = time.perf_counter(), rasterpoly.convert
     *rasters, out = paths

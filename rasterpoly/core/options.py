@@ -102,7 +102,7 @@ class Options:
         check_choice("subpixel", self.subpixel, (False, True))
         if self.square and (self.simplify or self.smooth):
             raise ValueError("square takes the place of simplify and smooth; leave those out")
-        if self.subpixel and self.threshold is None and self.bins is None:
+        if self.subpixel and self.keeps_values:
             raise ValueError(
                 "subpixel places borders where a surface crosses a level; pass threshold or bins"
             )
@@ -116,6 +116,11 @@ class Options:
                 raise ValueError(f"threshold must be a number; got {self.threshold!r}")
             if self.bins is not None:
                 raise ValueError("threshold and bins both make classes; pass one of them")
+        if is_number(self.bins):
+            raise ValueError(
+                f"bins takes the edges of classes, not their number; for one edge, pass "
+                f"bins=[{self.bins}] or threshold={self.bins}"
+            )
         for name in ("values", "bins"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _numbers(name, getattr(self, name)))
@@ -125,7 +130,7 @@ class Options:
             names = [self.columns] if isinstance(self.columns, str) else list(self.columns)
             for name in names:
                 check_choice("each of columns", name, get_args(ExtraColumn))
-            if "range" in names and self.threshold is None and self.bins is None:
+            if "range" in names and self.keeps_values:
                 raise ValueError(
                     'the column "range" gives the edges of bins; pass bins or threshold'
                 )
@@ -136,12 +141,20 @@ class Options:
         return bool(self.dissolve) or self.connectivity == 8
 
     @property
+    def keeps_values(self) -> bool:
+        """Whether `value` is the pixels' own, and no class that was made of it."""
+        return self.threshold is None and self.bins is None
+
+    @property
     def is_stack(self) -> bool:
         """Whether the rows say which band they are from."""
         return self.band == "all" or isinstance(self.band, tuple)
 
 
 def _numbers(name: str, given: object) -> tuple[float, ...]:
+    if isinstance(given, Mapping):
+        meaning = "the values to keep" if name == "values" else "the edges of classes"
+        raise ValueError(f"{name} takes a list of {meaning}, not a mapping; got {given!r}")
     numbers = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(map(is_number, numbers)):
         raise ValueError(f"{name} must be a list of numbers; got {given!r}")

@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.transforms import Affine2D
 
 from rasterpoly.adapters.rasters.band_view import choose_band
+from rasterpoly.adapters.rasters.legends import merged
 from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.adapters.results.columns import lookup_in
 from rasterpoly.core.jit import Array
 
 _BACKDROP_SIDE = 1600
@@ -40,6 +42,24 @@ def draw_raster(axes: Any, bands: Bands, bounds: Array) -> None:
     axes.update_datalim(placement.transform([(x, y) for x in (left, right) for y in (top, bottom)]))
     axes.set_autoscale_on(True)
     axes.margins(0.01)
+
+
+def own_classes(bands: Bands, values: Array, is_stack: bool) -> list[dict[int, str]]:
+    """The raster's names and colours by the positions of these values, if those are its own."""
+    is_any_file = bands.are_files and (is_stack or bands.chosen is None)
+    numbers = range(len(bands.dtypes)) if is_any_file else [bands.chosen or 0]
+    views = [choose_band(bands, number + 1) for number in numbers]
+    are_positions = bands.palette is not None and values.dtype.kind in "iu"
+    if values.dtype != views[0].real_dtype and not are_positions:
+        return [{}, {}]
+    try:
+        legend = merged({str(view.bands): view.legend() for view in views})
+    except ValueError:  # where files name a value differently, its number is all that is known
+        return [{}, {}]
+    found = (lookup_in(views[0], each, values.dtype).of(values) for each in legend)
+    return [
+        {at: texts[code] for at, code in enumerate(codes) if code >= 0} for texts, codes in found
+    ]
 
 
 def _window_round(bounds: Array, placement: Affine2D, bands: Bands) -> list[list[int]]:

@@ -22,7 +22,7 @@ from rasterpoly.core.geometries import as_geometries, flatten
 from rasterpoly.core.jit import Array
 from rasterpoly.core.options import PathLike
 from rasterpoly.core.signatures import public
-from rasterpoly.export.backdrop import draw_raster
+from rasterpoly.export.backdrop import draw_raster, own_classes
 from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.formats import PICTURE_SUFFIXES
 from rasterpoly.export.frames import checked_frame
@@ -163,12 +163,8 @@ def _legend(
     frame: GeoDataFrame, codes: Array, values: pd.Index, bands: Bands | None
 ) -> tuple[dict[int, str], dict[int, str]]:
     """The classes' names and colours by their codes: the frame's own, or else the raster's."""
-    is_stored = bands is not None and values.dtype == bands.dtypes[bands.chosen or 0]
-    is_stored |= bands is not None and bands.palette is not None and values.dtype.kind in "iu"
-    stored = bands.legend_of(bands.chosen or 0) if bands and is_stored else None
     names, colours = (
-        {code: entries[value] for code, value in enumerate(values.tolist()) if value in entries}
-        for entries in stored or ({}, {})
+        ({}, {}) if bands is None else own_classes(bands, values.to_numpy(), "band" in frame)
     )
     own = {
         column: frame[column].groupby(codes).first().dropna().drop(-1, errors="ignore").to_dict()

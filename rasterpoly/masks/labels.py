@@ -30,6 +30,7 @@ class LabelImage:
         self, bands: tuple[int, ...], top: int, bottom: int, columns: slice = EVERY_COLUMN
     ) -> tuple[Array, Array | None]:
         pixels, counted = self.view.read_masked(top, bottom, columns)
+        pixels = self.view.packing.unpack(pixels)
         if self.takes_brightest:
             bits = 2 * pixels.itemsize
             pixels = np.max([pixels >> bits * place & 2**bits - 1 for place in range(3)], axis=0)
@@ -40,8 +41,8 @@ class LabelImage:
         return replace(
             self.view.source,
             reader=self,
-            dtypes=(self.view.dtype,),
-            packing=(self.view.packing,),
+            dtypes=(self.view.real_dtype,),
+            packing=(),
             nodata=(None,),
             more_nodata=(),
             colour_key=None,
@@ -64,6 +65,7 @@ def open_labels(image: Any, has_threshold: bool, in_pixels: bool, crs: Any = Non
     if source.is_animated or source.are_pages:
         raise ValueError(f"{source.name} has several pages; save each by itself")
     view = _view_of(source, has_threshold)
+    view.require_known_packing()
     return LabelImage(view, has_threshold and len(view.bands) == 3)
 
 

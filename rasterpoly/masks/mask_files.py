@@ -97,8 +97,6 @@ def _read(folder: Path, name: str, tracer: Tracer, pictures: Pictures | None) ->
         if size != (width, height):
             raise ValueError(f"{path} is {width} × {height}, but {name} is {size[0]} × {size[1]}")
     (levels,), counted = mask.read((0,), 0, height)
-    if has_threshold:
-        levels = mask.view.packing.unpack(levels)
     if counted is not None:
         levels = np.where(counted, levels, np.nan if has_threshold else 0)
     levels, labels = (levels, None) if has_threshold else _as_levels(levels, path)

@@ -34,7 +34,7 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
     ----------
     source
         A path, an open rasterio dataset or band, an array, a DataArray or a Pillow image; or a
-        list, folder or glob pattern of tiles on one grid.
+        list, folder or glob pattern of tiles on one grid. Files with one footprint are bands.
     band
         A 1-based number, ``"alpha"``, or ``"rgb"`` for one region per colour. With ``"all"`` or a
         list of numbers, the rows have a column `band`, or a DataArray's own, such as `time`.
@@ -49,7 +49,7 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
     transform, crs
         Replace the source's. They do not reproject.
     values
-        Keep only these values.
+        Keep only these values. Like `value`, they are real ones, after any scale and offset.
     threshold
         Vectorize the mask ``source > threshold``. This and `bins` compare real values, after the
         source's scale and offset.
@@ -173,6 +173,7 @@ def _bare_pixels(source: Any, role: str) -> Bands:
         bands,
         nodata=(None,) * len(bands.dtypes),
         colour_key=None,
+        packing=(),
         has_mask_band=True,  # in place of any alpha band
         is_raw=True,
         unplaced=None,

@@ -11,6 +11,7 @@ from affine import Affine
 from PIL import Image, ImageOps
 
 from rasterpoly import outline, shapes, vectorize
+from rasterpoly.cli import run
 from tests.checker import assert_same_rows
 from tests.common import SHARED, UTM, blobs, drawn, needs_shared, save_raster
 
@@ -25,16 +26,19 @@ def packed(tmp_path):
     return path
 
 
-def test_levels_are_real_and_values_are_stored(packed):
+def test_all_but_nodata_is_real(packed):
     assert vectorize(packed, threshold=0.5)["pixels"].tolist() == [2]
     assert vectorize(packed, bins=[0.15, 0.85])["pixels"].tolist() == [1, 2, 1]
-    assert vectorize(packed, values=[1000, 2000], nodata=1000)["value"].tolist() == [2000]
+    assert vectorize(packed, values=[0.1, 0.2, 8000], nodata=1000)["value"].tolist() == [0.2]
+    with rasterio.open(packed) as dataset:
+        assert [value for _, value in shapes(rasterio.band(dataset, 1))] == [1000, 2000, 8000, 9000]
 
 
 def test_attributes_that_outlive_arithmetic(packed):
     array = rioxarray.open_rasterio(packed)
-    with pytest.raises(ValueError, match="still has a scale"):
-        vectorize((array * 0.0001).assign_attrs(array.attrs), threshold=0.5)
+    for options in ({}, {"threshold": 0.5}):
+        with pytest.raises(ValueError, match="still has a scale"):
+            vectorize((array * 0.0001).assign_attrs(array.attrs), **options)
     compared = (array > 5000).assign_attrs(array.attrs, _FillValue=1)
     assert vectorize(compared, threshold=0.5)["pixels"].tolist() == [2]
 
@@ -56,6 +60,9 @@ def test_real_packed_temperatures():
         for source in (path, dataset, dataset["air_temperature"]):
             frame = vectorize(source, threshold=280)
             assert (frame["pixels"].sum(), frame.crs.to_epsg()) == (warm, 4326)
+            frame = vectorize(source, values=[264.7])
+            assert frame["pixels"].sum() == (abs(dataset["air_temperature"] - 264.7) < 0.01).sum()
+            assert frame["value"].round(9).unique().tolist() == [264.7]
 
 
 def test_several_missing_values():
@@ -91,6 +98,49 @@ def test_a_palette_band_with_no_table(tmp_path):
         </SimpleSource></VRTRasterBand></VRTDataset>"""
     )
     assert_same_rows(vectorize(tmp_path / "a.vrt"), vectorize(PIXELS))
+
+
+def test_every_transparent_entry_is_left_out(tmp_path):
+    image = Image.fromarray(drawn("0 1 2 3"))
+    image.putpalette(range(12))
+    image.save(tmp_path / "a.png", transparency=bytes([0, 255, 0, 9]))
+    with Image.open(tmp_path / "a.png") as opened:
+        for source in (tmp_path / "a.png", opened):
+            assert vectorize(source)["value"].tolist() == [1, 3]
+            assert len(vectorize(source, nodata=None)) == 4
+
+
+def test_a_dataarray_never_counts_what_its_file_hides(tmp_path):
+    shown = np.random.default_rng(1).integers(0, 2, PIXELS.shape, "u1") * 255
+    with rasterio.open(save_raster(tmp_path / "mask.tif", PIXELS), "r+") as dataset:
+        dataset.write_mask(shown)
+    save_raster(tmp_path / "alpha.tif", np.stack([PIXELS, shown]), alpha="yes")
+    expected = vectorize(PIXELS, mask=shown, transform=UTM, crs=32612)
+    assert_same_rows(vectorize(rioxarray.open_rasterio(tmp_path / "alpha.tif")), expected)
+    for path in tmp_path.glob("*.tif"):
+        array = rioxarray.open_rasterio(path).sel(band=1)
+        with pytest.raises(ValueError, match=r"lacks the mask band or alpha .* masked=True"):
+            vectorize(array)
+        with pytest.raises(ValueError, match="lacks the mask band"):
+            vectorize(PIXELS, mask=array)
+        assert vectorize(array.drop_encoding())["pixels"].sum() == PIXELS.size
+        frame = vectorize(rioxarray.open_rasterio(path, masked=True).sel(band=1))
+        assert_same_rows(frame.astype({"value": "u1"}), expected)
+
+
+def test_a_last_axis_of_one_is_one_band():
+    assert_same_rows(vectorize(PIXELS[:2, :5, None]), vectorize(PIXELS[:2, :5]))
+
+
+def test_options_that_look_like_others(tmp_path, capsys):
+    with pytest.raises(ValueError, match="a list of the values to keep, not a mapping"):
+        vectorize(PIXELS, values={1: 9})
+    with pytest.raises(ValueError, match=r"not their number.* bins=\[10\] or threshold=10"):
+        vectorize(PIXELS, bins=10)
+    command = ["vectorize", str(save_raster(tmp_path / "a.tif", PIXELS)), str(tmp_path / "a.csv")]
+    assert run([*command, "--bins", "1"]) == 1
+    assert "--bins [1] or --threshold 1" in capsys.readouterr().err
+    assert run([*command, "--bins", "[1]"]) == 0
 
 
 def test_pages_are_bands(tmp_path):

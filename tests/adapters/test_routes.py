@@ -6,6 +6,7 @@ import rasterio
 import rioxarray
 from affine import Affine
 from PIL import Image
+from rasterio.enums import ColorInterp
 
 from rasterpoly import vectorize
 from tests.checker import assert_same_rows
@@ -79,9 +80,15 @@ def write_picture(rng, folder):
 def test_every_route_agrees_with_gdal(tmp_path, write, seed):
     rng = np.random.default_rng(seed)
     path, routes = write(rng, tmp_path)
+    routes.add("decoded")
     with rasterio.open(path) as dataset:
         stored, counted = dataset.read(1), dataset.read_masks(1) != 0
+        if dataset.colorinterp[0] == ColorInterp.palette:  # GDAL hides only a lone clear entry
+            clear = [entry for entry, colour in dataset.colormap(1).items() if colour[3] == 0]
+            counted &= ~np.isin(stored, clear)
+            routes -= {"unmasked", "decoded"} if len(clear) > 1 else set()
         real = stored.astype(float) * dataset.scales[0] + dataset.offsets[0]
+        is_packed = (dataset.scales[0], dataset.offsets[0]) != (1, 0)
         placed = {"transform": dataset.transform, "crs": dataset.crs}
         sources = [path, dataset]
         if "unmasked" in routes:
@@ -89,10 +96,12 @@ def test_every_route_agrees_with_gdal(tmp_path, write, seed):
         decoded = rioxarray.open_rasterio(path, mask_and_scale=True)
         level = np.nanmean(real[np.abs(real) < 1e9]) + 0.001
         for options in ({}, {"threshold": level}, {"bins": [level - 0.3, level + 11]}):
-            expected = vectorize(real if options else stored, mask=counted, **placed, **options)
+            expected = vectorize(
+                real if options or is_packed else stored, mask=counted, **placed, **options
+            )
             for source in sources:
                 assert_same_rows(vectorize(source, band=1, **options), expected)
-            if options:
+            if options and "decoded" in routes:
                 assert_same_rows(vectorize(decoded, band=1, **options), expected)
             if "pillow" in routes:
                 with Image.open(path) as image:

@@ -4,13 +4,16 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
+import rasterio.shutil
+import shapely
 import xarray
 from PIL import Image
 
 import rasterpoly
 from rasterpoly.cli import run
 from tests.checker import assert_same_rows
-from tests.common import blobs, save_raster
+from tests.common import SHARED, UTM, blobs, needs_shared, save_raster
 
 STACK = np.stack([blobs(np.random.default_rng(seed), (20, 30), 3) for seed in range(3)])
 STACK[1] = 0
@@ -115,3 +118,90 @@ def test_a_netcdf_variable_on_the_command_line(tmp_path, capsys, suffix):
     expected = rasterpoly.vectorize(dataset, variable="flood", band="all", values=[2])
     assert sorted(pd.to_datetime(frame["time"])) == expected["time"].tolist()
     assert set(frame["band"].astype(int)) == {1, 3}
+
+
+def maxima(source, **options):
+    row = rasterpoly.zonal_stats(shapely.box(-1e7, -1e7, 1e7, 1e7), source, "max", **options)
+    return row.drop(columns="geometry").iloc[0].to_dict()
+
+
+def test_files_with_one_footprint_are_bands(tmp_path):
+    folder = tmp_path / "years"
+    folder.mkdir()
+    files = [
+        save_raster(folder / "2019.tif", STACK[0], nodata=2),
+        save_raster(folder / "2020.tif", STACK[2].astype("i2") * 10),
+        save_raster(folder / "2021.tif", STACK[2]),
+    ]
+    with rasterio.open(files[1], "r+") as packed, rasterio.open(files[2], "r+") as masked:
+        packed.scales = [0.25]
+        masked.write_mask(STACK[2] != 2)
+        masked.write_colormap(1, {0: (1, 2, 3), 1: (4, 5, 6)})
+    real = {"2019": STACK[0], "2020": STACK[2] * 2.5, "2021": STACK[2]}
+    for source in (folder, files, f"{folder}/20*.tif"):
+        with pytest.raises(ValueError, match=r"has 3 files; choose one with band=1\.\.3, or"):
+            rasterpoly.vectorize(source)
+        assert maxima(source) == {"2019_max": 1, "2020_max": 5, "2021_max": 1}
+    for frame in routes(folder, tmp_path / "a.parquet", band="all"):
+        assert list(frame.columns[:3]) == ["band", "file", "value"]
+        for year, pixels in real.items():
+            expected = rasterpoly.vectorize(pixels * 1.0, nodata=2, transform=UTM, crs=32612)
+            assert_same_rows(frame[frame["file"] == year], expected)
+    coloured = rasterpoly.vectorize(folder, band=3, columns="color")
+    assert set(coloured["color"]) == {"#010203", "#040506"}
+    assert rasterpoly.validate(folder, band=2, n=10).passed
+    out = [str(tmp_path / "a.gpkg"), "--band", "all", "--preview", str(tmp_path / "a.png")]
+    assert run(["vectorize", *map(str, files), *out]) == 0
+    assert set(geopandas.read_file(out[0])["file"]) == set(real)
+    with pytest.raises(ValueError, match="several files with one footprint"):
+        rasterpoly.vectorize(folder, band="rgb")
+    with pytest.raises(ValueError, match="has 3 files"):
+        rasterpoly.instances(files[0].parent / "*.tif")
+
+
+def test_files_of_one_name_go_by_their_folders(tmp_path):
+    for year, pixels in zip("ab", STACK, strict=False):
+        (tmp_path / year).mkdir()
+        save_raster(tmp_path / year / "cover.tif", pixels)
+    assert maxima(f"{tmp_path}/*/cover.tif") == {"a/cover_max": 2, "b/cover_max": 0}
+
+
+def test_files_of_several_steps_keep_their_dates(tmp_path):
+    cube()[:2].to_dataset().assign(cloud=cube()[:2]).to_netcdf(tmp_path / "early.nc")
+    cube()[2:].to_dataset().assign(cloud=cube()[2:]).to_netcdf(tmp_path / "late.nc")
+    frame = rasterpoly.vectorize(tmp_path, variable="flood", band="all", dissolve=True, values=[0])
+    assert frame["file"].tolist() == ["early", "early", "late"]
+    assert frame["time"].tolist() == list(TIMES)
+    assert frame["pixels"].tolist() == (STACK == 0).sum(axis=(1, 2)).tolist()
+
+
+@pytest.mark.parametrize("bands", [[3, 2, 1], [3, 1], [2]])
+@pytest.mark.parametrize("driver", ["GTiff", "VRT"])
+def test_a_copy_with_other_bands_keeps_each_date(tmp_path, bands, driver):
+    array, copy = cube().copy(data=STACK + np.uint8([0, 10, 20])[:, None, None]), tmp_path / "copy"
+    array.to_netcdf(tmp_path / "a.nc")
+    with rasterio.open(f"vrt://{tmp_path}/a.nc?bands={','.join(map(str, bands))}") as chosen:
+        rasterio.shutil.copy(chosen, copy, driver=driver)
+    expected = array.isel(time=[band - 1 for band in bands])
+    highest = rasterpoly.vectorize(copy, band="all").groupby("time")["value"].max()
+    assert highest.to_dict() == expected.max(["lat", "lon"]).to_series().to_dict()
+    assert maxima(copy, band="all") == maxima(expected, band="all")
+
+
+def test_columns_are_named_after_dates_and_levels(tmp_path):
+    days = cube(pd.date_range("2020-01-01", periods=3))
+    days.to_netcdf(tmp_path / "days.nc")
+    with xarray.open_dataset(tmp_path / "days.nc", decode_times=False) as raw:
+        for source in (tmp_path / "days.nc", days, raw):
+            assert list(maxima(source)) == [f"2020-01-0{day}_max" for day in (1, 2, 3)]
+    days.expand_dims(level=[850, 500], axis=1).to_netcdf(tmp_path / "levels.nc")
+    assert list(maxima(tmp_path / "levels.nc"))[:2] == ["2020-01-01_850_max", "2020-01-01_500_max"]
+
+
+@needs_shared
+def test_the_hours_of_a_grib_file():
+    path = SHARED / "surfaces/era5_t2m_2019_03_uk.grib"
+    hours = pd.date_range("2019-03-01", "2019-03-31 23:00", freq="h")
+    assert list(maxima(path)) == [f"{hour}_max" for hour in hours]
+    frame = rasterpoly.vectorize(path, band=[744, 2], threshold=-99)
+    assert frame["time"].tolist() == [hours[743], hours[1]]

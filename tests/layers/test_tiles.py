@@ -58,13 +58,14 @@ def test_any_cut_in_any_order(tmp_path, seed):
 
 
 @pytest.mark.parametrize("nodatas", [(0, 0, 0), (0, 3, None), (np.nan,) * 3])
-def test_gaps_count_for_nothing_and_later_tiles_win_where_they_count(tmp_path, nodatas):
+def test_gaps_count_for_nothing_and_tiles_fill_in_for_each_other(tmp_path, nodatas):
     rng, tiles, merged = np.random.default_rng(3), [], np.full((35, 41), -1, "f4")
     for number, (nodata, corner) in enumerate(
         zip(nodatas, [(0, 0), (9, 12), (15, -4)], strict=True)
     ):
-        pixels = blobs(rng, (20, 25), 4).astype("f4")
-        pixels[pixels == 1] = 1 if nodata is None else nodata
+        pixels = PIXELS[corner[0] :, corner[1] + 4 :][:20, :25].astype("f4")
+        if nodata is not None:
+            pixels[blobs(rng, pixels.shape, 4) == 1] = nodata
         tiles.append(save_tile(tmp_path / f"{number}.tif", pixels, *corner, nodata=nodata))
         place = merged[corner[0] :, corner[1] + 4 :][:20, :25]
         np.copyto(place, pixels, where=(pixels != nodata) & ~np.isnan(pixels))
@@ -79,15 +80,34 @@ def test_gaps_count_for_nothing_and_later_tiles_win_where_they_count(tmp_path, n
     assert pickle.loads(pickle.dumps(open_bands(tiles))).shape == merged.shape
 
 
-def test_transparent_pixels_let_earlier_tiles_through(tmp_path):
-    red, blue = np.zeros((2, 4, 2, 2), "u1")
-    red[[0, 3]], blue[2], blue[3, 0] = 255, 255, 255
+@pytest.mark.parametrize("nodata", [None, 9])
+def test_tiles_that_disagree_are_refused(tmp_path, nodata):
+    other = PIXELS[:, 20:].copy()
+    other[7, 3] += 1
+    save_tile(tmp_path / "a.tif", PIXELS[:, :30], 0, 0, nodata=nodata)
+    save_tile(tmp_path / "b.tif", other, 0, 20, nodata=nodata)
+    with pytest.raises(ValueError, match=r"b\.tif overlaps another tile .* row 7 and column 3"):
+        rasterpoly.convert(tmp_path, tmp_path / "out.gpkg", window=5)
+    assert not (tmp_path / "out.gpkg").exists()
+
+
+def test_the_years_of_several_tiles_are_refused(tmp_path):
+    for year in (2019, 2020):
+        for left in (0, 60):
+            save_tile(tmp_path / f"{year}_{left}.tif", PIXELS, 0, left)
+    with pytest.raises(ValueError, match=r"2019_0\.tif and .*2020_0\.tif have one footprint"):
+        rasterpoly.vectorize(tmp_path, band="all")
+
+
+def test_transparent_pixels_let_other_tiles_through(tmp_path):
+    red, blue = np.zeros((4, 1, 2), "u1"), np.zeros((4, 2, 2), "u1")
+    red[[0, 3]], blue[2], blue[3, 1] = 255, 255, 255
     tiles = [
         save_raster(tmp_path / f"{at}.png", each, driver="PNG")
         for at, each in enumerate([red, blue])
     ]
     frame = rasterpoly.vectorize(f"{tmp_path}/*", band="rgb", columns="color")
-    assert frame["color"].tolist() == ["#0000ff", "#ff0000"]
+    assert frame["color"].tolist() == ["#ff0000", "#0000ff"]
     with pytest.raises(ValueError, match="would replace the input"):
         rasterpoly.preview(frame, tiles[1], source=f"{tmp_path}/*", overwrite=True)
 
@@ -105,6 +125,13 @@ def test_each_tile_may_name_only_its_own_classes(tmp_path):
     (tmp_path / "._1.TIF").write_text("what macOS leaves behind")
     frame = rasterpoly.vectorize(tmp_path, columns=["name", "color"])
     assert frame[["name", "color"]].to_numpy().tolist() == [["a", "#010000"], ["b", "#020000"]]
+    sidecar = tmp_path / "2.TIF.aux.xml"
+    sidecar.write_text(
+        sidecar.read_text().replace("<Category/>" * 2, "<Category/><Category>c</Category>")
+    )
+    with pytest.raises(ValueError, match=r"value 1 is 'a' in .*1\.TIF, but 'c' in .*2\.TIF"):
+        rasterpoly.vectorize(tmp_path, columns="name")
+    assert rasterpoly.vectorize(tmp_path, legend={1: "d", 2: "e"})["name"].tolist() == ["d", "e"]
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from rasterpoly.adapters.rasters.legends import Legend
 from rasterpoly.adapters.rasters.nodata import as_dtype, snap_to_nodata
 from rasterpoly.adapters.rasters.sources.bands import EVERY_COLUMN, Bands, Packing
+from rasterpoly.adapters.rasters.sources.file_stacks import FileStack
 from rasterpoly.adapters.rasters.sources.mosaics import Mosaic
 from rasterpoly.core.jit import Array
 from rasterpoly.core.options import FROM_SOURCE, Band, Default, SomeBands
 
 _RGB = (0, 1, 2)
 _SCAN_PIXELS = 2**22
+_FLOAT32_ROUNDING, _PRINTED_ROUNDING = 2**-22, 5e-7  # pandas prints six decimals
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,39 @@ class BandView:
         return self.source.packing_of(self.bands[0]) if is_band else Packing()
 
     @property
+    def real_dtype(self) -> np.dtype[Any]:
+        return self.packing.real_dtype(self.dtype)
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether the real values come of a scale and an offset, as 0.30000000000000004 does."""
+        return self.source.unpacked_by is not None or not self.packing.is_plain
+
+    def slack_of(self, real: Array) -> Array:
+        """How far rounded values may be from these numbers, and still be the ones meant."""
+        packing = self.source.unpacked_by or self.packing
+        slack = _FLOAT32_ROUNDING * (np.abs(real) + abs(packing.offset))
+        if self.dtype.kind != "f" or self.source.unpacked_by is not None:
+            slack = np.maximum(slack, _PRINTED_ROUNDING)
+        return np.asarray(np.minimum(slack, 0.49 * abs(packing.scale)))  # never the next value
+
+    def legend(self) -> Legend:
+        """The source's own, which lists stored numbers, by real values."""
+        legend = self.source.legend_of(self.bands[0]) or Legend({}, {})
+        if not self.is_rounded:
+            return legend
+        unpack = (self.source.unpacked_by or self.packing).unpack
+        names, colours = (
+            dict(zip(unpack(np.array(list(each), float)).tolist(), each.values(), strict=True))
+            for each in legend
+        )
+        return Legend(names, colours)
+
+    @property
     def nodata(self) -> Any:
         """The value, in `dtype`, that `read` leaves for the tracer to hide, which is faster."""
+        if isinstance(self.source.reader, FileStack):
+            return self._in_own_file(self.source.reader).nodata
         if not self.honours_nodata:
             return self.given_nodata
         stored = self._stored_nodata()
@@ -45,6 +79,8 @@ class BandView:
     ) -> tuple[Array, Array | None]:
         """The values in these rows, and where all but `nodata` lets them count."""
         source, stored = self.source, self._stored_nodata()
+        if isinstance(source.reader, FileStack):
+            return self._in_own_file(source.reader).read(top, bottom, columns)
         if isinstance(source.reader, Mosaic):
             return self._read_tiles(source.reader, top, bottom, columns)
         key = source.colour_key if self.honours_nodata else None
@@ -90,6 +126,10 @@ class BandView:
                 "drop_attrs(deep=False); if they are packed, open the file with mask_and_scale=True"
             )
 
+    def _in_own_file(self, stack: FileStack) -> "BandView":
+        file, band = stack.origins[self.bands[0]]
+        return replace(self, source=file, bands=(band,))
+
     def _read_tiles(
         self, mosaic: Mosaic, top: int, bottom: int, columns: slice
     ) -> tuple[Array, Array | None]:
@@ -122,6 +162,7 @@ def both(one: Array | None, other: Array) -> Array:
 
 def choose_bands(source: Bands, band: SomeBands) -> list[BandView]:
     """`band` has been through `Options`. All the bands are those other than alpha."""
+    source.require_own_mask()
     if band == "all":
         band = tuple(each + 1 for each in range(len(source.dtypes)) if each != source.alpha)
     return [choose_band(source, each) for each in (band if isinstance(band, tuple) else [band])]  # type: ignore[arg-type]
@@ -154,7 +195,7 @@ def choose_band(source: Bands, band: Band) -> BandView:
         ):
             return BandView(source, (0,), np.dtype(np.uint8), source.palette[:, 0])
         return _single(source, 0)
-    are_bands = source.stack_word == "bands"
+    are_bands = source.stack_word == "bands" and not source.are_files
     may_be_colours = are_bands and (count == 3 or (count == 4 and source.alpha == 3))
     if may_be_colours and has_equal_colours(source) and _is_opaque(source):
         return _single(source, 0)
@@ -179,6 +220,10 @@ def _single(source: Bands, band: int) -> BandView:
 
 
 def _colours(source: Bands) -> BandView:
+    if source.are_files:
+        raise ValueError(
+            f'{source.name} has several files with one footprint; band="rgb" takes one at a time'
+        )
     if source.palette is not None:
         return BandView(source, (0,), np.dtype(np.uint32), _pack(source.palette.T[:3]))
     if len(source.dtypes) < 3:

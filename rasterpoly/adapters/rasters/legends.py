@@ -26,6 +26,7 @@ _HEADERS = {
 }
 _GDAL_USAGES = {"2": "name", "5": "value", "6": "red", "7": "green", "8": "blue"}
 _GDAL_RANGE_START, _GDAL_TEXT = "3", "2"
+_GDAL_UNSIGNED_BITS = {"Byte": 8, "UInt8": 8, "UInt16": 16, "UInt32": 32, "UInt64": 64}
 
 
 class Legend(NamedTuple):
@@ -58,33 +59,46 @@ def described_legend(band: "Element", source: str) -> Legend:
         for value, entry in enumerate(band.iterfind("ColorTable/*"))
     }
     tags = {item.get("key"): item.text for item in band.iterfind("Metadata/MDI")}
+    flags = flag_legend(tags, _GDAL_UNSIGNED_BITS.get(band.get("dataType", "")))
     table = band.find("GDALRasterAttributeTable")
     listed = Legend({}, {}) if table is None else _attribute_table(table, source)
-    return Legend(
-        {**flag_legend(tags).names, **names, **listed.names}, {**colours, **listed.colours}
-    )
+    return Legend({**flags.names, **names, **listed.names}, {**colours, **listed.colours})
 
 
-def flag_legend(attributes: Mapping[Any, Any]) -> Legend:
-    """Read CF's `flag_values` and `flag_meanings`."""
+def flag_legend(attributes: Mapping[Any, Any], unsigned_bits: int | None) -> Legend:
+    """Read CF's `flag_values` and `flag_meanings`. With `_Unsigned`, the values come signed."""
     given = attributes.get("flag_values", "")
     values = re.findall(r"[^\s{},]+", given) if isinstance(given, str) else np.ravel(given).tolist()
     names, legend = str(attributes.get("flag_meanings", "")).split(), Legend({}, {})
     if len(names) == len(values) and "flag_masks" not in attributes:
         for value, name in zip(values, names, strict=True):
-            _add(legend, value, name, None, "flag_values")
+            number = _as_number(value, "flag_values")
+            number = number % 2**unsigned_bits if unsigned_bits else number
+            _add(legend, number, name, None, "flag_values")
     return legend
 
 
-def merged(legends: Iterable[Legend]) -> Legend:
-    """A tile may list only its own classes, and pad its colour table with black."""
-    whole = Legend({}, {})
-    for names, colours in legends:
-        whole.names.update(names)
-        whole.colours.update(
-            each for each in colours.items() if each[1] != "#000000" or each[0] not in whole.colours
-        )
-    return whole
+def merged(legends: Mapping[str, Legend | None]) -> Legend:
+    """Join the legends of some files. A value that they paint in two colours gets neither."""
+    named: dict[float, tuple[str, str]] = {}
+    painted: dict[float, set[str]] = {}
+    for file, legend in legends.items():
+        names, colours = legend or ({}, {})
+        for value, name in names.items():
+            known, other = named.setdefault(value, (name, file))
+            if known != name:
+                raise ValueError(
+                    f"value {value} is {known!r} in {other}, but {name!r} in {file}; give them "
+                    "the same classes, or pass legend= with names and colours"
+                )
+        for value, colour in colours.items():
+            painted.setdefault(value, set()).add(colour)
+    # A file may list only its own classes, and pad its colour table with black.
+    shown = {value: each - {"#000000"} or each for value, each in painted.items()}
+    return Legend(
+        {value: name for value, (name, _) in named.items()},
+        {value: each.pop() for value, each in shown.items() if len(each) == 1},
+    )
 
 
 def _attribute_table(table: "Element", source: str) -> Legend:

@@ -46,6 +46,7 @@ def open_mask(mask: Any, source: Any, bands: Bands, transform: Affine, crs: Any)
     elif bands.transposed and getattr(mask, "ndim", 0) == 2 and not hasattr(mask, "dims"):
         mask = mask.T
     opened = open_bands(mask, role="mask", assumed_crs=crs)
+    opened.require_own_mask()
     if opened.shape != bands.shape:
         raise ValueError(
             f"the mask has shape {opened.shape}, but {bands.name} has shape {bands.shape}"

@@ -1,6 +1,5 @@
 """A source with the reading and region options applied: windows of pixels ready to trace."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ from rasterpoly.adapters.rasters.placement import place
 from rasterpoly.adapters.rasters.sources import open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.rasters.sources.coordinates import compose
-from rasterpoly.adapters.results.columns import Coded, Columns, columns_for
+from rasterpoly.adapters.results.columns import Coded, Columns, Lookup, columns_for, lookup_in
 from rasterpoly.core.flat import Flat
 from rasterpoly.core.jit import Array, frozen
 from rasterpoly.core.limits import check_raster_size
@@ -37,7 +36,7 @@ class Raster:
     nodata: Any  # in the view's dtype, or None if no pixel can equal it
     threshold: float | None
     bins: Array | None
-    values: Array | None
+    values: Array | Lookup | None
     dtype: np.dtype[Any]  # of the result's `value` column
     transform: Affine
     crs: Any
@@ -76,13 +75,15 @@ class Raster:
         pixels, nodata = pixels.astype(self.view.dtype, copy=False), self.nodata
         if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
             counted = both(counted, ~np.isnan(pixels))
+        packing = self.view.packing
         reclassed = self.threshold is not None or self.bins is not None or self.values is not None
-        if nodata is not None and (reclassed or counted is not None or pixels.dtype == bool):
+        is_changed = reclassed or not packing.is_plain
+        if nodata is not None and (is_changed or counted is not None or pixels.dtype == bool):
             counted, nodata = both(counted, pixels != nodata), None
 
-        surface = None
+        pixels, surface = packing.unpack(pixels), None
         if self.threshold is not None or self.bins is not None:
-            heights = self.view.packing.unpack(pixels)
+            heights = pixels
             pixels = (
                 heights > self.threshold if self.bins is None else _digitize(heights, self.bins)
             )
@@ -97,7 +98,8 @@ class Raster:
         if self.area is None:
             pixels, counted = self.view.read(top, bottom)
             if self.mask is not None:
-                counted = both(counted, _true_pixels(*self.mask.read_masked(top, bottom)))
+                flags, known = self.mask.read_masked(top, bottom)
+                counted = both(counted, _true_pixels(self.mask.packing.unpack(flags), known))
             return pixels, counted
         inside, left = self.area.inside(top, bottom), self.columns.start
         if inside.all():
@@ -185,7 +187,7 @@ def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[
             nodata=view.nodata,
             threshold=options.threshold,
             bins=None if options.bins is None else np.array(options.bins),
-            values=None if options.values is None else _in_dtype(options.values, dtype),
+            values=_wanted_values(view, options, dtype),
             dtype=dtype,
             transform=transform,
             crs=crs,
@@ -209,14 +211,18 @@ def _shifted(transform: Affine, rows: range, columns: range) -> Affine:
 
 
 def _value_dtype(view: BandView, options: Options) -> np.dtype[Any]:
-    if options.threshold is None and options.bins is None:
-        return view.dtype
     view.require_known_packing()
+    if options.keeps_values:
+        return view.real_dtype
     return np.dtype(bool if options.bins is None else np.int64)
 
 
-def _in_dtype(values: Iterable[float], dtype: np.dtype[Any]) -> Array:
-    exact = (as_dtype(value, dtype) for value in values)
+def _wanted_values(view: BandView, options: Options, dtype: np.dtype[Any]) -> Array | Lookup | None:
+    if options.values is None:
+        return None
+    if options.keeps_values and view.is_rounded:
+        return lookup_in(view, dict.fromkeys(options.values), dtype)
+    exact = (as_dtype(value, dtype) for value in options.values)
     return np.array([value for value in exact if value is not None], dtype)
 
 
@@ -248,6 +254,8 @@ def _digitize(pixels: Array, bins: Array) -> Array:
     return classes
 
 
-def _is_among(pixels: Array, values: Array) -> Array:
+def _is_among(pixels: Array, values: Array | Lookup) -> Array:
     """For a few values, the "sort" kind compares with each in turn, which beats a table."""
+    if isinstance(values, Lookup):
+        return values.of(pixels).codes >= 0
     return np.isin(pixels, values, kind="sort" if len(values) < 32 else None)

@@ -28,12 +28,17 @@ class Lookup(NamedTuple):
 
     values: Array  # rising
     entries: Array
+    slack: Array | None = None  # how far from each a pixel's value may be
 
     def of(self, values: Array) -> Coded:
         if len(self.values) == 0:
             return Coded(self.entries, np.full(len(values), -1))
-        places = np.searchsorted(self.values, values).clip(max=len(self.values) - 1)
-        return Coded(self.entries, np.where(self.values[places] == values, places, -1))
+        low = high = self.values
+        if self.slack is not None:
+            low, high = low - self.slack, high + self.slack
+        places = np.searchsorted(high, values).clip(max=len(high) - 1)
+        is_listed = (low[places] <= values) & (values <= high[places])
+        return Coded(self.entries, np.where(is_listed, places, -1))
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ def _extras(
     extras: dict[str, Lookup | None] = {}
     names, colours = given or ({}, {})
     if ("name" in wanted and not names) or ("color" in wanted and not colours):
-        own = view.source.legend_of(view.bands[0]) if _has_own_classes(view, options) else None
+        own = view.legend() if _has_own_classes(view, options) else None
         names = names or (own.names if own else {})
         colours = colours or (own.colours if own else {})
     for column in wanted:
@@ -106,7 +111,11 @@ def _extras(
         elif column == "area" or (column == "color" and options.band == "rgb" and not colours):
             extras[column] = None
         elif entries := names if column == "name" else colours:
-            extras[column] = _lookup(entries, dtype, object)
+            extras[column] = (
+                lookup_in(view, entries, dtype)
+                if options.keeps_values
+                else _lookup(entries, dtype, object)
+            )
         else:
             raise ValueError(
                 f"{view.source.name} has no {'names' if column == 'name' else 'colours'} for "
@@ -116,9 +125,8 @@ def _extras(
 
 
 def _has_own_classes(view: BandView, options: Options) -> bool:
-    """Whether the rows' values are the stored ones, which the source's legend describes."""
-    is_reclassed = options.threshold is not None or options.bins is not None
-    return not is_reclassed and view.lookup is None and len(view.bands) == 1
+    """Whether the rows' values are the band's own, which the source's legend describes."""
+    return options.keeps_values and view.lookup is None and len(view.bands) == 1
 
 
 def _ranges(options: Options, dtype: np.dtype[Any]) -> tuple[Lookup, Lookup]:
@@ -127,6 +135,14 @@ def _ranges(options: Options, dtype: np.dtype[Any]) -> tuple[Lookup, Lookup]:
     before, after = dict(enumerate(edges, 1)), dict(enumerate(edges))
     lower, upper = (before, after) if sorted(edges) == edges else (after, before)
     return _lookup(lower, dtype, float), _lookup(upper, dtype, float)
+
+
+def lookup_in(view: BandView, entries: Mapping[Any, Any], dtype: np.dtype[Any]) -> Lookup:
+    """Entries for a band's real values, which are to be found as they print."""
+    if not view.is_rounded:
+        return _lookup(entries, dtype, object)
+    lookup = _lookup(entries, np.dtype(float), object)
+    return lookup._replace(slack=view.slack_of(lookup.values))
 
 
 def _lookup(entries: Mapping[Any, Any], dtype: np.dtype[Any], kind: type) -> Lookup:

@@ -35,7 +35,7 @@ def open_bands(
     if tiles := tiles_in(source):
         from rasterpoly.adapters.rasters.sources.datasets import from_tiles
 
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the tiles"
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         bands = from_tiles(tiles, name, variable)
     elif isinstance(source, str | os.PathLike):
         from rasterpoly.adapters.rasters.sources.datasets import from_path

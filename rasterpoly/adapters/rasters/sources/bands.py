@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from affine import Affine
 
-from rasterpoly.adapters.rasters.sources.stacks import BandAxis
+from rasterpoly.adapters.rasters.sources.stacks import BandAxis, names_along, varying
 from rasterpoly.core.jit import Array
 
 if TYPE_CHECKING:
@@ -40,13 +41,18 @@ class Packing:
     def is_plain(self) -> bool:
         return self.scale == 1 and self.offset == 0
 
-    def unpack(self, stored: Array) -> Array:
+    def real_dtype(self, stored: np.dtype[Any]) -> np.dtype[Any]:
         if self.is_plain:
             return stored
         # xarray unpacks in float32 if the file has its factors so. In float64, five times a
         # float32 0.1 would be above a threshold of 0.5.
         in_float32 = stored.itemsize <= 2 and _were_float32(self.scale, self.offset)
-        real: Array = stored.astype(np.float32 if in_float32 else np.float64)
+        return np.dtype(np.float32 if in_float32 else np.float64)
+
+    def unpack(self, stored: Array) -> Array:
+        if self.is_plain:
+            return stored
+        real: Array = stored.astype(self.real_dtype(stored.dtype))
         real *= self.scale
         real += self.offset
         return real
@@ -76,6 +82,8 @@ class Bands:
     colour_key: tuple[float, ...] | None = None  # hides a pixel that matches it in every band
     has_mask_band: bool = False
     packing: tuple[Packing, ...] = ()  # for each band, or for none
+    unpacked_by: Packing | None = None  # what xarray has applied to a file's integers already
+    lost_mask: str | None = None  # the file whose mask band or alpha the pixels came without
     alpha: int | None = None  # the 0-based alpha band
     is_picture: bool = False  # the first three bands are red, green and blue
     chosen: int | None = None  # a 0-based band that the source itself stands for
@@ -94,6 +102,7 @@ class Bands:
     transposed: bool = False  # the source's own axes are (x, y)
     driver: str | None = None  # GDAL's or Pillow's name for the format; None for an array
     are_pages: bool = False  # each band is a page of a TIFF
+    are_files: bool = False  # the bands are those of several files with one footprint
     is_animated: bool = False  # the bands are only the first of a file's frames
     is_raw: bool = False  # every pixel counts, whatever the reader's mask says
 
@@ -104,12 +113,34 @@ class Bands:
     @property
     def stack_word(self) -> str:
         """What the source calls its bands."""
-        names = " and ".join(axis.name for axis in self.axes if axis.name != "band")
+        if self.are_files:
+            return "files" if len(set(self.axes[0].values)) == len(self.dtypes) else "bands"
+        names = " and ".join(axis.name for axis in varying(self.axes) if axis.name != "band")
         return f"{names} steps" if names else "pages" if self.are_pages else "bands"
 
     def name_of(self, band: int) -> str:
-        has_names = all(self.names) and len(set(self.names)) == len(self.dtypes)
-        return str(self.names[band]) if has_names else f"band{band + 1}"
+        return self._distinct_names[band]
+
+    @cached_property
+    def _distinct_names(self) -> list[str]:
+        """The bands' own names, or else their dates and levels, or else their numbers."""
+        count = len(self.dtypes)
+        if all(self.names) and len(set(self.names)) == count:
+            return list(map(str, self.names))
+        numbers = [f"band{band + 1}" for band in range(count)]
+        labels = names_along(varying(self.axes) or self.axes)
+        if len(set(labels)) == count:
+            return labels
+        if len(set(labels)) > 1:  # such as a GRIB file's variables, at each of its times
+            return [f"{label}_{number}" for label, number in zip(labels, numbers, strict=True)]
+        return numbers
+
+    def require_own_mask(self) -> None:
+        if self.lost_mask is not None:
+            raise ValueError(
+                f"{self.name} lacks the mask band or alpha of {self.lost_mask}; open the file with "
+                "masked=True or pass its path, or call drop_encoding() to count hidden pixels too"
+            )
 
     def packing_of(self, band: int) -> Packing:
         return self.packing[band] if self.packing else Packing()
@@ -126,6 +157,10 @@ class Bands:
                 f"{shape}; it has changed, or does not have the shape that it declares"
             )
         return layers, None if self.is_raw else counted
+
+
+def clear_entries(palette: Array | None) -> tuple[int, ...]:
+    return () if palette is None else tuple(np.flatnonzero(palette[:, 3] == 0).tolist())
 
 
 def parse_colour_key(tags: Mapping[Any, Any], count: int) -> tuple[float, ...] | None:

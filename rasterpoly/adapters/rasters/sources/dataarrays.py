@@ -1,5 +1,6 @@
 """xarray DataArrays, and Datasets that hold one."""
 
+import os
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
@@ -43,14 +44,17 @@ def from_xarray(array: DataArray, assumed_crs: Any) -> Bands:
         _Layers(variable),
         name,
         is_picture=False,
-        names=_band_names(array, stacked[0]) if stacked else (),
+        names=_band_names(array, (stacked or others)[0]) if others else (),
         axes=_axes(array, stacked or others),
-        legend_of=partial(_flag_legend, array.attrs),
+        legend_of=partial(_flag_legend, array.attrs, _unsigned_bits(array)),
         transposed=array.dims.index(x_dim) < array.dims.index(y_dim),
         **georeference(array, name, assumed_crs)._asdict(),
     )
     if array.dtype != bool:  # a comparison keeps the attributes of what was compared
         bands = _with_meanings(bands, array)
+    is_unmasked = "rasterio_dtype" in array.encoding and "dtype" not in array.encoding
+    if is_unmasked and not origin.endswith(".nc") and os.path.isfile(origin):  # noqa: PTH113
+        bands = _with_mask_of_file(bands, array, origin)
     may_resample = origin.endswith(".vrt") or origin.startswith("WarpedVRT(")
     return in_fixed_strips(bands) if may_resample and not array.chunks else bands
 
@@ -58,13 +62,15 @@ def from_xarray(array: DataArray, assumed_crs: Any) -> Bands:
 def _band_names(array: DataArray, dim: Hashable) -> tuple[str, ...]:
     """Its coordinates along a dim; but rioxarray numbers bands, and keeps descriptions apart."""
     if dim not in array.indexes:
-        return ()
+        return tuple(f"band{number + 1}" for number in range(array.sizes[dim]))
     index, described = array.indexes[dim], array.attrs.get("long_name")
     if dim == "band" and index.dtype.kind in "iu":
         if isinstance(described, tuple | list) and list(index - 1) == list(range(len(described))):
             return tuple(described)
         return tuple(f"band{number}" for number in index)
-    return tuple(index.astype(str)) if index.nlevels == 1 else ()
+    if index.nlevels > 1 or " since " in str(array[dim].attrs.get("units")):
+        return ()  # its axis names them
+    return tuple(index.astype(str))
 
 
 def _axes(array: DataArray, dims: list[Hashable]) -> tuple[BandAxis, ...]:
@@ -81,8 +87,31 @@ def _axes(array: DataArray, dims: list[Hashable]) -> tuple[BandAxis, ...]:
     return tuple(axes)
 
 
-def _flag_legend(attributes: dict[Any, Any], band: int) -> Legend:
-    return flag_legend(attributes)
+def _flag_legend(attributes: dict[Any, Any], unsigned_bits: int | None, band: int) -> Legend:
+    return flag_legend(attributes, unsigned_bits)
+
+
+def _unsigned_bits(array: DataArray) -> int | None:
+    """The size of the file's integers, if `_Unsigned` marks them, before decoding or after."""
+    if (array.encoding | array.attrs).get("_Unsigned") != "true":
+        return None
+    return 8 * int(np.dtype(array.encoding.get("dtype", array.dtype)).itemsize)
+
+
+def _with_mask_of_file(bands: Bands, array: DataArray, path: str) -> Bands:
+    """Unless it is told to mask, rioxarray drops a file's mask band and the role of its alpha."""
+    from rasterio.enums import MaskFlags
+
+    from rasterpoly.adapters.rasters.sources.gdal import callers_settings, open_dataset, using_gdal
+    from rasterpoly.adapters.rasters.sources.windows import has_mask_band
+
+    with using_gdal(callers_settings()), open_dataset(path, pixels_only=True) as dataset:
+        flags, alpha = dataset.mask_flag_enums[0], dataset.count  # GDAL heeds only a last alpha
+    numbers = np.ravel(array.coords.get("band", [])).tolist()
+    if MaskFlags.alpha in flags and alpha in numbers:
+        return bands if len(numbers) == 1 else replace(bands, alpha=numbers.index(alpha))
+    is_lost = MaskFlags.alpha in flags or has_mask_band(flags)
+    return replace(bands, lost_mask=path) if is_lost else bands
 
 
 def raster_in(dataset: Dataset, variable: str | None) -> DataArray:
@@ -127,11 +156,18 @@ def _with_meanings(bands: Bands, array: DataArray) -> Bands:
         nodata=tuple(missing[:1] * count or per_band("nodatavals", "nodatavals", None)),
         more_nodata=tuple(value for value in missing[1:] if value != missing[0]),
         colour_key=parse_colour_key(attributes, count),
+        unpacked_by=_applied_packing(array),
         packing=tuple(
             Packing(float(scale), float(offset), is_doubtful)
             for scale, offset in zip(scales, offsets, strict=True)
         ),
     )
+
+
+def _applied_packing(array: DataArray) -> Packing | None:
+    scale, offset = array.encoding.get("scale_factor", 1), array.encoding.get("add_offset", 0)
+    packing = Packing(float(np.ravel(scale)[0]), float(np.ravel(offset)[0]))
+    return None if packing.is_plain or array.dtype.kind != "f" else packing
 
 
 def _listed(attributes: dict[Any, Any], *keys: str) -> list[Any]:

@@ -11,7 +11,12 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from rasterpoly.adapters.rasters.legends import Legend
-from rasterpoly.adapters.rasters.sources.bands import Bands, Packing, parse_colour_key
+from rasterpoly.adapters.rasters.sources.bands import (
+    Bands,
+    Packing,
+    clear_entries,
+    parse_colour_key,
+)
 from rasterpoly.adapters.rasters.sources.crs import (
     WGS84,
     could_be_degrees,
@@ -19,7 +24,7 @@ from rasterpoly.adapters.rasters.sources.crs import (
     tags_say_kilometres,
 )
 from rasterpoly.adapters.rasters.sources.gdal import callers_settings, open_dataset, using_gdal
-from rasterpoly.adapters.rasters.sources.mosaics import mosaic_of
+from rasterpoly.adapters.rasters.sources.mosaics import combined
 from rasterpoly.adapters.rasters.sources.stacks import axes_in_tags
 from rasterpoly.adapters.rasters.sources.strips import in_fixed_strips
 from rasterpoly.adapters.rasters.sources.truncation import check_dataset_is_whole
@@ -45,7 +50,7 @@ def from_path(path: str | os.PathLike[str], variable: str | None = None) -> Band
         return _with_pages(bands, pages, settings)
 
 
-def from_tiles(tiles: list[Any], name: str, variable: str | None) -> Bands:
+def from_tiles(tiles: list[Any], name: str | None, variable: str | None) -> Bands:
     """The tiles are paths or open datasets."""
     # GDAL would list the whole folder for each tile, to find the files that go with it.
     settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} | callers_settings()
@@ -57,7 +62,7 @@ def from_tiles(tiles: list[Any], name: str, variable: str | None) -> Bands:
         return _with_pages(bands, pages, settings)
 
     with using_gdal(settings):
-        return mosaic_of(list(map(describe, tiles)), name)
+        return combined(list(map(describe, tiles)), name)
 
 
 def from_dataset(dataset: DatasetReader, indexes: Any = None) -> Bands:
@@ -167,6 +172,8 @@ def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
     if not placed and (dataset.gcps[0] or dataset.rpcs or dataset.tags(ns="GEOLOCATION")):
         unplaced = "is located only by ground control points, RPCs or geolocation arrays"
     has_key = {MaskFlags.per_dataset, MaskFlags.nodata} <= set(flags[0])
+    palette = _palette(dataset) if roles[0] == ColorInterp.palette else None
+    clear = clear_entries(palette) if dataset.driver in _PICTURE_DRIVERS else ()
     bands = Bands(
         name=reader.name,
         reader=reader,
@@ -179,6 +186,7 @@ def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
             _nodata(dataset, band) if list(kinds) == [MaskFlags.nodata] else None
             for band, kinds in enumerate(flags)
         ),
+        more_nodata=clear if len(clear) > 1 else (),  # GDAL's nodata is a lone one
         colour_key=parse_colour_key(dataset.tags(), dataset.count) if has_key else None,
         has_mask_band=has_mask_band(flags[0]),
         packing=tuple(map(Packing, dataset.scales, dataset.offsets)),
@@ -188,13 +196,13 @@ def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
         unplaced=unplaced,
         crs=_crs(dataset, placed),
         in_kilometres=dataset.driver == "netCDF" and tags_say_kilometres(dataset.tags()),
-        palette=_palette(dataset) if roles[0] == ColorInterp.palette else None,
+        palette=palette,
         palette_is_paint=dataset.driver in _PICTURE_DRIVERS,
         bits=int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) or None,
         block_rows=_block_rows(dataset),
         block_columns=dataset.block_shapes[0][1] if _can_seek(dataset) else None,
         names=dataset.descriptions,
-        axes=axes_in_tags(dataset.tags(), dataset.count),
+        axes=axes_in_tags(dataset.tags, dataset.count),
         legend_of=reader.legend_of,
         driver=dataset.driver,
     )

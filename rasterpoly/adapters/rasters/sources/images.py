@@ -11,7 +11,12 @@ import numpy as np
 
 from rasterpoly.adapters.rasters.legends import Legend, as_hex
 from rasterpoly.adapters.rasters.sources.arrays import ArrayReader, from_layers
-from rasterpoly.adapters.rasters.sources.bands import Bands, Packing, parse_colour_key
+from rasterpoly.adapters.rasters.sources.bands import (
+    Bands,
+    Packing,
+    clear_entries,
+    parse_colour_key,
+)
 from rasterpoly.core.jit import Array
 
 if TYPE_CHECKING:
@@ -42,14 +47,15 @@ def from_image(image: "Image") -> Bands:
         pixels = pixels.view(np.uint8) & 1  # Pillow's True is 255
     layers = pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)
     palette = _palette(plain, key) if plain.mode == "P" else None
-    if plain.mode == "P":  # GDAL's mask hides a transparent entry only if there is just one
-        clear = [] if palette is None else np.flatnonzero(palette[:, 3] == 0).tolist()
+    clear = clear_entries(palette)
+    if plain.mode == "P":
         key = clear[0] if len(clear) == 1 else None
     bands = from_layers(
         layers,
         name,
         is_picture=len(layers) >= 3,
         nodata=key if len(layers) == 1 else None,
+        more_nodata=clear if len(clear) > 1 else (),
         colour_key=key if len(layers) == 3 else None,
         alpha=len(layers) - 1 if len(layers) in (2, 4) else None,
         palette=palette,

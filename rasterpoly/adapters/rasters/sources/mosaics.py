@@ -1,6 +1,6 @@
 """Tiles on one grid, as one raster. No tile's file is open except while it is being read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -11,6 +11,7 @@ from affine import Affine
 from rasterpoly.adapters.rasters.legends import Legend, merged
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.rasters.sources.coordinates import compose
+from rasterpoly.adapters.rasters.sources.file_stacks import stack_of
 from rasterpoly.core.jit import Array
 from rasterpoly.geodesy.crs import same_crs
 
@@ -33,31 +34,50 @@ class Mosaic:
         width = len(range(self.width)[columns])
         out = np.zeros((len(bands), bottom - top, width), self.tiles[0].dtypes[bands[0]])
         covered = np.zeros(out.shape[1:], bool)
-        self.paste(lambda tile, *window: tile.read(bands, *window), out, covered, top, columns)
+        with self._using_gdal():
+            for tile, own, place in self._reaching(top, bottom, columns):
+                pixels, counted = tile.read(bands, *own)
+                np.copyto(out[place], pixels, where=True if counted is None else counted)
+                covered[place] |= True if counted is None else counted
         return out, covered
 
     def paste(
         self, read: ReadTile, out: Array, covered: Array | None, top: int, columns: slice
     ) -> None:
-        """Fill `out`, a window from row `top`, with the pixels that count, later tiles on top."""
-        bottom, (left, right, _) = top + out.shape[-2], columns.indices(self.width)
-        parts = np.clip(self.boxes, (top, top, left, left), (bottom, bottom, right, right))
-        reaching = (parts[:, 0] < parts[:, 1]) & (parts[:, 2] < parts[:, 3])
+        """Fill `out`, a window from row `top`, with the pixels that count.
+
+        Without `covered`, `out` must come filled with a value that no such pixel has.
+        """
+        blank = out[:1, :1].copy()
         with self._using_gdal():
-            for number in np.flatnonzero(reaching).tolist():
-                north, south, west, east = parts[number].tolist()
-                row, _, column, _ = self.boxes[number].tolist()
-                own = north - row, south - row, slice(west - column, east - column)
-                pixels, counted = read(self.tiles[number], *own)
+            for tile, own, place in self._reaching(top, top + len(out), columns):
+                pixels, counted = read(tile, *own)
                 where: Any = True if counted is None or counted.all() else counted
-                place = ..., slice(north - top, south - top), slice(west - left, east - left)
+                taken = out[place] != blank if covered is None else covered[place]
+                if taken.any() and (clashes := taken & where & (out[place] != pixels)).any():
+                    row, column = np.argwhere(clashes)[0].tolist()
+                    raise _clash(tile, own[0] + row, own[2].start + column)
                 np.copyto(out[place], pixels, where=where)
                 if covered is not None:
                     covered[place] |= where
 
+    def _reaching(
+        self, top: int, bottom: int, columns: slice
+    ) -> Iterator[tuple[Bands, tuple[int, int, slice], Any]]:
+        """Each tile in a window, with the part of it that is there, and that part's place."""
+        left, right, _ = columns.indices(self.width)
+        parts = np.clip(self.boxes, (top, top, left, left), (bottom, bottom, right, right))
+        reaching = (parts[:, 0] < parts[:, 1]) & (parts[:, 2] < parts[:, 3])
+        for number in np.flatnonzero(reaching).tolist():
+            north, south, west, east = parts[number].tolist()
+            row, _, column, _ = self.boxes[number].tolist()
+            own = north - row, south - row, slice(west - column, east - column)
+            place = ..., slice(north - top, south - top), slice(west - left, east - left)
+            yield self.tiles[number], own, place
+
     def legend_of(self, band: int) -> Legend:
         with self._using_gdal():
-            return merged(filter(None, (tile.legend_of(band) for tile in self.tiles)))
+            return merged({tile.name: tile.legend_of(band) for tile in self.tiles})
 
     def _using_gdal(self) -> AbstractContextManager[None]:
         # `BandView` imports this module for arrays too, which do without GDAL.
@@ -66,13 +86,29 @@ class Mosaic:
         return using_gdal(getattr(self.tiles[0].reader, "settings", {}))
 
 
-def mosaic_of(tiles: Sequence[Bands], name: str) -> Bands:
+def combined(files: Sequence[Bands], name: str | None) -> Bands:
+    """Files that all have one footprint are bands, and files that each have their own are tiles."""
+    if len(files) == 1:
+        return files[0]
+    for file in files:
+        _check_placed(files[0], file)
+    boxes = _boxes(files)
+    if (boxes == boxes[0]).all():
+        return stack_of(files, name or "the list of files")
+    seen: dict[bytes, Bands] = {}
+    for file, box in zip(files, boxes, strict=True):
+        if (twin := seen.setdefault(box.tobytes(), file)) is not file:
+            raise ValueError(
+                f"{twin.name} and {file.name} have one footprint, but other files lie elsewhere, "
+                "so which tiles belong together is not known; pass the tiles of one date or band"
+            )
+    return _mosaic_of(files, boxes, name or "the tiles")
+
+
+def _mosaic_of(tiles: Sequence[Bands], boxes: Array, name: str) -> Bands:
     first = tiles[0]
-    if len(tiles) == 1:
-        return first
     for tile in tiles:
         _check_alike(first, tile)
-    boxes = _boxes(tiles)
     boxes -= boxes[:, [0, 0, 2, 2]].min(axis=0)
     height, width = int(boxes[:, 1].max()), int(boxes[:, 3].max())
     mosaic = Mosaic(tuple(tiles), boxes, width)
@@ -96,12 +132,15 @@ def mosaic_of(tiles: Sequence[Bands], name: str) -> Bands:
     )
 
 
-def _check_alike(first: Bands, tile: Bands) -> None:
+def _check_placed(first: Bands, tile: Bands) -> None:
     if tile.transform is None:
         raise ValueError(f"the tile {tile.name} has no transform, so its place is not known")
     if not same_crs(first.crs, tile.crs):
         names = [each.crs.name if each.crs else "none" for each in (first, tile)]
         raise _differ(first, tile, "CRS", *names)
+
+
+def _check_alike(first: Bands, tile: Bands) -> None:
     for what, one, other in (
         ("number of bands", len(first.dtypes), len(tile.dtypes)),
         ("dtype", first.dtypes, tile.dtypes),
@@ -116,6 +155,13 @@ def _check_alike(first: Bands, tile: Bands) -> None:
             raise _differ(first, tile, axis.name, *starts)
     if first.palette_is_paint and not np.array_equal(first.palette, tile.palette):  # type: ignore[arg-type]
         raise ValueError(f"the tiles {first.name} and {tile.name} differ in their palettes")
+
+
+def _clash(tile: Bands, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"{tile.name} overlaps another tile and differs from it, as at its row {row} and column "
+        f"{column}; take them one by one, or choose which wins with gdalbuildvrt or rasterio.merge"
+    )
 
 
 def _differ(first: Bands, tile: Bands, what: str, one: object, other: object) -> ValueError:
