@@ -60,6 +60,8 @@ def read_texture(image: Any, has_background: bool) -> Texture:
     _check_size(bands.name, bands.width, bands.height)
     if bands.dtypes[0].kind not in "biuf":
         raise TypeError(f"{bands.name} holds {bands.dtypes[0]} data, which is no picture")
+    if bands.are_files:
+        raise ValueError(f"{bands.name} has several files with one footprint; pass one of them")
     if bands.are_pages:
         raise ValueError(
             f"{bands.name} has {len(bands.dtypes)} pages; choose one, as in "

@@ -155,6 +155,8 @@ def test_files_with_one_footprint_are_bands(tmp_path):
     assert set(geopandas.read_file(out[0])["file"]) == set(real)
     with pytest.raises(ValueError, match="several files with one footprint"):
         rasterpoly.vectorize(folder, band="rgb")
+    with pytest.raises(ValueError, match="several files with one footprint"):
+        rasterpoly.outline(folder, background="black")
     with pytest.raises(ValueError, match="has 3 files"):
         rasterpoly.instances(files[0].parent / "*.tif")
 

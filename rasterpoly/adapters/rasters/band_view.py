@@ -8,7 +8,7 @@ import numpy as np
 
 from rasterpoly.adapters.rasters.legends import Legend
 from rasterpoly.adapters.rasters.nodata import as_dtype, snap_to_nodata
-from rasterpoly.adapters.rasters.sources.bands import EVERY_COLUMN, Bands, Packing
+from rasterpoly.adapters.rasters.sources.bands import EVERY_COLUMN, UNPACKED, Bands, Packing
 from rasterpoly.adapters.rasters.sources.file_stacks import FileStack
 from rasterpoly.adapters.rasters.sources.mosaics import Mosaic
 from rasterpoly.core.jit import Array
@@ -31,7 +31,7 @@ class BandView:
     @property
     def packing(self) -> Packing:
         is_band = len(self.bands) == 1 and self.lookup is None
-        return self.source.packing_of(self.bands[0]) if is_band else Packing()
+        return self.source.packing_of(self.bands[0]) if is_band else UNPACKED
 
     @property
     def real_dtype(self) -> np.dtype[Any]:

@@ -58,6 +58,9 @@ class Packing:
         return real
 
 
+UNPACKED = Packing()
+
+
 def _were_float32(*numbers: float) -> bool:
     """Whether float32 holds them all, and some is a rounded decimal, such as 0.10000000149."""
     narrow = np.clip(numbers, -1e38, 1e38).astype(np.float32)
@@ -143,7 +146,7 @@ class Bands:
             )
 
     def packing_of(self, band: int) -> Packing:
-        return self.packing[band] if self.packing else Packing()
+        return self.packing[band] if self.packing else UNPACKED
 
     def read(
         self, bands: tuple[int, ...], top: int, bottom: int, columns: slice = EVERY_COLUMN
