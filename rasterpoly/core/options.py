@@ -116,7 +116,7 @@ class Options:
                 raise ValueError(f"threshold must be a number; got {self.threshold!r}")
             if self.bins is not None:
                 raise ValueError("threshold and bins both make classes; pass one of them")
-        if is_number(self.bins):
+        if self.bins is not None and is_number(self.bins):
             raise ValueError(
                 f"bins takes the edges of classes, not their number; for one edge, pass "
                 f"bins=[{self.bins}] or threshold={self.bins}"

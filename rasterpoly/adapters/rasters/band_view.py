@@ -30,8 +30,8 @@ class BandView:
 
     @property
     def packing(self) -> Packing:
-        is_band = len(self.bands) == 1 and self.lookup is None
-        return self.source.packing_of(self.bands[0]) if is_band else UNPACKED
+        is_packed = self.source.packing and len(self.bands) == 1 and self.lookup is None
+        return self.source.packing[self.bands[0]] if is_packed else UNPACKED
 
     @property
     def real_dtype(self) -> np.dtype[Any]:
@@ -119,7 +119,7 @@ class BandView:
         return replace(self, honours_nodata=False, given_nodata=as_dtype(nodata, self.dtype))
 
     def require_known_packing(self) -> None:
-        if self.packing.is_doubtful and not self.packing.is_plain:
+        if (packing := self.packing).is_doubtful and not packing.is_plain:
             raise ValueError(
                 f"{self.source.name} holds computed floats, but still has a scale or an offset "
                 "among its attributes. If the values are real already, call "

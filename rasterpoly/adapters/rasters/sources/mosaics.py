@@ -26,6 +26,7 @@ class Mosaic:
     tiles: tuple[Bands, ...]
     boxes: Array  # each one's top, bottom, left and right
     width: int
+    has_overlaps: bool
 
     def read(
         self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
@@ -53,10 +54,11 @@ class Mosaic:
             for tile, own, place in self._reaching(top, top + len(out), columns):
                 pixels, counted = read(tile, *own)
                 where: Any = True if counted is None or counted.all() else counted
-                taken = out[place] != blank if covered is None else covered[place]
-                if taken.any() and (clashes := taken & where & (out[place] != pixels)).any():
-                    row, column = np.argwhere(clashes)[0].tolist()
-                    raise _clash(tile, own[0] + row, own[2].start + column)
+                if self.has_overlaps:
+                    taken = out[place] != blank if covered is None else covered[place]
+                    if taken.any() and (clashes := taken & where & (out[place] != pixels)).any():
+                        row, column = np.argwhere(clashes)[0].tolist()
+                        raise _clash(tile, own[0] + row, own[2].start + column)
                 np.copyto(out[place], pixels, where=where)
                 if covered is not None:
                     covered[place] |= where
@@ -111,7 +113,7 @@ def _mosaic_of(tiles: Sequence[Bands], boxes: Array, name: str) -> Bands:
         _check_alike(first, tile)
     boxes -= boxes[:, [0, 0, 2, 2]].min(axis=0)
     height, width = int(boxes[:, 1].max()), int(boxes[:, 3].max())
-    mosaic = Mosaic(tuple(tiles), boxes, width)
+    mosaic = Mosaic(tuple(tiles), boxes, width, _any_overlap(boxes))
     # A window of whole tiles opens each once. One that cannot seek is also decoded only once.
     is_low = first.height * width <= _MOST_STRIP_PIXELS or first.block_columns is None
     has_one_nodata = all(tile.nodata == first.nodata for tile in tiles)
@@ -190,6 +192,13 @@ def _boxes(tiles: Sequence[Bands]) -> Array:
         raise _differ(tiles[0], tiles[tile], "grid", one, other)
     (left, top), (width, height) = corners.astype(np.int64).T, sizes.T
     return np.column_stack([top, top + height, left, left + width])
+
+
+def _any_overlap(boxes: Array) -> bool:
+    """Two boxes that overlap share the top row of one of them."""
+    boxes = boxes[boxes[:, 2].argsort()]
+    in_rows = (boxes[(boxes[:, 0] <= row) & (row < boxes[:, 1])] for row in np.unique(boxes[:, 0]))
+    return any((each[1:, 2] < each[:-1, 3]).any() for each in in_rows)
 
 
 def _transform(tiles: Sequence[Bands], boxes: Array) -> Affine:
