@@ -1,4 +1,4 @@
-"""Zones whose rings cross or whose parts overlap, and the outlines of what they fill.
+"""Zones whose rings cross or whose parts overlap, and the trapezoids that they fill.
 
 Coverage sums signed areas, which is right only if, along every line across the zone, the edges
 take turns to enter a part and to leave it::
@@ -6,8 +6,10 @@ take turns to enter a part and to leave it::
       +│░░░│−   +│░░░│−     plain          +│░░+│▓▓│−░░│−     tangled
 
 `_is_plain` proves that for nearly every zone, by *chains*: runs of edges that all go down the rows,
-or all up. Only the other zones pay for `_outline`, so a false alarm costs nothing but time.
+or all up. Only the other zones pay for `trapezoids_of`, so a false alarm costs nothing but time.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -15,40 +17,34 @@ from rasterpoly.core import flat
 from rasterpoly.core.flat import Flat, rings_of
 from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record
 from rasterpoly.core.threads import map_slices
-from rasterpoly.crossing.scanline import Zones
+from rasterpoly.crossing.scanline import Zones, zones_of
 
 # `top` and `bottom` are points. It has had its neighbour on the left `since` that y.
 _CHAIN = record(top="i8", bottom="i8", part="i8", sense="f8", west="f8", east="f8", since="f8")
-# It has added `sense` to the coverage `since` that y, and is at `x` where the sweep last looked.
-_EDGE = record(x1="f8", y1="f8", x2="f8", y2="f8", part="i8", x="f8", sense="f8", since="f8")
+# It is at `x` where the sweep last looked, and has faced the edge `partner` `since` that y.
+_EDGE = record(x1="f8", y1="f8", x2="f8", y2="f8", part="i8", x="f8", partner="i8", since="f8")
+_NONE = -1
 _POINTS_PER_THREAD = 2**14
+
+_Ends = tuple[int, int]  # the numbers of an edge's upper and lower points
 
 
 def untangled(zones: Zones, threads: int = 1) -> Zones:
-    """For scanning by coverage. A tangled zone becomes loose edges, each a "ring" of two points."""
+    """For scanning by coverage. Each tangled zone becomes trapezoids."""
+    rows = tangled_rows(zones, threads)
+    if len(rows) == 0:
+        return zones
+    pieces = flat.concatenate([trapezoids_of(zones.flat, row) for row in rows])
+    return zones_of(flat.replace_rows(zones.flat, rows, pieces))
+
+
+def tangled_rows(zones: Zones, threads: int = 1) -> Array:
     firsts = zones.flat.coord_offsets
 
     def find(points: slice) -> Array:
         return _find_tangled(zones, *np.searchsorted(firsts, [points.start, points.stop]))
 
-    tangled = np.concatenate(map_slices(find, int(firsts[-1]), _POINTS_PER_THREAD, threads))
-    if len(tangled) == 0:
-        return zones
-    outlines = [_outline(zones.flat, zone) for zone in tangled]
-    edges, sizes = np.concatenate(outlines), np.array([len(each) for each in outlines])
-    loose = flat.polygons_from(
-        flat.offsets_of(sizes), 2 * np.arange(len(edges) + 1), edges.reshape(-1, 2)
-    )
-    shapes = flat.replace_rows(zones.flat, tangled, loose)
-    old, new = (np.diff(each.part_offsets[each.row_offsets]) for each in (zones.flat, shapes))
-    is_tangled = np.isin(np.arange(len(old)), tangled)
-    was_kept, is_loose = np.repeat(~is_tangled, old), np.repeat(is_tangled, new)
-    boxes, senses = np.empty((len(is_loose), 4)), np.ones(len(is_loose))
-    boxes[~is_loose], senses[~is_loose] = zones.boxes[was_kept], zones.senses[was_kept]
-    # A loose edge counts wherever the others do, so each gets the box of them all.
-    whole = flat.polygons_from(np.arange(len(sizes) + 1), 2 * loose.part_offsets, loose.coords)
-    boxes[is_loose] = np.repeat(flat.bounds(whole), sizes, axis=0)
-    return Zones(shapes, boxes, senses)
+    return np.concatenate(map_slices(find, int(firsts[-1]), _POINTS_PER_THREAD, threads))
 
 
 @kernel
@@ -163,26 +159,42 @@ def _place_among(coords: Array, chains: Array, active: Array, own: int, y: float
     return low
 
 
-@helper
+@inlined
 def _are_in_turn(coords: Array, chains: Array, left: int, right: int, until: float) -> bool:
     """Whether two chains bound one part or one gap, and have kept to their sides."""
     first, second = chains[left], chains[right]
     if first.sense == second.sense or (first.sense > 0 and first.part != second.part):
         return False
-    y = until if first.east <= second.west else second.since
-    while y < until:
-        one, two = _edge_below(coords, chains, left, y), _edge_below(coords, chains, right, y)
+    if first.east <= second.west:
+        return True
+    y = second.since
+    one, two = _edge_below(coords, chains, left, y), _edge_below(coords, chains, right, y)
+    while True:
         lower = min(coords[one[1], 1], coords[two[1], 1], until)
-        for at in (y, lower):
-            if _x_at(coords, one, at) > _x_at(coords, two, at):
-                return False
-        y = lower
-    return True
+        east, west = (
+            max(coords[one[0], 0], coords[one[1], 0]),
+            min(coords[two[0], 0], coords[two[1], 0]),
+        )
+        if east > west and lower > y:
+            for at in (y, lower):
+                if _x_at(coords, one, at) > _x_at(coords, two, at):
+                    return False
+        if lower == until:
+            return True
+        y, one, two = lower, _onwards(coords, one, lower), _onwards(coords, two, lower)
 
 
 @inlined
-def _edge_below(coords: Array, chains: Array, chain: int, y: float) -> tuple[int, int]:
-    """The upper and lower points of the chain's edge that goes on from y."""
+def _onwards(coords: Array, edge: _Ends, y: float) -> _Ends:
+    """The next edge of its chain, if this one ends at y."""
+    upper, lower = edge
+    step = (lower - upper) * (coords[lower, 1] == y)
+    return upper + step, lower + step
+
+
+@inlined
+def _edge_below(coords: Array, chains: Array, chain: int, y: float) -> _Ends:
+    """The chain's edge that goes on from y."""
     upper, lower = chains[chain].top, chains[chain].bottom
     while abs(lower - upper) > 1:
         middle = (upper + lower) >> 1
@@ -191,7 +203,7 @@ def _edge_below(coords: Array, chains: Array, chain: int, y: float) -> tuple[int
 
 
 @inlined
-def _x_at(coords: Array, edge: tuple[int, int], y: float) -> float:
+def _x_at(coords: Array, edge: _Ends, y: float) -> float:
     upper, lower = edge
     return _between(coords[upper, 0], coords[upper, 1], coords[lower, 0], coords[lower, 1], y)
 
@@ -201,11 +213,8 @@ def _between(x1: float, y1: float, x2: float, y2: float, y: float) -> float:
     return x2 if y == y2 else x1 + (x2 - x1) * ((y - y1) / (y2 - y1))
 
 
-def _outline(shapes: Flat, zone: int) -> Array:
-    """The pieces of edges that bound the union of the parts, each filled by the even-odd rule.
-
-    A piece is x1, y1, x2 and y2. It runs down the rows if the inside is on its right.
-    """
+def trapezoids_of(shapes: Flat, zone: int) -> Flat:
+    """One row, whose parts tile the union of the zone's, each filled by the even-odd rule."""
     own = flat.between(shapes, zone, zone + 1)
     starts = np.flatnonzero(own.starts_edge()[:-1] & (np.diff(own.coords[:, 1]) != 0))
     rises = own.coords[starts, 1] > own.coords[starts + 1, 1]
@@ -213,15 +222,18 @@ def _outline(shapes: Flat, zone: int) -> Array:
     edges["x1"], edges["y1"] = own.coords[starts + rises].T
     edges["x2"], edges["y2"] = own.coords[starts + ~rises].T
     edges["part"] = np.searchsorted(own.ring_offsets[own.part_offsets], starts, "right") - 1
+    edges["partner"] = _NONE
     edges = edges[np.argsort(edges["y1"], kind="stable")]
     is_inside = np.zeros(len(own.part_offsets), bool)
-    return _sweep(edges, np.unique(own.coords[:, 1]), is_inside).reshape(-1, 4)
+    corners = _sweep(edges, np.unique(own.coords[:, 1]), is_inside).reshape(-1, 2)
+    rings = np.arange(len(corners) // 5 + 1)
+    return flat.unite_rows(flat.polygons_from(rings, 5 * rings, corners), rings[[0, -1]])
 
 
 @kernel
 def _sweep(edges: Array, levels: Array, is_inside: Array) -> Array:
-    """Between one vertex or crossing and the next, the edges keep their order and their senses."""
-    active, held, taken, pieces = np.empty(len(edges), np.int64), 0, 0, [0.0][:0]
+    """From one vertex or crossing to the next, the edges keep their order and their partners."""
+    active, held, taken, corners = np.empty(len(edges), np.int64), 0, 0, [0.0][:0]
     for level in range(len(levels) - 1):
         top, bottom = levels[level], levels[level + 1]
         while taken < len(edges) and edges[taken].y1 <= top:
@@ -230,20 +242,26 @@ def _sweep(edges: Array, levels: Array, is_inside: Array) -> Array:
         cuts = _sort_at(edges, active[:held], bottom, top)
         for lower in np.unique(np.array(cuts)):
             _sort_at(edges, active[:held], (top + lower) / 2, (top + lower) / 2)
-            depth = 0
+            depth, left = 0, _NONE
             for index in active[:held]:
-                part, was_covered = edges[index].part, min(depth, 1)
+                part = edges[index].part
                 is_inside[part] = not is_inside[part]
                 depth += 1 if is_inside[part] else -1
-                _set_sense(edges, index, float(min(depth, 1) - was_covered), top, pieces)
+                if left == _NONE:
+                    left = index
+                    continue
+                _pair(edges, index, int64(_NONE), top, corners)
+                if depth == 0:
+                    _pair(edges, left, index, top, corners)
+                    left = _NONE
             top = lower
         before, held = held, 0
         for index in active[:before]:
             if edges[index].y2 > bottom:
                 active[held], held = index, held + 1
             else:
-                _set_sense(edges, index, 0.0, bottom, pieces)
-    return np.array(pieces)
+                _pair(edges, index, int64(_NONE), bottom, corners)
+    return np.array(corners)
 
 
 @kernel
@@ -252,11 +270,10 @@ def _sort_at(edges: Array, active: Array, y: float, sorted_at: float) -> list[fl
     cuts = [y]
     for place in range(len(active)):
         own, edge = active[place], edges[active[place]]
-        edge.x = _between(edge.x1, edge.y1, edge.x2, edge.y2, y)
+        edge.x = _edge_at(edge, y)
         while place > 0 and edges[active[place - 1]].x > edge.x:
             other = edges[active[place - 1]]
-            gap = _between(edge.x1, edge.y1, edge.x2, edge.y2, sorted_at)
-            gap -= _between(other.x1, other.y1, other.x2, other.y2, sorted_at)
+            gap = _edge_at(edge, sorted_at) - _edge_at(other, sorted_at)
             if gap > 0:
                 cuts.append(min(sorted_at + (y - sorted_at) * gap / (gap + other.x - edge.x), y))
             active[place], place = active[place - 1], place - 1
@@ -265,12 +282,25 @@ def _sort_at(edges: Array, active: Array, y: float, sorted_at: float) -> list[fl
 
 
 @kernel
-def _set_sense(edges: Array, index: int, sense: float, y: float, pieces: list[float]) -> None:
-    """Where an edge's sense changes, the piece that had the old one ends."""
-    edge = edges[index]
-    if sense != edge.sense:
-        if edge.sense != 0:
-            for end in (edge.since, y) if edge.sense > 0 else (y, edge.since):
-                pieces.append(_between(edge.x1, edge.y1, edge.x2, edge.y2, end))
-                pieces.append(end)
-        edge.sense, edge.since = sense, y
+def _pair(edges: Array, left: int, right: int, y: float, corners: list[float]) -> None:
+    """Give an edge a partner on its right. The trapezoid that it had with another ends here."""
+    edge = edges[left]
+    if right == edge.partner:
+        return
+    if edge.partner != _NONE and edge.since < y:
+        top, other = edge.since, edges[edge.partner]
+        upper_left, lower_left = _edge_at(edge, top), _edge_at(edge, y)
+        # Where the two cross, rounding must not twist the ring.
+        upper_right, lower_right = (
+            max(_edge_at(other, top), upper_left),
+            max(_edge_at(other, y), lower_left),
+        )
+        if upper_left < upper_right or lower_left < lower_right:
+            corners.extend([upper_left, top, upper_right, top, lower_right, y])
+            corners.extend([lower_left, y, upper_left, top])
+    edge.partner, edge.since = right, y
+
+
+@inlined
+def _edge_at(edge: Any, y: float) -> float:
+    return _between(edge.x1, edge.y1, edge.x2, edge.y2, y)

@@ -76,7 +76,8 @@ def _sum_spans(
     for index in range(found.offsets[place], found.offsets[place + 1]):
         span, weight = found.spans[np.uint64(index)], weight_of(weighed, index)
         row, count, total = np.uint64(span.row), 0, zero
-        if isinstance(zero, float):  # the compiler does as much for integers by itself
+        # The compiler does as much for integers by itself.
+        if isinstance(zero, float) and span.stop - span.start >= 8:
             count, total, least, most = _sum_fours(pixels, counted, span, least, most)
         for column in range(np.uint64(span.start + count), np.uint64(span.stop)):
             value, is_counted = pixels[row, column], counts(pixels, counted, row, column)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,16 @@ _LEAST = 1e-12  # square metres, so that a pixel on a pole still has a mean
 class Weighed(NamedTuple):
     found: Spans
     factors: Array  # for each span, what a whole pixel weighs; empty if that is always 1
+
+
+class _Graticule(NamedTuple):
+    """A grid whose rows follow parallels, in radians, and its ellipsoid's axes."""
+
+    top: float
+    down: float
+    across: float
+    major: float
+    minor: float
 
 
 Weigher = Callable[[Window, Spans], Weighed]
@@ -51,9 +61,17 @@ def weigher_for(weights: str | None, grid: Grid, polygons_crs: pyproj.CRS | None
         raise ValueError(f'weights="area" needs a CRS, and {grid.name} has none; pass crs=')
     if crs is None or (weights is None and not crs.is_geographic and _are_alike(grid, crs)):
         return _evenly
-    if crs.is_geographic and not crs.is_derived and grid.transform.d == 0:
-        return partial(_by_latitude, grid.transform, crs)
-    ground = measure_ground(grid.transform, grid.height, grid.width, crs).ground
+    if crs.is_geographic and not crs.is_derived and grid.transform.d == 0 and crs.ellipsoid:
+        radians, (a, _, _, _, e, f) = crs.axis_info[0].unit_conversion_factor, grid.transform[:6]
+        axes = crs.ellipsoid.semi_major_metre, crs.ellipsoid.semi_minor_metre
+        return partial(_by_latitude, _Graticule(f * radians, e * radians, a * radians, *axes))
+    return _measured_weigher(grid._replace(crs=crs))
+
+
+@lru_cache(maxsize=2)  # measuring a world map takes longer than its statistics
+def _measured_weigher(grid: Grid) -> Weigher:
+    assert grid.crs is not None
+    ground = measure_ground(grid.transform, grid.height, grid.width, grid.crs).ground
     density = np.maximum(ground.density, np.median(ground.density) / 100)  # it is 0 at a pole
     change = (np.abs(np.diff(density)) / density[:, 1:]).max() / ground.cell_width
     longest = max(int(_EVEN / max(change, _EVEN / max(grid.width, 1))), 1)
@@ -79,17 +97,30 @@ def _evenly(window: Window, found: Spans) -> Weighed:
     return Weighed(found, np.empty(0))
 
 
-def _by_latitude(transform: Affine, crs: pyproj.CRS, window: Window, found: Spans) -> Weighed:
+def _by_latitude(graticule: _Graticule, window: Window, found: Spans) -> Weighed:
+    return Weighed(found, _areas_by_row(graticule, window, found.spans))
+
+
+@kernel
+def _areas_by_row(graticule: _Graticule, window: Window, spans: Array) -> Array:
     """A row's pixels are alike, and the ground between two parallels has a formula."""
-    radians, ellipsoid = crs.axis_info[0].unit_conversion_factor, crs.ellipsoid
-    assert ellipsoid is not None
-    edges = (transform.f + transform.e * np.arange(window.top, window.bottom + 1)) * radians
-    edges = edges.clip(-np.pi / 2, np.pi / 2)
-    middles, minor = (edges[1:] + edges[:-1]) / 2, ellipsoid.semi_minor_metre
-    squashed = 1 - (1 - (minor / ellipsoid.semi_major_metre) ** 2) * np.sin(middles) ** 2
-    rises = 2 * np.cos(middles) * np.sin(np.diff(edges) / 2)  # of the sine, without cancelling
-    areas = np.abs(rises * transform.a * radians) * (minor / squashed) ** 2
-    return Weighed(found, np.maximum(areas, _LEAST).take(found.spans["row"]))
+    rows, areas = np.empty(window.bottom - window.top), np.empty(len(spans))
+    eccentricity_squared = 1 - (graticule.minor / graticule.major) ** 2
+    for row in range(len(rows)):
+        edge = graticule.top + graticule.down * (window.top + row)
+        one, other = _on_globe(edge), _on_globe(edge + graticule.down)
+        cos = math.cos((one + other) / 2)
+        rise = 2 * cos * math.sin((other - one) / 2)  # of the sine, without cancelling
+        radius = graticule.minor / (1 - eccentricity_squared * (1 - cos * cos))
+        rows[row] = max(abs(rise * graticule.across) * radius**2, _LEAST)
+    for index, span in enumerate(spans):
+        areas[index] = rows[np.uint64(span.row)]
+    return areas
+
+
+@inlined
+def _on_globe(latitude: float) -> float:
+    return min(max(latitude, -math.pi / 2), math.pi / 2)
 
 
 def _by_ground(ground: Ground, longest: int, window: Window, found: Spans) -> Weighed:

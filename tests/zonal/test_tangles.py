@@ -2,9 +2,12 @@
 
 from functools import reduce
 
+import geopandas
 import numpy as np
+import pyproj
 import pytest
 import shapely
+from affine import Affine
 from rasterio import features
 
 from rasterpoly import rasterize, vectorize, zonal_stats
@@ -83,6 +86,29 @@ def test_by_centres_all_three_agree_with_rasterio(seed):
 )
 def test_known_counts(zone, count):
     assert zonal_stats(zone, np.ones((6, 6)))["count"][0] == pytest.approx(count)
+
+
+@pytest.mark.parametrize(("crs", "middle"), [(3413, (1e5, 2e5)), (3832, (3.3e6, 0))])
+def test_a_pentagram_round_a_pole_or_across_180_degrees_stays_hollow(crs, middle):
+    angles = 0.8 * np.pi * np.arange(5)
+    star = shapely.Polygon(3e6 * np.column_stack([np.cos(angles), np.sin(angles)]) + middle)
+    zones = geopandas.GeoSeries([star, shapely.Polygon([*star.exterior.coords[:3]] * 2)], crs=crs)
+    lons, lats = np.meshgrid(np.arange(-179, 180, 2), np.arange(89, -90, -2))
+    centres = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(lons, lats)
+    expected = shapely.contains_xy(shapely.union_all(filled(star)), *centres)
+    pixels, grid = np.random.default_rng(0).random(lons.shape), Affine(2, 0, -180, 0, -2, 90)
+    found = zonal_stats(zones, pixels, ["count", "sum"], weights="center", transform=grid, crs=4326)
+    assert found["count"].tolist() == [expected.sum(), 0]
+    assert found["sum"][0] == pytest.approx(pixels[expected].sum())
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_reprojecting_keeps_what_a_tangle_fills(seed):
+    zones = [random_tangle(np.random.default_rng([seed, each]), (9, 7)) for each in range(8)]
+    pixels, moved = np.ones((7, 9)), Affine.translation(0, 1e7)
+    grid = {"transform": moved, "crs": 32733}  # the northern zone's map, but for a false northing
+    found = zonal_stats(geopandas.GeoSeries(zones, crs=32633), pixels, **grid)["count"]
+    assert found.tolist() == pytest.approx(zonal_stats(zones, pixels)["count"].tolist(), abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", seeds(10))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyproj
+import shapely
 from affine import Affine
 from geopandas import GeoDataFrame
 
@@ -13,8 +14,10 @@ from rasterpoly.core.flat import Flat
 from rasterpoly.core.geometries import as_geometries
 from rasterpoly.core.jit import Array, kernel
 from rasterpoly.crossing.scanline import Zones, zones_of
+from rasterpoly.crossing.tangles import tangled_rows, trapezoids_of
 from rasterpoly.geodesy.boxes import Box, meet, parts_meeting
 from rasterpoly.geodesy.crs import is_in_degrees, same_crs
+from rasterpoly.geodesy.repair import with_rows
 
 _TOLERANCE = 1e-3  # of a pixel, by which a reprojected edge may stray from its course
 _FURTHEST = 1e11  # pixels, from where rounding moves an edge by a ten-thousandth of one
@@ -44,7 +47,7 @@ def place_on(grid: Grid, frame: GeoDataFrame) -> Zones:
 
         a, b, _, d, e, _ = grid.transform[:6]
         tolerance = _TOLERANCE * min(math.hypot(a, d), math.hypot(b, e))
-        shapes = onto_footprint(shapes, crs, grid.crs, grid.bounds, tolerance)
+        shapes = onto_footprint(_filled(shapes), crs, grid.crs, grid.bounds, tolerance)
     elif is_in_degrees(grid.crs):
         shapes = parts_meeting(shapes, grid.bounds, 360)
     coords = _in_pixels(shapes.coords, tuple(map(float, grid.transform[:6])))
@@ -52,6 +55,17 @@ def place_on(grid: Grid, frame: GeoDataFrame) -> Zones:
     if len(given.coords) and not meet(zones.boxes, (0, 0, grid.width, grid.height)).any():
         raise missed(frame, grid)
     return zones
+
+
+def _filled(shapes: Flat) -> Flat:
+    """With tangled polygons made plain, since cutting one at a seam or a pole would misread it."""
+    rows, plain = tangled_rows(zones_of(shapes)), []
+    for row in rows:
+        corners = trapezoids_of(shapes, row).coords.reshape(-1, 5, 2)
+        # Left apart, they would bend differently, and open slivers between them.
+        united = shapely.union_all(shapely.polygons(corners))
+        plain.append(None if united.is_empty else united)
+    return with_rows(shapes, rows, np.array(plain, object))
 
 
 def _within_reach(shapes: Flat, grid: Grid) -> Flat:
