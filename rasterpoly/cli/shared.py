@@ -78,6 +78,14 @@ def _edges(text: str) -> Any:
     return edges if len(edges) > 1 or text.startswith("[") else edges[0]
 
 
+def _classes(text: str) -> Any:
+    return [None if each.strip().lower() == "none" else number(each) for each in text.split(",")]
+
+
+def _scale(text: str) -> Any:
+    return number(re.sub(r",(?=\d{3}\b)", "", text.removeprefix("1:")))
+
+
 BANDS = parsed("n,...|all|alpha|rgb", _bands)
 NAMES = parsed("name,...", lambda text: [name.strip() for name in text.lower().split(",")])
 
@@ -139,7 +147,18 @@ raster_flags = flags(
         metavar="4|8",
         help="With 8, pieces that meet at a corner are one.",
     ),
-    click.option("--min-area", type=NUMBER, help="A smaller region joins its largest neighbour."),
+    click.option(
+        "--map-scale",
+        type=parsed("1:n", _scale),
+        help="Generalize for a map printed at this scale, such as 1:50000.",
+    ),
+    click.option("--min-width", type=NUMBER, help="Narrower tails, slits and necks go."),
+    click.option("--min-area", type=NUMBER, help="A smaller region joins a neighbour."),
+    click.option(
+        "--protect",
+        type=parsed("n,n,...", _classes),
+        help="Take nothing from these values; none is for left-out pixels.",
+    ),
     fill_holes_flag,
     boundary_flags,
     curve_flags,
@@ -147,7 +166,7 @@ raster_flags = flags(
         "--units",
         type=click.Choice(get_args(Units), case_sensitive=False),
         metavar="pixel|map|metre",
-        help="Of --simplify, --square, --min-area and --fill-holes.",
+        help="Of --min-width, --min-area, --fill-holes, --simplify and --square.",
     ),
     click.option("--dissolve", is_flag=True, help="One row per value."),
     click.option("--columns", type=NAMES, help="Add any of name, color, area and range."),

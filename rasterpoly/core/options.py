@@ -13,6 +13,20 @@ from affine import Affine
 from rasterpoly.core.checks import check_amount, check_choice, is_number, spelt
 
 MAX_SMOOTH = 8
+# What `map_scale` sets, in millimetres on the paper, and the power of a length that each is.
+_ON_PAPER = {"min_width": (0.5, 1), "min_area": (2.0, 2), "simplify": (0.1, 1)}
+_SMOOTH_ON_PAPER = 2
+
+
+class _NotGiven(int):
+    """A default of 0, which `map_scale` can tell from a 0 that was asked for."""
+
+
+class _Metres(float):
+    """A size on the ground, whatever `units` says."""
+
+
+_UNSET = _NotGiven(0)
 
 
 class Default(Enum):
@@ -56,6 +70,9 @@ class VectorizeOptions(ShapeOptions, total=False):
     values: Iterable[float] | None
     bins: Iterable[float] | None
     connectivity: int
+    min_width: float
+    protect: Iterable[float | None] | None
+    map_scale: float | None
     min_turn: float
     units: Units
     dissolve: bool
@@ -77,11 +94,14 @@ class Options:
     threshold: float | None = None
     bins: Iterable[float] | None = None
     connectivity: int = 4
-    min_area: float = 0
+    min_width: float = _UNSET
+    min_area: float = _UNSET
+    protect: Iterable[float | None] | None = None
     fill_holes: float | bool = 0
-    simplify: float | Literal["lossless"] = 0
+    map_scale: float | None = None
+    simplify: float | Literal["lossless"] = _UNSET
     min_turn: float = 0
-    smooth: float = 0
+    smooth: float = _UNSET
     square: float = 0
     subpixel: bool = False
     units: Units = "pixel"
@@ -94,6 +114,7 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("connectivity", self.connectivity, (4, 8))
         object.__setattr__(self, "units", spelt("units", self.units, ("pixel", "map", "metre")))
+        check_amount("min_width", self.min_width)
         check_amount("min_area", self.min_area)
         check_amount("fill_holes", self.fill_holes)
         check_amount("min_turn", self.min_turn, most=180)
@@ -126,6 +147,10 @@ class Options:
                 object.__setattr__(self, name, _numbers(name, getattr(self, name)))
         if self.bins is not None:
             _check_bins(tuple(self.bins))
+        if self.protect is not None:
+            object.__setattr__(self, "protect", _numbers("protect", self.protect, or_none=True))
+        if self.map_scale is not None:
+            self._follow_scale(self.map_scale)
         if self.columns is not None:
             names = [self.columns] if isinstance(self.columns, str) else list(self.columns)
             for name in names:
@@ -135,6 +160,29 @@ class Options:
                     'the column "range" gives the edges of bins; pass bins or threshold'
                 )
             object.__setattr__(self, "columns", tuple(names))
+
+    def _follow_scale(self, scale: float) -> None:
+        if not is_number(scale) or not 1 <= scale < math.inf:
+            raise ValueError(
+                f"map_scale must be a number, 1 or more, such as 50_000 for 1:50,000; got {scale!r}"
+            )
+        sizes: dict[str, float] = {
+            name: _Metres(size * (scale / 1000) ** power)
+            for name, (size, power) in _ON_PAPER.items()
+        }
+        sizes["smooth"] = _SMOOTH_ON_PAPER
+        for name, size in sizes.items():
+            is_replaced = self.square and name in ("simplify", "smooth")
+            if isinstance(getattr(self, name), _NotGiven) and not is_replaced:
+                object.__setattr__(self, name, size)
+
+    def units_of(self, name: str) -> str:
+        """The units of one of the sizes. Those that `map_scale` has set are in metres."""
+        return "metre" if isinstance(getattr(self, name), _Metres) else self.units
+
+    @property
+    def needs_ground(self) -> bool:
+        return self.units == "metre" or self.map_scale is not None
 
     @property
     def may_have_parts(self) -> bool:
@@ -151,12 +199,12 @@ class Options:
         return self.band == "all" or isinstance(self.band, tuple)
 
 
-def _numbers(name: str, given: object) -> tuple[float, ...]:
+def _numbers(name: str, given: object, or_none: bool = False) -> tuple[Any, ...]:
     if isinstance(given, Mapping):
-        meaning = "the values to keep" if name == "values" else "the edges of classes"
+        meaning = "the edges of classes" if name == "bins" else "the values to keep"
         raise ValueError(f"{name} takes a list of {meaning}, not a mapping; got {given!r}")
     numbers = tuple(given) if isinstance(given, Iterable) else (given,)
-    if not all(map(is_number, numbers)):
+    if not all(is_number(each) or (or_none and each is None) for each in numbers):
         raise ValueError(f"{name} must be a list of numbers; got {given!r}")
     return numbers
 

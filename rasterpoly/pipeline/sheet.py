@@ -13,7 +13,7 @@ in direction d, face d is on the left and face d + 1 on the right (y runs down):
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -56,6 +56,17 @@ class ShapedArcs(NamedTuple):
     ports: Array  # a row for each arc: where it starts and ends; see `port_of`
     offsets: Array
     coords: Array
+
+
+class Protected(Protocol):
+    """The classes from which cleaning takes nothing."""
+
+    @property
+    def has_left_out(self) -> bool:
+        """Whether the left-out pixels are one of them."""
+
+    def among(self, keys: Array) -> Array:
+        """Which of these keys are theirs."""
 
 
 class Surface(NamedTuple):

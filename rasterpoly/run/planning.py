@@ -16,6 +16,7 @@ from rasterpoly.pipeline.clean.passes import Step
 from rasterpoly.pipeline.clean.specks import Crumbs, Specks
 from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.ground import Ground
+from rasterpoly.pipeline.sheet import Protected
 from rasterpoly.pipeline.simplify.metric import Metric
 from rasterpoly.pipeline.simplify.style import Style
 
@@ -36,12 +37,14 @@ REGIONS = Variant()
 def plan_for(raster: Raster, options: Options, variant: Variant) -> Plan:
     if options.units == "map" and is_in_degrees(raster.crs):
         _check_degrees(options, raster.source, abs(raster.transform.determinant))
-    measures = raster.measures if options.units == "metre" else None
+    measures = raster.measures if options.needs_ground else None
     shape, corner = (raster.height, raster.width), (raster.columns.start, raster.rows.start)
     ground = None if measures is None else measures.ground
-    plan = plan_on_grid(options, variant, raster.transform, raster.crs, shape, corner, ground)
-    style = plan.style
-    if measures is not None and (style.tolerance or style.min_turn):
+    plan = plan_on_grid(
+        options, variant, raster.transform, raster.crs, shape, corner, ground, raster.protected
+    )
+    style, is_in_metres = plan.style, options.units_of("simplify") == "metre"
+    if measures is not None and is_in_metres and (style.tolerance or style.min_turn):
         from rasterpoly.pipeline.simplify.belts import Belts
 
         metres = 0.0 if style.lossless else float(options.simplify or options.square)
@@ -60,6 +63,7 @@ def plan_on_grid(
     shape: tuple[int, int],
     corner: tuple[int, int] = (0, 0),
     ground: Ground | None = None,
+    protected: Protected | None = None,
 ) -> Plan:
     """The plan for `shape` pixels, from the column and row `corner` of a transform's grid."""
     a, b, c, d, e, f = map(float, transform[:6])
@@ -71,7 +75,7 @@ def plan_on_grid(
         *shape,
         options.connectivity == 8,
         variant.by_region and not options.dissolve,
-        _cleaning(options, variant, abs(a * e - b * d), ground),
+        _cleaning(options, variant, abs(a * e - b * d), ground, protected),
         _style(options, variant, transform, east),
         (a, b, c, d, e, f, float(corner[0]), float(corner[1])),
     )
@@ -84,11 +88,17 @@ def _check_degrees(options: Options, source: Bands, pixel_area: float) -> None:
     for name, unit, most in (
         ("min_area", "square degrees", most_area),
         ("fill_holes", "square degrees", most_area),
+        ("min_width", "degrees", math.sqrt(most_area)),
         ("simplify", "degrees", math.sqrt(most_area)),
         ("square", "degrees", math.sqrt(most_area)),
     ):
         size = getattr(options, name)
-        if not isinstance(size, str | bool | np.bool_) and most <= size < math.inf:
+        is_in_map_units = options.units_of(name) == "map"
+        if (
+            is_in_map_units
+            and not isinstance(size, str | bool | np.bool_)
+            and most <= size < math.inf
+        ):
             raise ValueError(
                 f'with units="map", {name}={size} means {size} {unit}, because {source.name} is in '
                 f'longitude and latitude; give less than {most:.3g}, or use units="metre"'
@@ -96,28 +106,38 @@ def _check_degrees(options: Options, source: Bands, pixel_area: float) -> None:
 
 
 def _cleaning(
-    options: Options, variant: Variant, pixel_area: float, ground: Ground | None
+    options: Options,
+    variant: Variant,
+    pixel_area: float,
+    ground: Ground | None,
+    protected: Protected | None,
 ) -> tuple[Step, ...]:
-    # The factors under 1 keep an area of exactly n pixels from rounding up to more than n.
-    scale = (1 - 1e-12) / pixel_area if options.units == "map" else 1.0
-    if ground is not None:
-        scale = (1 - 1e-6) / ground.quantum
+    def sized(name: str) -> tuple[float, Ground | None]:
+        """An area in pixels, or in the quanta of a ground."""
+        # The factors under 1 keep an area of exactly n pixels from rounding up to more than n.
+        area, units = float(getattr(options, name)), options.units_of(name)
+        if units == "metre" and ground is not None:
+            return area * ((1 - 1e-6) / ground.quantum), ground
+        return area * ((1 - 1e-12) / pixel_area if units == "map" else 1.0), None
+
     diagonal = options.connectivity == 8
     steps: list[Step] = []
-    if options.min_area * scale > 1:
+    least, sized_on = sized("min_area")
+    if least > 1:
         kind = Specks if variant.merges_specks else Crumbs
-        steps.append(kind(float(options.min_area * scale), diagonal, ground))
+        steps.append(kind(least, diagonal, sized_on))
     if options.fill_holes:
+        largest, sized_on = sized("fill_holes")
         fills_all = isinstance(options.fill_holes, bool | np.bool_)
-        largest = math.inf if fills_all else float(options.fill_holes * scale)
-        steps.append(Holes(largest, diagonal, ground))
+        steps.append(Holes(math.inf if fills_all else largest, diagonal, sized_on))
     return tuple(steps)
 
 
 def _style(options: Options, variant: Variant, transform: Affine, east: float) -> Style:
     """`east` is the length on the ground of a step in x, beside an equal step in y."""
     a, b, c, d, e, f = map(float, transform[:6])
-    unit, metric = _metric(a, b, d, e) if options.units == "map" else (1.0, Metric())
+    is_on_map = options.units_of("simplify") == "map"
+    unit, metric = _metric(a, b, d, e) if is_on_map else (1.0, Metric())
     lossless = options.simplify == "lossless"
     tolerance = 0.0 if lossless else float(options.simplify or options.square) / unit
     style = Style(

@@ -57,8 +57,17 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
         Class edges; `value` is then the class number, as `numpy.digitize` gives it.
     connectivity
         With 8, pieces that meet at a corner are one row, a MultiPolygon.
+    map_scale
+        Such as 50_000, for a map printed at 1:50,000. It sets those of `min_width`, `min_area`,
+        `simplify` and `smooth` that are not given.
+    min_width
+        Tails, slits and necks narrower than about this go. Each class keeps its share of the map
+        as nearly as it can.
     min_area
-        A smaller region joins its largest neighbour, or is dropped if it has none.
+        A smaller region joins the neighbour with which it shares most border, or with `bins` the
+        nearest class. It is dropped if it has none.
+    protect
+        Values from which `min_width` and `min_area` take nothing. None stands for left-out pixels.
     fill_holes
         A smaller patch of left-out pixels joins the region that encloses it. True fills all.
     simplify
@@ -74,8 +83,8 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
     subpixel
         With `threshold` or `bins`: put borders where the interpolated surface crosses the level.
     units
-        For `simplify`, `square`, `min_area` and `fill_holes`: ``"pixel"``, ``"map"`` for those of
-        the CRS, or ``"metre"`` for metres and square metres on the ground.
+        For the widths, distances and areas above: ``"pixel"``, ``"map"`` for those of the CRS, or
+        ``"metre"`` for metres and square metres on the ground.
     dissolve
         One row per value.
     columns

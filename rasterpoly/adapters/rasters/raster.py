@@ -1,5 +1,6 @@
 """A source with the reading and region options applied: windows of pixels ready to trace."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,12 +22,24 @@ from rasterpoly.core.options import Options
 from rasterpoly.geodesy.crs import checked_crs
 from rasterpoly.pipeline.ground import polygon_areas
 from rasterpoly.pipeline.regions import Regions
-from rasterpoly.pipeline.sheet import Surface
+from rasterpoly.pipeline.sheet import Protected, Surface
 from rasterpoly.pipeline.trace import Pixels
 
 if TYPE_CHECKING:
     from rasterpoly.adapters.rasters.area import Area
     from rasterpoly.geodesy.ground import Measures
+
+
+@dataclass(frozen=True)
+class _ListedClasses:
+    """The classes of `protect`, as the pipeline asks after them."""
+
+    values: Array | Lookup
+    dtype: np.dtype[Any]
+    has_left_out: bool
+
+    def among(self, keys: Array) -> Array:
+        return _is_among(_values_of(keys, self.dtype), self.values)
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,7 @@ class Raster:
     threshold: float | None
     bins: Array | None
     values: Array | Lookup | None
+    protected: Protected | None
     dtype: np.dtype[Any]  # of the result's `value` column
     transform: Affine
     crs: Any
@@ -136,8 +150,7 @@ class Raster:
         return Pixels(keys, None, None if nodata is None else int(_keys(np.array([nodata]))[0]))
 
     def values_of(self, keys: Array) -> Array:
-        """The inverse of `_keys`, from the pipeline's 64-bit form."""
-        return keys.astype(f"u{self.dtype.itemsize}").view(self.dtype)
+        return _values_of(keys, self.dtype)
 
     def areas_of(self, polygons: Flat) -> Array | None:
         """The areas in square metres, if the rows are to have them."""
@@ -172,7 +185,7 @@ def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[
         mask = open_mask(options.mask, source, bands, transform, crs)
     check_raster_size(bands.name, len(rows), len(columns), streamed)
     measures = None
-    if options.units == "metre" or "area" in (options.columns or ()):
+    if options.needs_ground or "area" in (options.columns or ()):
         from rasterpoly.geodesy.ground import measure_ground
 
         if crs is None:
@@ -187,7 +200,10 @@ def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[
             nodata=view.nodata,
             threshold=options.threshold,
             bins=None if options.bins is None else np.array(options.bins),
-            values=_wanted_values(view, options, dtype),
+            values=None
+            if options.values is None
+            else _listed(options.values, view, options, dtype),
+            protected=_protected(view, options, dtype),
             dtype=dtype,
             transform=transform,
             crs=crs,
@@ -217,13 +233,23 @@ def _value_dtype(view: BandView, options: Options) -> np.dtype[Any]:
     return np.dtype(bool if options.bins is None else np.int64)
 
 
-def _wanted_values(view: BandView, options: Options, dtype: np.dtype[Any]) -> Array | Lookup | None:
-    if options.values is None:
-        return None
+def _listed(
+    values: Iterable[float], view: BandView, options: Options, dtype: np.dtype[Any]
+) -> Array | Lookup:
+    """Some of the rows' values, in the form that `_is_among` takes."""
     if options.keeps_values and view.is_rounded:
-        return lookup_in(view, dict.fromkeys(options.values), dtype)
-    exact = (as_dtype(value, dtype) for value in options.values)
+        return lookup_in(view, dict.fromkeys(values), dtype)
+    exact = (as_dtype(value, dtype) for value in values)
     return np.array([value for value in exact if value is not None], dtype)
+
+
+def _protected(view: BandView, options: Options, dtype: np.dtype[Any]) -> Protected | None:
+    if not options.protect:
+        return None
+    values = [value for value in options.protect if value is not None]
+    left_out = False if dtype.kind == "b" else view.nodata if options.keeps_values else None
+    has_left_out = None in options.protect or left_out in values
+    return _ListedClasses(_listed(values, view, options, dtype), dtype, has_left_out)
 
 
 def _keys(pixels: Array) -> Array:
@@ -232,6 +258,11 @@ def _keys(pixels: Array) -> Array:
         with np.errstate(invalid="ignore"):
             pixels = pixels + pixels.dtype.type(0)  # −0.0 becomes 0.0
     return pixels.view(f"u{pixels.itemsize}")
+
+
+def _values_of(keys: Array, dtype: np.dtype[Any]) -> Array:
+    """The inverse of `_keys`, from the pipeline's 64-bit form."""
+    return keys.astype(f"u{dtype.itemsize}").view(dtype)
 
 
 def _true_pixels(pixels: Array, counted: Array | None) -> Array:

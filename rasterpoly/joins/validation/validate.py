@@ -14,7 +14,7 @@ from rasterpoly.joins.validation.against_shapely import cross_validate
 from rasterpoly.joins.validation.pixel_centres import misplaced_pixels
 
 # These may carry a boundary past a pixel's centre. Lossless simplifying and `subpixel` never do.
-_MOVE_CENTRES = ("min_area", "fill_holes", "simplify", "min_turn", "smooth", "square")
+_MOVE_CENTRES = ("min_width", "min_area", "fill_holes", "simplify", "min_turn", "smooth", "square")
 
 
 @dataclass(frozen=True)
