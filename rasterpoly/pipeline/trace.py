@@ -42,6 +42,7 @@ class Pixels(NamedTuple):
     keys: Array
     counted: Array | None = None  # False where pixels are left out; `keys` is 0 there
     left_out_key: int | None = None
+    shown: Array | None = None  # False for those of the left-out pixels that `mask` hides
 
 
 def trace(pixels: Pixels, top: int, diagonal: bool) -> Sheet:

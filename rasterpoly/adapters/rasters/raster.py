@@ -85,7 +85,10 @@ class Raster:
     def read(self, top: int, bottom: int) -> tuple[Pixels, Surface | None]:
         """The rows' pixels and, for `subpixel`, the surface that they were classed from."""
         first = self.first_row(top)
-        pixels, counted = self._read_masked(self.rows.start + first, self.rows.start + bottom)
+        start = self.rows.start
+        pixels, counted, shown = self._read_masked(start + first, start + bottom)
+        if shown is not None:
+            counted, shown = both(counted, shown), shown[top - first :]
         pixels, nodata = pixels.astype(self.view.dtype, copy=False), self.nodata
         if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
             counted = both(counted, ~np.isnan(pixels))
@@ -105,26 +108,28 @@ class Raster:
                 surface = self._surface(heights, pixels, counted, first)
                 pixels = pixels[top - first :]
                 counted = None if counted is None else counted[top - first :]
-        return self._keyed(pixels, counted, nodata), surface
+        return self._keyed(pixels, counted, nodata)._replace(shown=shown), surface
 
-    def _read_masked(self, top: int, bottom: int) -> tuple[Array, Array | None]:
-        """Rows of the source, of which only the columns that an area reaches are read."""
+    def _read_masked(self, top: int, bottom: int) -> tuple[Array, Array | None, Array | None]:
+        """Rows of the source, which of their pixels it counts, and which of them `mask` shows."""
         if self.area is None:
             pixels, counted = self.view.read(top, bottom)
-            if self.mask is not None:
-                flags, known = self.mask.read_masked(top, bottom)
-                counted = both(counted, _true_pixels(self.mask.packing.unpack(flags), known))
-            return pixels, counted
+            if self.mask is None:
+                return pixels, counted, None
+            flags, known = self.mask.read_masked(top, bottom)
+            return pixels, counted, _true_pixels(self.mask.packing.unpack(flags), known)
         inside, left = self.area.inside(top, bottom), self.columns.start
         if inside.all():
-            return self.view.read(top, bottom, slice(left, self.columns.stop))
+            return *self.view.read(top, bottom, slice(left, self.columns.stop)), None
         pixels, reached = np.zeros(inside.shape, self.view.dtype), np.asarray(inside.any(axis=0))
-        if reached.any():
+        counted = None
+        if reached.any():  # only those columns are read
             start, stop = int(reached.argmax()), self.width - int(reached[::-1].argmax())
-            values, counted = self.view.read(top, bottom, slice(left + start, left + stop))
+            values, known = self.view.read(top, bottom, slice(left + start, left + stop))
             pixels[:, start:stop] = values
-            inside[:, start:stop] &= True if counted is None else counted
-        return pixels, inside
+            if known is not None:
+                counted = np.pad(known, ((0, 0), (start, self.width - stop)))
+        return pixels, counted, inside
 
     def _surface(
         self, heights: Array, classes: Array, counted: Array | None, first: int
