@@ -13,7 +13,7 @@ from rasterpoly.core.options import Options
 from rasterpoly.geodesy.crs import is_in_degrees
 from rasterpoly.pipeline.clean.holes import Holes
 from rasterpoly.pipeline.clean.passes import Step
-from rasterpoly.pipeline.clean.specks import Crumbs, Specks
+from rasterpoly.pipeline.clean.specks import Specks
 from rasterpoly.pipeline.engine import Plan
 from rasterpoly.pipeline.ground import Ground
 from rasterpoly.pipeline.sheet import Protected
@@ -75,7 +75,7 @@ def plan_on_grid(
         *shape,
         options.connectivity == 8,
         variant.by_region and not options.dissolve,
-        _cleaning(options, variant, abs(a * e - b * d), ground, protected),
+        _cleaning(options, variant, abs(a * e - b * d), ground, protected, corner),
         _style(options, variant, transform, east),
         (a, b, c, d, e, f, float(corner[0]), float(corner[1])),
     )
@@ -111,6 +111,7 @@ def _cleaning(
     pixel_area: float,
     ground: Ground | None,
     protected: Protected | None,
+    corner: tuple[int, int],
 ) -> tuple[Step, ...]:
     def sized(name: str) -> tuple[float, Ground | None]:
         """An area in pixels, or in the quanta of a ground."""
@@ -124,8 +125,8 @@ def _cleaning(
     steps: list[Step] = []
     least, sized_on = sized("min_area")
     if least > 1:
-        kind = Specks if variant.merges_specks else Crumbs
-        steps.append(kind(least, diagonal, sized_on))
+        merges, is_ordered = variant.merges_specks, options.bins is not None
+        steps.append(Specks(least, diagonal, sized_on, merges, is_ordered, protected, corner))
     if options.fill_holes:
         largest, sized_on = sized("fill_holes")
         fills_all = isinstance(options.fill_holes, bool | np.bool_)

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from rasterpoly.pipeline.clean.graph import lot_at
 from tests.checker import IDENTITY, burn, check_exact, checked
-from tests.common import drawn, random_raster, seeds
+from tests.common import blobs, drawn, random_raster, seeds
 
 
 def cleaned(pixels, **options):
@@ -30,12 +31,13 @@ def regions_of(pixels, structure):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("1 1 1 1 2 3 3 3", "1 1 1 1 1 3 3 3"),
+        ("1 1 3 3 3 / 1 2 3 3 3 / 1 1 3 3 3", "1 1 3 3 3 / 1 1 3 3 3 / 1 1 3 3 3"),
+        ("0 1 1 0 / 0 2 3 3 / 0 1 1 3", "0 1 1 0 / 0 1 3 3 / 0 1 1 3"),  # borders add up by class
         ("0 0 0 0 0 2 3 3 3", "0 0 0 0 0 3 3 3 3"),  # nodata is no neighbour
         ("1 1 1 0 2 0", "1 1 1 0 0 0"),  # no neighbour: dropped
         ("0 1 2 2 0", "0 2 2 2 0"),  # specks that are large enough together
         ("0 1 2 0", "0 0 0 0"),
-        ("1 1 1 2 3 4", "1 1 1 1 1 1"),
+        ("1 1 1 2 2 3", "1 1 1 2 2 2"),  # the smallest goes first
     ],
 )
 def test_min_area(before, after):
@@ -62,30 +64,58 @@ def test_fill_holes(before, limit, after):
     assert np.array_equal(cleaned(drawn(before), fill_holes=limit)[0], drawn(after or before))
 
 
-@pytest.mark.parametrize("seed", seeds(150))
-def test_specks_join_their_largest_neighbour(seed):
-    rng = np.random.default_rng(seed)
-    pixels, least, connectivity = (
-        random_raster(rng),
-        rng.choice([2, 3, 6, 20, 200]),
-        rng.choice([4, 8]),
-    )
-    result, frame = cleaned(pixels, min_area=least, connectivity=connectivity)
-    assert (frame["pixels"] >= least).all()
-
-    structure = ndimage.generate_binary_structure(2, connectivity // 4)
-    islands = ndimage.label(pixels, structure)[0]
-    assert np.array_equal(
-        result > 0, (np.bincount(islands.ravel())[islands] >= least) & (pixels > 0)
-    )
-    rows, values = regions_of(pixels, structure)
-    sizes = np.bincount(rows[rows >= 0])
-    for row, size in enumerate(sizes):
+def merged_slowly(pixels, least, structure, protect=(), is_ordered=False):
+    """The rule on pixels, one region at a time, with the regions found afresh after each."""
+    result, lot = pixels.astype(int), getattr(lot_at, "py_func", lot_at)
+    cross = ndimage.generate_binary_structure(2, 1).astype(int)
+    while True:
+        rows, values = regions_of(result, structure)
+        _, firsts, sizes = np.unique(np.append(rows, -1), return_index=True, return_counts=True)
+        turns = [
+            (size, lot(*map(int, divmod(first, pixels.shape[1])[::-1])), row)
+            for row, (size, first) in enumerate(zip(sizes[1:], firsts[1:], strict=True))
+            if size < least and values[row] not in protect
+        ]
+        if not turns:
+            return result
+        _, drawn_lot, row = min(turns)
         region = rows == row
-        others = np.setdiff1d(rows[ndimage.binary_dilation(region, structure)], [row, -1])
-        donor = row if size >= least or not len(others) else others[sizes[others].argmax()]
-        if sizes[donor] >= least:
-            assert (result[region] == values[donor]).all()
+        beside = ndimage.binary_dilation(region, structure) & ~region & (result > 0)
+        edges = ndimage.convolve(region.astype(int), cross, mode="constant")
+        middle = (int(pixels[region].min()) + int(pixels[region].max())) / 2
+        merits = [
+            (
+                -abs(value - middle) * is_ordered,
+                edges[result == value].sum(),
+                -value if is_ordered or drawn_lot % 2 else value,
+                value,
+            )
+            for value in np.unique(result[beside])
+        ]
+        result[region] = max(merits)[-1] if merits else 0
+
+
+@pytest.mark.parametrize("seed", seeds(150))
+def test_the_smallest_go_first_to_the_longest_border(seed):
+    rng = np.random.default_rng(seed)
+    pixels, least = random_raster(rng, 28), rng.choice([2, 3, 6, 20, 200])
+    connectivity, protect = rng.choice([4, 8]), [[], [], [1], [2, 3]][rng.integers(4)]
+    options = {"min_area": least, "connectivity": connectivity, "protect": protect or None}
+    result, frame = cleaned(pixels, **options)
+    assert ((frame["pixels"] >= least) | frame["value"].isin(protect)).all()
+    structure = ndimage.generate_binary_structure(2, connectivity // 4)
+    assert np.array_equal(result, merged_slowly(pixels, least, structure, protect))
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_bins_go_to_the_nearest_class(seed):
+    rng = np.random.default_rng(seed)
+    pixels = blobs(rng, rng.integers(1, 22, 2), rng.integers(3, 40), rng.uniform(0.5, 3))
+    least, connectivity = rng.choice([2, 5, 30]), rng.choice([4, 8])
+    bins = np.arange(40) + 0.5  # each value is its own class
+    result, _ = cleaned(pixels, bins=bins, min_area=least, connectivity=connectivity)
+    structure = ndimage.generate_binary_structure(2, connectivity // 4)
+    assert np.array_equal(result, merged_slowly(pixels, least, structure, is_ordered=True))
 
 
 @pytest.mark.parametrize("seed", seeds(120))

@@ -1,12 +1,37 @@
 """`fill_holes`: a small patch of left-out pixels joins the one region that encloses it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rasterpoly.core.jit import Array, kernel
+from rasterpoly.pipeline.clean.passes import PAINT, sizes_of
 from rasterpoly.pipeline.ground import Ground
-from rasterpoly.pipeline.sheet import BEYOND, NE, SE, Sheet, is_junction
+from rasterpoly.pipeline.sheet import (
+    BEYOND,
+    NE,
+    SE,
+    Sheet,
+    excerpt,
+    is_junction,
+    regions_near_seams,
+)
+from rasterpoly.pipeline.sort.seams import join_sheets
+
+
+class HoleSurvey(NamedTuple):
+    sheet: Sheet
+    origin: Array  # each face's number in the window
+    doubtful: Array  # the patches that reach a seam
+
+
+class HoleRuling(NamedTuple):
+    faces: Array  # numbers in the window, with their regions' true…
+    sizes: Array
+    firsts: Array
+    decided: Array  # numbers in the window, with their new…
+    paint: Array
 
 
 class Holes(NamedTuple):
@@ -14,17 +39,64 @@ class Holes(NamedTuple):
     diagonal: bool
     ground: Ground | None = None
 
-    def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
-        return _enclosers(sheet.nodes, sheet.faces, self._patches(sheet, sizes), firsts)
+    def survey(self, sheet: Sheet) -> HoleSurvey:
+        sheet = self._sized(sheet)
+        on_seam = regions_near_seams(sheet.nodes, sheet.faces, sheet.top, sheet.bottom)
+        doubtful = self._patches(sheet, _measure_regions(sheet.faces)[0]) & on_seam
+        summary, origin = excerpt(
+            sheet, _telling_nodes(sheet.nodes, doubtful, sheet.top, sheet.bottom)
+        )
+        return HoleSurvey(summary, origin, doubtful[origin])
 
-    def doubts(self, sheet: Sheet, sizes: Array, on_seam: Array) -> tuple[Array, Array]:
-        doubtful = self._patches(sheet, sizes) & on_seam
-        return doubtful, _telling_nodes(sheet.nodes, doubtful, sheet.top, sheet.bottom)
+    def rule(self, surveys: Sequence[HoleSurvey]) -> list[HoleRuling]:
+        whole, numbers = join_sheets([each.sheet for each in surveys], self.diagonal)
+        sizes, firsts = _measure_regions(whole.faces)
+        paint = self._filled(whole, sizes, firsts)
+        return [
+            HoleRuling(
+                origin, sizes[number], firsts[number], origin[doubtful], paint[number[doubtful]]
+            )
+            for (_, origin, doubtful), number in zip(surveys, numbers, strict=True)
+        ]
+
+    def paint(self, sheet: Sheet, ruling: HoleRuling | None) -> Array:
+        sizes, firsts = _measure_regions(self._sized(sheet).faces)
+        if ruling is None:
+            return self._filled(sheet, sizes, firsts)
+        sizes[ruling.faces], firsts[ruling.faces] = ruling.sizes, ruling.firsts
+        paint = self._filled(sheet, sizes, firsts)
+        paint[ruling.decided] = ruling.paint
+        return paint
+
+    def _sized(self, sheet: Sheet) -> Sheet:
+        """The sheet with sizes in place of its faces' pixels, so that joins add those up."""
+        if self.ground is None:
+            return sheet
+        faces = sheet.faces.copy()
+        faces["pixels"] = sizes_of(sheet, self.ground)
+        return sheet._replace(faces=faces)
+
+    def _filled(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
+        donors = _enclosers(sheet.nodes, sheet.faces, self._patches(sheet, sizes), firsts)
+        paint = np.empty(len(donors), PAINT)
+        paint["key"], paint["counted"] = sheet.faces["key"][donors], sheet.faces["counted"][donors]
+        return paint
 
     def _patches(self, sheet: Sheet, sizes: Array) -> Array:
         patches = ~sheet.faces["counted"] & (sizes < self.max_area)
         patches[BEYOND] = False
         return patches
+
+
+@kernel
+def _measure_regions(faces: Array) -> tuple[Array, Array]:
+    """For each face, its region's size and first pixel."""
+    sizes, firsts = np.zeros(len(faces), np.int64), np.empty(len(faces), np.int64)
+    for face in range(len(faces)):
+        sizes[faces[face].region] += faces[face].pixels
+    for face in range(len(faces)):
+        sizes[face], firsts[face] = sizes[faces[face].region], faces[faces[face].region].first
+    return sizes, firsts
 
 
 @kernel

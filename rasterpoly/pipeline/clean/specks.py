@@ -1,173 +1,226 @@
-"""`min_area`: each small region joins its largest neighbour.
+"""`min_area`, window by window, with the result of `merging.py` on the whole raster.
 
-All specks choose at once, by the regions' sizes as traced; of equals, the earlier in scan order is
-the larger. A group of specks that is still too small chooses again, so the rounds are few.
+A window takes the turns that it can be sure of, and *defers* a group that reaches a seam or lies
+beside one that it has deferred already. The ruling takes the remaining turns, on a graph of only
+the deferred groups and their neighbours, which are all deferred or fixed.
+
+That changes the order of the turns, but not what they do:
+
+- A group's value changes only at its own turn, and whatever joins it only puts that turn off. So
+  what a window cannot see of a group can make its turn later, and never earlier.
+- A turn reads only the neighbours' values and the lengths of their borders. It reads neither their
+  sizes nor which of them are one, which a window could not know.
+- So when a window takes a turn, every neighbour still has the value that it would have in the
+  whole raster. And the earlier turns that were deferred cannot tell, as none is beside it.
+
+Deferring spreads only to later turns. Lots keep such chains short among groups of one size, and
+groups grow as the chains do, so a survey's size follows its seams, even on noise.
 """
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, helper, inlined, kernel, uint64
-from rasterpoly.core.union_find import find_root, unite
-from rasterpoly.pipeline.ground import Ground
-from rasterpoly.pipeline.sheet import (
-    BEYOND,
-    NE,
-    NW,
-    SE,
-    SW,
-    TO_EAST,
-    TO_SOUTH,
-    Sheet,
-    is_junction,
-    mark_nodes_of,
+from rasterpoly.core.jit import Array, kernel
+from rasterpoly.core.union_find import find_root
+from rasterpoly.pipeline.clean.graph import (
+    CONTACT,
+    DEFERRED,
+    FIXED,
+    GROUP,
+    OPEN,
+    SMALL,
+    Adjacency,
+    fill_groups,
+    join_groups,
+    link_contacts,
+    link_nodes,
+    list_neighbours,
+    unlinked,
 )
+from rasterpoly.pipeline.clean.merging import merge
+from rasterpoly.pipeline.clean.passes import PAINT, sizes_of
+from rasterpoly.pipeline.ground import Ground
+from rasterpoly.pipeline.sheet import BEYOND, NE, SE, Protected, Sheet
+
+
+class Runs(NamedTuple):
+    """The groups along a window's first or last row. The last run is BEYOND the raster."""
+
+    starts: Array
+    groups: Array
+
+
+class Remainder(NamedTuple):
+    """A window's survey: the part of its graph that it left undecided."""
+
+    groups: Array
+    contacts: Array
+    top: Runs
+    bottom: Runs
 
 
 class Specks(NamedTuple):
     min_area: float
     diagonal: bool
     ground: Ground | None = None
+    merges: bool = True  # or small regions are dropped, as the pieces of instances are
+    is_ordered: bool = False  # the keys are the numbers of bins
+    protected: Protected | None = None
+    corner: tuple[int, int] = (0, 0)  # on the source's grid, so that a crop changes no lots
 
-    def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
-        small = sheet.faces["counted"] & (sizes < self.min_area)
-        pairs = _neighbours(sheet.nodes, sheet.faces, small, self.diagonal)
-        return _merge(pairs, sheet.faces, sizes, firsts, self.min_area)
+    def survey(self, sheet: Sheet) -> Remainder:
+        seams = _seams(sheet)
+        graph = self._merged(sheet, seams)
+        contacts = _deferred_contacts(graph)
+        roots = _roots(graph.parent)
+        is_kept = _is_deferred(graph)
+        for needed in (contacts["other"], *(roots[runs.groups] for runs in seams)):
+            is_kept[needed] = True
+        number = np.cumsum(is_kept, dtype=np.int32) - 1
+        contacts["one"], contacts["other"] = number[contacts["one"]], number[contacts["other"]]
+        top, bottom = (Runs(runs.starts, number[roots[runs.groups]]) for runs in seams)
+        return Remainder(graph.groups[is_kept], contacts.copy(), top, bottom)
 
-    def doubts(self, sheet: Sheet, sizes: Array, on_seam: Array) -> tuple[Array, Array]:
-        small = sheet.faces["counted"] & (sizes < self.min_area)
-        pairs = _neighbours(sheet.nodes, sheet.faces, small, self.diagonal)
-        doubtful, consulted = _spread_doubt(pairs, sheet.faces, small, on_seam)
-        evidence = np.zeros(len(sheet.nodes), np.bool_)
-        mark_nodes_of(sheet.nodes, consulted, sheet.top, sheet.bottom, evidence)
-        return doubtful, evidence
+    def rule(self, surveys: Sequence[Remainder]) -> list[Array]:
+        """For each window, the paint of its deferred groups."""
+        starts = list(accumulate((len(each.groups) for each in surveys), initial=0))
+        groups = np.concatenate([each.groups for each in surveys], dtype=GROUP)
+        deferred = np.flatnonzero(groups["state"] == DEFERRED)
+        groups["state"][deferred] = SMALL
+        contacts = np.concatenate(self._contacts(surveys, starts), dtype=CONTACT)
+        graph = unlinked(groups, 2 * len(contacts))
+        _join_equals(graph, contacts, self.min_area)
+        if self.merges:
+            link_contacts(graph, contacts)
+        del contacts
+        merge(graph, self.min_area, self.is_ordered)
+        return np.split(_paint(graph, deferred), np.searchsorted(deferred, starts[1:-1]))
 
+    def paint(self, sheet: Sheet, ruling: Array | None) -> Array:
+        graph = self._merged(sheet, () if ruling is None else _seams(sheet))
+        if ruling is not None:
+            deferred = np.flatnonzero(_is_deferred(graph))
+            graph.groups["key"][deferred] = ruling["key"]
+            graph.parent[deferred[ruling["counted"] == 0]] = BEYOND
+        return _paint(graph, np.arange(len(sheet.faces)))
 
-class Crumbs(NamedTuple):
-    """The small pieces of instances are dropped, and never given to another."""
+    def _merged(self, sheet: Sheet, seams: Sequence[Runs]) -> Adjacency:
+        nodes, faces = sheet.nodes, sheet.faces
+        # A node ends two edges, and is a corner between two pairs. Each has two sides.
+        graph = unlinked(np.empty(len(faces), GROUP), len(nodes) * (8 if self.diagonal else 4))
+        sizes, width = sizes_of(sheet, self.ground), int(nodes[-1]["x"])
+        fill_groups(graph, faces, sizes, self.min_area, width, *self.corner)
+        states = graph.groups["state"]
+        if self.protected is not None:
+            states[self.protected.among(np.ascontiguousarray(faces["key"]))] = FIXED
+        for runs in seams:
+            regions = graph.parent[runs.groups]
+            states[regions] = np.maximum(states[regions], OPEN)
+        if self.merges:
+            link_nodes(graph, nodes, self.diagonal)
+        merge(graph, self.min_area, self.is_ordered)
+        return graph
 
-    min_area: float
-    diagonal: bool
-    ground: Ground | None = None
-
-    def donors(self, sheet: Sheet, sizes: Array, firsts: Array) -> Array:
-        small = sheet.faces["counted"] & (sizes < self.min_area)
-        return np.where(small, BEYOND, np.arange(len(small)))
-
-    def doubts(self, sheet: Sheet, sizes: Array, on_seam: Array) -> tuple[Array, Array]:
-        """A ruling's true sizes are all that a window needs."""
-        rows = sheet.nodes["y"]
-        return np.zeros(len(sizes), np.bool_), (rows == sheet.top) | (rows == sheet.bottom)
-
-
-@kernel
-def _neighbours(nodes: Array, faces: Array, small: Array, diagonal: bool) -> Array:
-    """Rows of (speck, neighbour) regions that count, with repeats."""
-    region = np.empty(len(faces), np.uint32)
-    for face in range(len(faces)):
-        region[face] = faces[face].region if faces[face].counted else BEYOND
-    # Every stretch of border has a first node, from which it runs east or south.
-    openers = np.empty(len(nodes) + 1, np.uint32)
-    opener_count = 0
-    for index in range(len(nodes)):
-        edges = nodes[index].edges
-        openers[opener_count] = index
-        opener_count += is_junction(edges) | (edges == (TO_EAST | TO_SOUTH))
-    # An opener has two borders, or four with the diagonals, and each gives up to two rows. Rows
-    # are written before it is known whether they count, which takes one spare.
-    pairs = np.empty((opener_count * (8 if diagonal else 4) + 1, 2), np.uint32)
-    count = uint64(0)
-    for index in openers[:opener_count]:
-        around = nodes[index].faces
-        nw = region[around[NW]]
-        ne = region[around[NE]]
-        se = region[around[SE]]
-        sw = region[around[SW]]
-        count = _add_pair(pairs, count, small, ne, se)
-        count = _add_pair(pairs, count, small, sw, se)
-        if diagonal:
-            count = _add_pair(pairs, count, small, nw, se)
-            count = _add_pair(pairs, count, small, ne, sw)
-    return pairs[:count]
-
-
-@inlined
-def _add_pair(pairs: Array, count: int, small: Array, one: int, other: int) -> int:
-    distinct = (one != other) & (one != BEYOND) & (other != BEYOND)
-    for speck, neighbour in ((one, other), (other, one)):
-        pairs[count, 0], pairs[count, 1] = speck, neighbour
-        count += uint64(distinct & small[speck])
-    return count
-
-
-@kernel
-def _merge(pairs: Array, faces: Array, sizes: Array, firsts: Array, min_area: float) -> Array:
-    """For each face, the face whose value it takes; BEYOND if it is dropped."""
-    leader = np.empty(len(faces), np.int32)
-    for face in range(len(faces)):
-        leader[face] = faces[face].region
-    total = sizes.copy()
-    choice = np.zeros(len(faces), np.int32)
-    count = len(pairs)
-    while count:
-        live = 0
-        for index in range(count):
-            group, other = find_root(leader, pairs[index, 0]), find_root(leader, pairs[index, 1])
-            is_live = (group != other) & (total[group] < min_area)
-            pairs[live, 0], pairs[live, 1] = group, other
-            live += is_live
-            best = choice[group]  # BEYOND's size is negative, so anything outranks it
-            choice[group] = other if is_live & _outranks(sizes, firsts, other, best) else best
-        count = live
-        for group in range(len(faces)):
-            chosen = choice[group]
-            is_mutual = choice[chosen] == group
-            if chosen != BEYOND and not (is_mutual and _outranks(sizes, firsts, group, chosen)):
-                root = find_root(leader, chosen)
-                if root != group:
-                    leader[group] = root
-                    total[root] += total[group]
-        choice[:] = BEYOND
-
-    donors = np.empty(len(faces), np.int32)
-    for face in range(len(faces)):
-        root = find_root(leader, face)
-        donors[face] = root if total[root] >= min_area else BEYOND
-    return donors
+    def _contacts(self, surveys: Sequence[Remainder], starts: list[int]) -> list[Array]:
+        """Those within the windows and across the seams, with the groups numbered through."""
+        parts = []
+        for index, each in enumerate(surveys):
+            within = each.contacts
+            parts.append(
+                _numbered(within["one"], within["other"], within["length"], *[starts[index]] * 2)
+            )
+            if index:
+                across = _across(surveys[index - 1].bottom, each.top, self.diagonal)
+                parts.append(_numbered(*across, starts[index - 1], starts[index]))
+        return parts
 
 
-@helper
-def _outranks(sizes: Array, firsts: Array, one: int, other: int) -> bool:
-    is_tie = sizes[one] == sizes[other]
-    return (sizes[one] > sizes[other]) | (is_tie & (firsts[one] < firsts[other]))
+def _seams(sheet: Sheet) -> tuple[Runs, Runs]:
+    rows = sheet.nodes["y"]
+    top, bottom = sheet.nodes[rows == sheet.top], sheet.nodes[rows == sheet.bottom]
+    return Runs(top["x"].copy(), top["faces"][:, SE]), Runs(
+        bottom["x"].copy(), bottom["faces"][:, NE]
+    )
+
+
+def _across(upper: Runs, lower: Runs, diagonal: bool) -> tuple[Array, Array, Array]:
+    """The groups that meet across a seam, and for how long."""
+    starts = np.union1d(upper.starts, lower.starts)
+    above, below = (
+        runs.groups[np.searchsorted(runs.starts, starts[:-1], "right") - 1]
+        for runs in (upper, lower)
+    )
+    lengths = np.diff(starts)
+    if diagonal:
+        above = np.concatenate([above, above[:-1], above[1:]])
+        below = np.concatenate([below, below[1:], below[:-1]])
+        lengths = np.pad(lengths, (0, len(above) - len(lengths)))
+    counts = (above != BEYOND) & (below != BEYOND)
+    return above[counts], below[counts], lengths[counts]
+
+
+def _numbered(one: Array, other: Array, lengths: Array, start: int, other_start: int) -> Array:
+    contacts = np.empty(len(one), CONTACT)
+    contacts["one"], contacts["other"], contacts["length"] = (
+        one + start,
+        other + other_start,
+        lengths,
+    )
+    return contacts
+
+
+def _is_deferred(graph: Adjacency) -> Array:
+    """Nothing joins a deferred group in its window, so these are all roots."""
+    is_deferred: Array = graph.groups["state"] == DEFERRED
+    return is_deferred
 
 
 @kernel
-def _spread_doubt(pairs: Array, faces: Array, small: Array, on_seam: Array) -> tuple[Array, Array]:
-    """The specks that a window cannot decide alone, and those with the specks beside them.
+def _roots(parent: Array) -> Array:
+    for item in range(len(parent)):
+        parent[item] = parent[parent[item]]  # a parent comes before its child
+    return parent
 
-    Doubt starts at the seams and spreads from speck to speck. It stops at one that lies beside a
-    large region, since that one joins a large region whatever the others do.
-    """
-    anchored = np.zeros(len(faces), np.bool_)
-    for index in range(len(pairs)):
-        speck, neighbour = pairs[index, 0], pairs[index, 1]
-        anchored[speck] |= not small[neighbour] and not on_seam[speck]
-    cluster = np.empty(len(faces), np.int32)
-    for face in range(len(faces)):
-        cluster[face] = BEYOND if small[face] and on_seam[face] else faces[face].region
-    for index in range(len(pairs)):
-        speck, neighbour = pairs[index, 0], pairs[index, 1]
-        if small[neighbour] and not anchored[speck] and not anchored[neighbour]:
-            unite(cluster, speck, neighbour)
 
-    doubtful = np.empty(len(faces), np.bool_)
-    for face in range(len(faces)):
-        doubtful[face] = small[face] and find_root(cluster, face) == BEYOND
-    consulted = doubtful.copy()
-    for index in range(len(pairs)):
-        consulted[pairs[index, 0]] |= doubtful[pairs[index, 1]]
-    for face in range(len(faces)):
-        consulted[face] = consulted[faces[face].region]
-    return doubtful, consulted
+@kernel
+def _deferred_contacts(graph: Adjacency) -> Array:
+    """One for each pair of groups of which one or both are deferred."""
+    groups = graph.groups
+    contacts, found = np.empty(len(graph.borders), CONTACT), np.empty(len(graph.borders), CONTACT)
+    slot = np.full(len(groups), -1, np.int64)  # the latest contact with each group
+    count = 0
+    for group in range(len(groups)):
+        if groups[group].state != DEFERRED:
+            continue
+        start = count
+        for at in range(list_neighbours(graph, group, found)):
+            other = found[at].other
+            if groups[other].state == DEFERRED and other < group:
+                continue
+            if slot[other] < start:
+                contacts[count].one, contacts[count].other, contacts[count].length = group, other, 0
+                slot[other] = count
+                count += 1
+            contacts[slot[other]].length += found[at].length
+    return contacts[:count]
+
+
+@kernel
+def _join_equals(graph: Adjacency, contacts: Array, min_area: float) -> None:
+    """Put together the groups that the seams cut."""
+    for index in range(len(contacts)):
+        one, other = contacts[index].one, contacts[index].other
+        if graph.groups[one].key == graph.groups[other].key:
+            join_groups(graph, one, other, min_area)
+
+
+@kernel
+def _paint(graph: Adjacency, members: Array) -> Array:
+    paint = np.empty(len(members), PAINT)
+    for index in range(len(members)):
+        root = find_root(graph.parent, members[index])
+        paint[index].key, paint[index].counted = graph.groups[root].key, root != BEYOND
+    return paint
