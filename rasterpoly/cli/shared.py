@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from rasterpoly.core.options import Units
+from rasterpoly.core.options import BAND_WORDS, Units
 
 Result = TypeVar("Result")
 Decorator = Callable[[Any], Any]
@@ -67,7 +67,7 @@ def _affine(text: str) -> Any:
 
 
 def _bands(text: str) -> Any:
-    if text.lower() in ("all", "alpha", "rgb"):
+    if text.lower() in BAND_WORDS:
         return text.lower()
     return [int(each) for each in text.split(",")] if "," in text else int(text)
 
@@ -80,6 +80,17 @@ def _edges(text: str) -> Any:
 
 def _classes(text: str) -> Any:
     return [None if each.strip().lower() == "none" else number(each) for each in text.split(",")]
+
+
+def _new_values(text: str) -> Any:
+    """Pairs such as 11=1,12=none, or else a file's path."""
+    if os.path.exists(text) or not re.match(r"[\s{]*[-+]?[\d.]+\s*([=:,]|$)", text):  # noqa: PTH110
+        return text
+    pairs = [each.split("=") for each in text.split(",")]
+    found = {(number(old), _classes(new)[0]) for old, new in pairs}
+    if len(dict(found)) < len(found):
+        raise ValueError
+    return dict(found)
 
 
 def _scale(text: str) -> Any:
@@ -124,12 +135,17 @@ curve_flags = flags(
     click.option("--smooth", type=NUMBER, help="Lastly, make fair curves; a strength up to 8."),
     click.option("--square", type=NUMBER, help="Make right angles, moving walls at most this far."),
     click.option(
-        "--subpixel", is_flag=True, help="Interpolate where --threshold or --bins is crossed."
+        "--subpixel",
+        is_flag=True,
+        help="Put borders where levels or scores are crossed.",
     ),
 )
 raster_flags = flags(
     click.option(
-        "--band", type=BANDS, help="Which band, page, file or time step to read, or several."
+        "--band",
+        type=parsed("|".join(["n,...", *BAND_WORDS]), _bands),
+        help="Which band, page, file or time step to read, or several. argmax takes the band with "
+        "the highest score, and combine the patches that are equal in every band.",
     ),
     variable_flag,
     click.option(
@@ -138,6 +154,11 @@ raster_flags = flags(
         help="Polygons in any CRS, or a raster that is not 0 where pixels count.",
     ),
     nodata_flag,
+    click.option(
+        "--reclass",
+        type=parsed("old=new,...|CSV", _new_values),
+        help="First change values, as in 11=1,12=1,90=none.",
+    ),
     click.option("--values", type=NUMBERS, help="Keep only these values."),
     click.option("--threshold", type=NUMBER, help="Vectorize the pixels above this."),
     click.option("--bins", type=parsed("n,n,...", _edges), help="Class edges for continuous data."),

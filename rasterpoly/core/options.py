@@ -39,6 +39,8 @@ class Default(Enum):
 FROM_SOURCE = Default.FROM_SOURCE
 Band = int | Literal["alpha", "rgb"] | None
 SomeBands = Band | Literal["all"] | Iterable[int]
+AcrossBands = Literal["argmax", "combine"]
+BAND_WORDS = ("all", "alpha", "rgb", *get_args(AcrossBands))
 Units = Literal["pixel", "map", "metre", "metres", "meter", "meters", "m"]
 ExtraColumn = Literal["name", "color", "area", "range"]
 PathLike = str | os.PathLike[str]
@@ -61,12 +63,13 @@ class ShapeOptions(WorkOptions, total=False):
 
 
 class VectorizeOptions(ShapeOptions, total=False):
-    band: SomeBands
+    band: SomeBands | AcrossBands
     variable: str | None
     mask: Any
     nodata: float | Default | None
     transform: Affine | None
     crs: Any
+    reclass: Mapping[Any, float | None] | PathLike | None
     values: Iterable[float] | None
     bins: Iterable[float] | None
     connectivity: int
@@ -84,12 +87,13 @@ class VectorizeOptions(ShapeOptions, total=False):
 class Options:
     """See `rasterpoly.vectorize` for the meanings."""
 
-    band: SomeBands = None
+    band: SomeBands | AcrossBands = None
     variable: str | None = None
     mask: Any = None
     nodata: float | Default | None = FROM_SOURCE
     transform: Affine | None = None
     crs: Any = None
+    reclass: Any = None
     values: Iterable[float] | None = None
     threshold: float | None = None
     bins: Iterable[float] | None = None
@@ -123,13 +127,10 @@ class Options:
         check_choice("subpixel", self.subpixel, (False, True))
         if self.square and (self.simplify or self.smooth):
             raise ValueError("square takes the place of simplify and smooth; leave those out")
-        if self.subpixel and self.keeps_values:
-            raise ValueError(
-                "subpixel places borders where a surface crosses a level; pass threshold or bins"
-            )
         if self.simplify != "lossless":
             check_amount("simplify", self.simplify, alternative=', or "lossless"')
         object.__setattr__(self, "band", _checked_band(self.band))
+        self._check_surface()
         if self.nodata not in (None, FROM_SOURCE) and not is_number(self.nodata):
             raise ValueError(f"nodata must be a number or None; got {self.nodata!r}")
         if self.threshold is not None:
@@ -155,11 +156,26 @@ class Options:
             names = [self.columns] if isinstance(self.columns, str) else list(self.columns)
             for name in names:
                 check_choice("each of columns", name, get_args(ExtraColumn))
-            if "range" in names and self.keeps_values:
+            if "range" in names and not self.is_cut:
                 raise ValueError(
                     'the column "range" gives the edges of bins; pass bins or threshold'
                 )
             object.__setattr__(self, "columns", tuple(names))
+
+    def _check_surface(self) -> None:
+        if self.band == "argmax" and self.is_cut:
+            other = "threshold" if self.bins is None else "bins"
+            raise ValueError(f'band="argmax" and {other} both make classes; pass one of them')
+        if self.subpixel and self.band == "combine":
+            raise ValueError(
+                'subpixel follows one surface, and band="combine" has one for each band; '
+                "round the borders with smooth= instead"
+            )
+        if self.subpixel and not self.is_cut and self.band != "argmax":
+            raise ValueError(
+                "subpixel places borders where a surface crosses a level, or two scores cross; "
+                'pass threshold or bins, or band="argmax"'
+            )
 
     def _follow_scale(self, scale: float) -> None:
         if not is_number(scale) or not 1 <= scale < math.inf:
@@ -189,9 +205,14 @@ class Options:
         return bool(self.dissolve) or self.connectivity == 8
 
     @property
+    def is_cut(self) -> bool:
+        """Whether classes are made by cutting the pixels' values at levels."""
+        return self.threshold is not None or self.bins is not None
+
+    @property
     def keeps_values(self) -> bool:
-        """Whether `value` is the pixels' own, and no class that was made of it."""
-        return self.threshold is None and self.bins is None
+        """Whether the rows' values are the pixels' own, which the source's legend describes."""
+        return not self.is_cut and self.reclass is None and self.band != "argmax"
 
     @property
     def is_stack(self) -> bool:
@@ -202,22 +223,24 @@ class Options:
 def _numbers(name: str, given: object, or_none: bool = False) -> tuple[Any, ...]:
     if isinstance(given, Mapping):
         meaning = "the edges of classes" if name == "bins" else "the values to keep"
-        raise ValueError(f"{name} takes a list of {meaning}, not a mapping; got {given!r}")
+        advice = "; to change values, pass it as reclass=" if name == "values" else ""
+        raise ValueError(f"{name} takes a list of {meaning}, not a mapping; got {given!r}{advice}")
     numbers = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(is_number(each) or (or_none and each is None) for each in numbers):
         raise ValueError(f"{name} must be a list of numbers; got {given!r}")
     return numbers
 
 
-def _checked_band(band: Any) -> SomeBands:
+def _checked_band(band: Any) -> SomeBands | AcrossBands:
     if band is None or isinstance(band, Integral):
         return band  # type: ignore[return-value]
-    if isinstance(band, str) and band in ("all", "alpha", "rgb"):
+    if isinstance(band, str) and band in BAND_WORDS:
         return band  # type: ignore[return-value]
     numbers = tuple(dict.fromkeys(band)) if isinstance(band, Iterable) else ()
     if not numbers or not all(isinstance(each, Integral) for each in numbers):
         raise ValueError(
-            f'band must be a number, a list of numbers, "all", "alpha" or "rgb"; got {band!r}'
+            'band must be a number, a list of numbers, "all", "alpha", "rgb", "argmax" or '
+            f'"combine"; got {band!r}'
         )
     return numbers
 

@@ -8,8 +8,8 @@ from matplotlib.transforms import Affine2D
 
 from rasterpoly.adapters.rasters.band_view import choose_band
 from rasterpoly.adapters.rasters.legends import merged
+from rasterpoly.adapters.rasters.lookups import lookup_in
 from rasterpoly.adapters.rasters.sources.bands import Bands
-from rasterpoly.adapters.results.columns import lookup_in
 from rasterpoly.core.jit import Array
 
 _BACKDROP_SIDE = 1600
@@ -56,9 +56,10 @@ def own_classes(bands: Bands, values: Array, is_stack: bool) -> list[dict[int, s
         legend = merged({str(view.bands): view.legend() for view in views})
     except ValueError:  # where files name a value differently, its number is all that is known
         return [{}, {}]
-    found = (lookup_in(views[0], each, values.dtype).of(values) for each in legend)
+    found = (lookup_in(views[0], each, values.dtype) for each in legend)
     return [
-        {at: texts[code] for at, code in enumerate(codes) if code >= 0} for texts, codes in found
+        {at: each.entries[code] for at, code in enumerate(each.places_of(values)) if code >= 0}
+        for each in found
     ]
 
 

@@ -38,6 +38,8 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
     band
         A 1-based number, ``"alpha"``, or ``"rgb"`` for one region per colour. With ``"all"`` or a
         list of numbers, the rows have a column `band`, or a DataArray's own, such as `time`.
+        ``"argmax"`` gives each pixel the band with the highest score, counted from 0. With
+        ``"combine"`` a region is equal in every band, and has `value_1`, `value_2` and so on.
     variable
         The one to read, in a netCDF file or a Dataset that has several.
     mask
@@ -48,6 +50,9 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
         The stored value to leave out. ``None`` ignores the source's.
     transform, crs
         Replace the source's. They do not reproject.
+    reclass
+        A mapping from old values to new ones, or the path of a CSV file of those. It is applied
+        first. Values that are not listed stay, and a new value of ``None`` leaves one out.
     values
         Keep only these values. Like `value`, they are real ones, after any scale and offset.
     threshold
@@ -82,6 +87,7 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
         allow it within this distance.
     subpixel
         With `threshold` or `bins`: put borders where the interpolated surface crosses the level.
+        With ``band="argmax"``: where the two classes' scores cross.
     units
         For the widths, distances and areas above: ``"pixel"``, ``"map"`` for those of the CRS, or
         ``"metre"`` for metres and square metres on the ground.

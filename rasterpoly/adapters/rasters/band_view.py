@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from rasterpoly.adapters.rasters.sources.bands import EVERY_COLUMN, UNPACKED, Ba
 from rasterpoly.adapters.rasters.sources.file_stacks import FileStack
 from rasterpoly.adapters.rasters.sources.mosaics import Mosaic
 from rasterpoly.core.jit import Array
-from rasterpoly.core.options import FROM_SOURCE, Band, Default, SomeBands
+from rasterpoly.core.options import FROM_SOURCE, AcrossBands, Band, Default, SomeBands
+
+Layer = tuple[Array, Array | None]  # a window of one band, and where its pixels count
 
 _RGB = (0, 1, 2)
 _SCAN_PIXELS = 2**22
@@ -105,6 +107,14 @@ class BandView:
             return _pack(layers), counted
         return layers[0] if stored is None else snap_to_nodata(layers[0], stored[0]), counted
 
+    @property
+    def dtypes(self) -> list[np.dtype[Any]]:
+        return [self.dtype]
+
+    def read_layers(self, top: int, bottom: int, columns: slice = EVERY_COLUMN) -> list[Layer]:
+        """`read`, in the form in which `SeveralBands` gives more than one."""
+        return [self.read(top, bottom, columns)]
+
     def read_masked(
         self, top: int, bottom: int, columns: slice = EVERY_COLUMN
     ) -> tuple[Array, Array | None]:
@@ -160,9 +170,11 @@ def both(one: Array | None, other: Array) -> Array:
     return other if one is None else one & other
 
 
-def choose_bands(source: Bands, band: SomeBands) -> list[BandView]:
+def choose_bands(source: Bands, band: SomeBands | AcrossBands) -> list[BandView]:
     """`band` has been through `Options`. All the bands are those other than alpha."""
     source.require_own_mask()
+    if band in get_args(AcrossBands):
+        raise ValueError(f'band="{band}" makes classes for vectorize; here, choose bands by number')
     if band == "all":
         band = tuple(each + 1 for each in range(len(source.dtypes)) if each != source.alpha)
     return [choose_band(source, each) for each in (band if isinstance(band, tuple) else [band])]  # type: ignore[arg-type]

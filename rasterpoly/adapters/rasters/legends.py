@@ -1,21 +1,18 @@
 """The names and colours of classes: from a mapping, a CSV file, or GDAL's description of a band."""
 
-import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral, Real
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rasterpoly.adapters.tables import csv_parser
+from rasterpoly.adapters.rasters.class_tables import as_number, class_rows, is_numeral, places_in
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-# What headers call each column, likeliest first, without spaces or punctuation.
 _HEADERS = {
     "value": "value pixelvalue classvalue code classcode gridcode dn classid id class",
     "name": "name classname classnames label category class landcover description",
@@ -72,7 +69,7 @@ def flag_legend(attributes: Mapping[Any, Any], unsigned_bits: int | None) -> Leg
     names, legend = str(attributes.get("flag_meanings", "")).split(), Legend({}, {})
     if len(names) == len(values) and "flag_masks" not in attributes:
         for value, name in zip(values, names, strict=True):
-            number = _as_number(value, "flag_values")
+            number = as_number(value, "flag_values")
             number = number % 2**unsigned_bits if unsigned_bits else number
             _add(legend, number, name, None, "flag_values")
     return legend
@@ -106,7 +103,7 @@ def _attribute_table(table: "Element", source: str) -> Legend:
     usages = [field.findtext("Usage") for field in fields]
     if _GDAL_RANGE_START in usages:  # its rows are ranges of a surface, and no classes
         return legend
-    places = _places([field.findtext("Name", "") for field in fields])
+    places = places_in([field.findtext("Name", "") for field in fields], _HEADERS)
     places |= {_GDAL_USAGES[usage]: at for at, usage in enumerate(usages) if usage in _GDAL_USAGES}
     texts = [at for at, field in enumerate(fields) if field.findtext("Type") == _GDAL_TEXT]
     if places.get("value") in texts:
@@ -127,29 +124,9 @@ def _attribute_table(table: "Element", source: str) -> Legend:
 
 
 def _read_csv(path: Path) -> Legend:
-    with csv_parser.opened(path, "UTF-8", "save it as CSV in UTF-8") as file:
-        head = csv_parser.read_head(file, _columns_from, skips_spaces=True)
     legend = Legend({}, {})
-    if head.start is not None:
-        first = csv_parser.names_in(head.rows[head.start])
-        places, width = _columns_from(first), len(first)
-        above = head.start if _is_number(first[0]) else head.start + 1
-        lines = [0, *head.ends][above]
-
-        def is_row(cells: list[str]) -> bool:
-            return len(cells) > places["value"] and _is_number(cells[places["value"]])
-
-        layout = csv_parser.CsvLayout(path, "", head.separator, first, lines, above, is_row, True)
-        for line, row in csv_parser.parse_rows(head.lines[lines:], (), lines + 1, layout):
-            row, where = [cell.strip() for cell in row], f"{path}, line {line}"
-            if not any(row) or (row[0].startswith("#") and not is_row(row)):
-                continue
-            if any(row[width:]):
-                raise ValueError(
-                    f"{where} has a cell too many; put quotes round one with {head.separator}"
-                )
-            row += [""] * (width - len(row))
-            _add(legend, row[places["value"]], *_name_and_colour(row, places), where)
+    for where, row, places in class_rows(path, _columns_from):
+        _add(legend, row[places["value"]], *_name_and_colour(row, places), where)
     if not legend.names and not legend.colours:
         raise ValueError(f"{path} has no classes; expected columns of value, name and color")
     return legend
@@ -157,24 +134,10 @@ def _read_csv(path: Path) -> Legend:
 
 def _columns_from(row: list[str]) -> dict[str, int]:
     """The columns of a table that starts with this header or class, if one can."""
-    if _is_number(row[0]) and any(row[1:]):
+    if is_numeral(row[0]) and any(row[1:]):
         return dict(zip(("value", "name", "color"), range(len(row)), strict=False))
-    places = _places(row)
+    places = places_in(row, _HEADERS)
     return places if "value" in places and len(places) > 1 else {}
-
-
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(csv_parser.NUMBER, text.strip().replace("−", "-").replace(",", ".")))
-
-
-def _places(header: Sequence[str]) -> dict[str, int]:
-    bare = list(map(csv_parser.bare, header))
-    places: dict[str, int] = {}
-    for role, words in _HEADERS.items():
-        found = [bare.index(word) for word in words.split() if word in bare]
-        if free := [place for place in found if place not in places.values()]:
-            places[role] = free[0]
-    return places
 
 
 def _name_and_colour(row: list[str], places: Mapping[str, int]) -> tuple[str | None, str | None]:
@@ -184,23 +147,11 @@ def _name_and_colour(row: list[str], places: Mapping[str, int]) -> tuple[str | N
 
 
 def _add(legend: Legend, value: Any, name: Any, colour: Any, where: str) -> None:
-    number = _as_number(value, where)
+    number = as_number(value, where)
     entries = str(name) if name not in (None, "") else None, _as_colour(colour, where)
     for known, entry in zip(legend, entries, strict=True):
         if entry is not None and known.setdefault(number, entry) != entry:
             raise ValueError(f"{where}: value {value} is both {known[number]!r} and {entry!r}")
-
-
-def _as_number(value: Any, where: str) -> float:
-    value = value.item() if hasattr(value, "item") else value
-    if isinstance(value, Real) and not math.isnan(value):
-        return int(value) if isinstance(value, Integral) else float(value)
-    text = str(value).strip().lower().replace("−", "-")
-    if re.fullmatch(csv_parser.THOUSANDS, text):
-        raise ValueError(f"{where}: the comma in {value!r} may mark decimals or thousands")
-    if not _is_number(text):
-        raise ValueError(f"{where}: the value {value!r} is not a number")
-    return int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", "."))
 
 
 def _as_colour(given: Any, where: str) -> str | None:

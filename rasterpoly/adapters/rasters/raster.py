@@ -1,22 +1,28 @@
 """A source with the reading and region options applied: windows of pixels ready to trace."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from affine import Affine
 
-from rasterpoly.adapters.rasters.band_view import BandView, both, choose_bands
+from rasterpoly.adapters.rasters.argmax import CLASS_DTYPE, argmax_of
+from rasterpoly.adapters.rasters.band_view import BandView, Layer, choose_bands
+from rasterpoly.adapters.rasters.classing import Classing, one_band
+from rasterpoly.adapters.rasters.combine import Combination, combination_of
+from rasterpoly.adapters.rasters.keys import true_pixels
+from rasterpoly.adapters.rasters.lookups import Lookup, is_among, listed
 from rasterpoly.adapters.rasters.mask import open_mask, polygons_in_mask
-from rasterpoly.adapters.rasters.nodata import as_dtype
 from rasterpoly.adapters.rasters.placement import place
+from rasterpoly.adapters.rasters.reclass import NewValues, given_reclass
+from rasterpoly.adapters.rasters.several_bands import View, several_bands
 from rasterpoly.adapters.rasters.sources import open_bands
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.adapters.rasters.sources.coordinates import compose
-from rasterpoly.adapters.results.columns import Coded, Columns, Lookup, columns_for, lookup_in
+from rasterpoly.adapters.results.columns import Coded, Columns, ValueColumn, columns_for
 from rasterpoly.core.flat import Flat
-from rasterpoly.core.jit import Array, frozen
+from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import check_raster_size
 from rasterpoly.core.options import Options
 from rasterpoly.geodesy.crs import checked_crs
@@ -29,29 +35,28 @@ if TYPE_CHECKING:
     from rasterpoly.adapters.rasters.area import Area
     from rasterpoly.geodesy.ground import Measures
 
+_LISTED_BYTES = 2**25  # read at a time, to list the combinations of wide bands
+
 
 @dataclass(frozen=True)
 class _ListedClasses:
-    """The classes of `protect`, as the pipeline asks after them."""
+    """The classes of `protect`, as the pipeline asks after them. One column's value is enough."""
 
-    values: Array | Lookup
-    dtype: np.dtype[Any]
+    classing: Classing
+    wanted: list[Lookup]  # for each column of values
     has_left_out: bool
 
     def among(self, keys: Array) -> Array:
-        return _is_among(_values_of(keys, self.dtype), self.values)
+        found = map(is_among, self.classing.values_of(keys), self.wanted)
+        return np.asarray(np.any(list(found), axis=0))
 
 
 @dataclass(frozen=True)
 class Raster:
-    view: BandView
+    view: View
     mask: BandView | None
-    nodata: Any  # in the view's dtype, or None if no pixel can equal it
-    threshold: float | None
-    bins: Array | None
-    values: Array | Lookup | None
+    classing: Classing
     protected: Protected | None
-    dtype: np.dtype[Any]  # of the result's `value` column
     transform: Affine
     crs: Any
     subpixel: bool
@@ -82,90 +87,71 @@ class Raster:
         """The first row that reading from `top` takes: interpolating needs the one above."""
         return max(top - 1, 0) if self.subpixel else top
 
+    @property
+    def pixel_bytes(self) -> int:
+        """As stored, in all the bands that are read."""
+        return sum(dtype.itemsize for dtype in self.view.dtypes)
+
     def read(self, top: int, bottom: int) -> tuple[Pixels, Surface | None]:
         """The rows' pixels and, for `subpixel`, the surface that they were classed from."""
         first = self.first_row(top)
-        start = self.rows.start
-        pixels, counted, shown = self._read_masked(start + first, start + bottom)
-        if shown is not None:
-            counted, shown = both(counted, shown), shown[top - first :]
-        pixels, nodata = pixels.astype(self.view.dtype, copy=False), self.nodata
-        if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
-            counted = both(counted, ~np.isnan(pixels))
-        packing = self.view.packing
-        reclassed = self.threshold is not None or self.bins is not None or self.values is not None
-        is_changed = reclassed or not packing.is_plain
-        if nodata is not None and (is_changed or counted is not None or pixels.dtype == bool):
-            counted, nodata = both(counted, pixels != nodata), None
+        layers, shown = self._read_layers(first, bottom)
+        if not self.subpixel:
+            return self.classing.pixels(layers, shown)._replace(shown=shown), None
+        pixels, surface = self.classing.with_surface(layers, shown, first)
+        counted, shown = (
+            None if each is None else each[top - first :] for each in (pixels.counted, shown)
+        )
+        return Pixels(pixels.keys[top - first :], counted, pixels.left_out_key, shown), surface
 
-        pixels, surface = packing.unpack(pixels), None
-        if self.threshold is not None or self.bins is not None:
-            heights = pixels
-            pixels = (
-                heights > self.threshold if self.bins is None else _digitize(heights, self.bins)
-            )
-            if self.subpixel:
-                surface = self._surface(heights, pixels, counted, first)
-                pixels = pixels[top - first :]
-                counted = None if counted is None else counted[top - first :]
-        return self._keyed(pixels, counted, nodata)._replace(shown=shown), surface
-
-    def _read_masked(self, top: int, bottom: int) -> tuple[Array, Array | None, Array | None]:
-        """Rows of the source, which of their pixels it counts, and which of them `mask` shows."""
+    def _read_layers(self, top: int, bottom: int) -> tuple[list[Layer], Array | None]:
+        """Rows of each band that is read, and which of their pixels `mask` shows."""
+        top, bottom = self.rows.start + top, self.rows.start + bottom
         if self.area is None:
-            pixels, counted = self.view.read(top, bottom)
+            layers = self.view.read_layers(top, bottom)
             if self.mask is None:
-                return pixels, counted, None
+                return layers, None
             flags, known = self.mask.read_masked(top, bottom)
-            return pixels, counted, _true_pixels(self.mask.packing.unpack(flags), known)
+            return layers, true_pixels(self.mask.packing.unpack(flags), known)
         inside, left = self.area.inside(top, bottom), self.columns.start
         if inside.all():
-            return *self.view.read(top, bottom, slice(left, self.columns.stop)), None
-        pixels, reached = np.zeros(inside.shape, self.view.dtype), np.asarray(inside.any(axis=0))
-        counted = None
-        if reached.any():  # only those columns are read
-            start, stop = int(reached.argmax()), self.width - int(reached[::-1].argmax())
-            values, known = self.view.read(top, bottom, slice(left + start, left + stop))
-            pixels[:, start:stop] = values
-            if known is not None:
-                counted = np.pad(known, ((0, 0), (start, self.width - stop)))
-        return pixels, counted, inside
+            return self.view.read_layers(top, bottom, slice(left, self.columns.stop)), None
+        reached = np.asarray(inside.any(axis=0))  # only those columns are read
+        if not reached.any():
+            return [(np.zeros(inside.shape, dtype), None) for dtype in self.view.dtypes], inside
+        start, stop = int(reached.argmax()), self.width - int(reached[::-1].argmax())
+        layers = self.view.read_layers(top, bottom, slice(left + start, left + stop))
+        margins = (0, 0), (start, self.width - stop)
+        return [
+            (np.pad(pixels, margins), None if counted is None else np.pad(counted, margins))
+            for pixels, counted in layers
+        ], inside
 
-    def _surface(
-        self, heights: Array, classes: Array, counted: Array | None, first: int
-    ) -> Surface:
-        heights = (
-            heights.astype(float)
-            if counted is None
-            else np.where(counted, heights, np.float64("nan"))
-        )
-        levels = np.array([self.threshold] if self.bins is None else self.bins, float)
-        return Surface(
-            frozen(heights), frozen(classes, np.min_scalar_type(len(levels))), levels, first
-        )
-
-    def _keyed(self, pixels: Array, counted: Array | None, nodata: Any) -> Pixels:
-        if self.values is not None:
-            counted = both(counted, _is_among(pixels, self.values))
-        if pixels.dtype == bool:
-            return Pixels(_true_pixels(pixels, counted).view(np.uint8), None, 0)
-        keys = _keys(pixels)
-        if counted is not None:
-            return Pixels(keys * counted, counted)
-        return Pixels(keys, None, None if nodata is None else int(_keys(np.array([nodata]))[0]))
+    def windows(self) -> Iterator[tuple[list[Layer], Array | None]]:
+        """All the pixels as they are stored, a few blocks at a time."""
+        block = self.source.block_rows
+        step = block * max(1, _LISTED_BYTES // (block * max(self.width, 1) * self.pixel_bytes))
+        for top in range(0, self.height if self.width else 0, step):
+            yield self._read_layers(top, min(top + step, self.height))
 
     def values_of(self, keys: Array) -> Array:
-        return _values_of(keys, self.dtype)
+        """The rows' values, where they have only one."""
+        (values,) = self.classing.values_of(keys)
+        return values
 
-    def areas_of(self, polygons: Flat) -> Array | None:
-        """The areas in square metres, if the rows are to have them."""
-        if self.measures is None or "area" not in self.table.extras:
-            return None
+    def _areas_of(self, polygons: Flat) -> Array:
+        """In square metres."""
+        assert self.measures is not None
         areas = polygon_areas(polygons, self.measures.ground, tuple((~self.own_transform)[:6]))
         return areas.round(9)  # a Shapefile refuses more decimals than it can hold
 
     def columns_of(self, rows: Regions) -> dict[str, Array | Coded]:
-        return self.table.of(self.values_of(rows.keys), rows.pixels, self.areas_of(rows.geometry))
+        values = self.classing.values_of(rows.keys)
+        return self.table.of(values, rows.pixels, self.measured(rows))
+
+    def measured(self, rows: Regions) -> dict[str, Array]:
+        """The columns that do not follow from the rows' values."""
+        return {"area": self._areas_of(rows.geometry)} if "area" in self.table.extras else {}
 
 
 def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[Raster]:
@@ -196,20 +182,15 @@ def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[
         if crs is None:
             raise ValueError(f"{bands.name} has no CRS to tell metres by; pass crs=")
         measures = measure_ground(_shifted(transform, rows, columns), len(rows), len(columns), crs)
-    views = [each.with_nodata(options.nodata) for each in choose_bands(bands, options.band)]
-    dtypes = [_value_dtype(view, options) for view in views]
-    return [
+    mapping = {} if options.reclass is None else given_reclass(options.reclass)
+    views, classings, values = zip(*_classings(bands, options, mapping), strict=True)
+    tables = columns_for(values, options, mapping)
+    rasters = [
         Raster(
             view=view,
             mask=mask,
-            nodata=view.nodata,
-            threshold=options.threshold,
-            bins=None if options.bins is None else np.array(options.bins),
-            values=None
-            if options.values is None
-            else _listed(options.values, view, options, dtype),
-            protected=_protected(view, options, dtype),
-            dtype=dtype,
+            classing=classing,
+            protected=None,
             transform=transform,
             crs=crs,
             subpixel=options.subpixel,
@@ -219,10 +200,44 @@ def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[
             measures=measures,
             table=table,
         )
-        for view, dtype, table in zip(
-            views, dtypes, columns_for(views, dtypes, options), strict=True
-        )
+        for view, classing, table in zip(views, classings, tables, strict=True)
     ]
+    if isinstance(classing := classings[0], Combination) and classing.word_count > 1:
+        rasters = [replace(rasters[0], classing=classing.knowing(rasters[0].windows()))]
+    if not options.protect:
+        return rasters
+    return [
+        replace(raster, protected=_protected(list(options.protect), raster.classing, own, mapping))
+        for raster, own in zip(rasters, values, strict=True)
+    ]
+
+
+def _classings(
+    bands: Bands, options: Options, mapping: NewValues
+) -> Iterator[tuple[View, Classing, list[ValueColumn]]]:
+    """For each raster: what it reads, how that becomes keys, and what its values are."""
+    if options.band == "argmax":
+        several = several_bands(bands, "argmax", options.nodata)
+        views = several.views()
+        yield (
+            several,
+            argmax_of(views, options, mapping),
+            [ValueColumn(views[0], CLASS_DTYPE, False)],
+        )
+    elif options.band == "combine":
+        several = several_bands(bands, "combine", options.nodata)
+        views = several.views()
+        combination = combination_of(views, options, mapping)
+        values = [
+            ValueColumn(view, band.dtype, band.keeps_values)
+            for view, band in zip(views, combination.bands, strict=True)
+        ]
+        yield several, combination, values
+    else:
+        for chosen in choose_bands(bands, options.band):
+            view = chosen.with_nodata(options.nodata)
+            band = one_band(view, options, mapping)
+            yield view, band, [ValueColumn(view, band.dtype, band.keeps_values)]
 
 
 def _shifted(transform: Affine, rows: range, columns: range) -> Affine:
@@ -231,67 +246,17 @@ def _shifted(transform: Affine, rows: range, columns: range) -> Affine:
     return compose(transform, Affine.translation(columns.start, rows.start))
 
 
-def _value_dtype(view: BandView, options: Options) -> np.dtype[Any]:
-    view.require_known_packing()
-    if options.keeps_values:
-        return view.real_dtype
-    return np.dtype(bool if options.bins is None else np.int64)
-
-
-def _listed(
-    values: Iterable[float], view: BandView, options: Options, dtype: np.dtype[Any]
-) -> Array | Lookup:
-    """Some of the rows' values, in the form that `_is_among` takes."""
-    if options.keeps_values and view.is_rounded:
-        return lookup_in(view, dict.fromkeys(values), dtype)
-    exact = (as_dtype(value, dtype) for value in values)
-    return np.array([value for value in exact if value is not None], dtype)
-
-
-def _protected(view: BandView, options: Options, dtype: np.dtype[Any]) -> Protected | None:
-    if not options.protect:
-        return None
-    values = [value for value in options.protect if value is not None]
-    left_out = False if dtype.kind == "b" else view.nodata if options.keeps_values else None
-    has_left_out = None in options.protect or left_out in values
-    return _ListedClasses(_listed(values, view, options, dtype), dtype, has_left_out)
-
-
-def _keys(pixels: Array) -> Array:
-    """Unsigned integers that are equal exactly where the values are."""
-    if pixels.dtype.kind == "f":
-        with np.errstate(invalid="ignore"):
-            pixels = pixels + pixels.dtype.type(0)  # −0.0 becomes 0.0
-    return pixels.view(f"u{pixels.itemsize}")
-
-
-def _values_of(keys: Array, dtype: np.dtype[Any]) -> Array:
-    """The inverse of `_keys`, from the pipeline's 64-bit form."""
-    return keys.astype(f"u{dtype.itemsize}").view(dtype)
-
-
-def _true_pixels(pixels: Array, counted: Array | None) -> Array:
-    if pixels.dtype.kind == "f":
-        return both(counted, np.abs(pixels) > 0)  # not NaN
-    if pixels.dtype != bool:
-        return both(counted, pixels != 0)
-    flags = pixels.view(np.uint8)  # Pillow's True is 255
-    return both(counted, pixels if flags.max() <= 1 else flags != 0)
-
-
-def _digitize(pixels: Array, bins: Array) -> Array:
-    """`numpy.digitize` in the narrowest dtype. Up to 32 comparisons beat its binary search."""
-    if len(bins) > 32:
-        return np.digitize(pixels, bins).astype(np.min_scalar_type(len(bins)))
-    beyond = np.greater_equal if bins[0] <= bins[-1] else np.less
-    classes = np.zeros(pixels.shape, np.uint8)
-    for edge in bins:
-        classes += beyond(pixels, edge).view(np.uint8)
-    return classes
-
-
-def _is_among(pixels: Array, values: Array | Lookup) -> Array:
-    """For a few values, the "sort" kind compares with each in turn, which beats a table."""
-    if isinstance(values, Lookup):
-        return values.of(pixels).codes >= 0
-    return np.isin(pixels, values, kind="sort" if len(values) < 32 else None)
+def _protected(
+    protect: list[float | None], classing: Classing, columns: list[ValueColumn], mapping: NewValues
+) -> Protected:
+    """The value that left-out pixels have stands for them, as None does, if no class has it too."""
+    values = [value for value in protect if value is not None]
+    if all(column.dtype == bool for column in columns):
+        left_out = [False] if len(columns) == 1 else []
+    else:
+        left_out = [column.view.nodata for column in columns if column.are_own]
+    has_left_out = None in protect or any(
+        each in values and each not in mapping.values() for each in left_out
+    )
+    wanted = [listed(values, column.own_view, column.dtype) for column in columns]
+    return _ListedClasses(classing, wanted, has_left_out)

@@ -23,23 +23,19 @@ _BYTES_PER_VERTEX = 32  # what GEOS takes, with some to spare
 def collect(batches: Iterable[Regions], raster: Raster) -> GeoDataFrame:
     """The batches as one frame, in scan order. Each is built as it comes."""
     built = [
-        (
-            each.firsts,
-            polygons_of(each.geometry),
-            each.keys,
-            each.pixels,
-            raster.areas_of(each.geometry),
-        )
+        (each.firsts, polygons_of(each.geometry), each.keys, each.pixels, raster.measured(each))
         for each in while_they_fit(batches, _BYTES_PER_VERTEX)
     ]
-    _, geometries, keys, pixels, areas = built[0]
+    _, geometries, keys, pixels, measured = built[0]
     if len(built) > 1:
-        firsts, polygons, all_keys, all_pixels, all_areas = zip(*built, strict=True)
+        firsts, polygons, all_keys, all_pixels, all_measured = zip(*built, strict=True)
         order = np.argsort(np.concatenate(firsts), kind="stable")
         geometries = _put_in_order(polygons, order)
         keys, pixels = np.concatenate(all_keys)[order], np.concatenate(all_pixels)[order]
-        areas = None if areas is None else np.concatenate(all_areas)[order]
-    columns = raster.table.of(raster.values_of(keys), pixels, areas)
+        measured = {
+            name: np.concatenate([each[name] for each in all_measured])[order] for name in measured
+        }
+    columns = raster.table.of(raster.classing.values_of(keys), pixels, measured)
     arrays = [*map(_for_pandas, columns.values()), GeometryArray(geometries, raster.crs)]
     return assemble(arrays, _names(*columns, "geometry"), pd.RangeIndex(len(keys)), "geometry")
 

@@ -21,8 +21,8 @@ def misplaced_pixels(
     (raster,) = open_rasters(source, options)
     height, width = raster.height, raster.width
     index = ours.PolygonIndex(polygons, expected_points=height * width)
-    values = polygons["value"].to_numpy()
-    keys = np.append(values.view(f"u{values.itemsize}"), np.zeros(1, np.uint8))
+    # The last entry is for the centres that are in no polygon.
+    values = [np.pad(polygons[name].to_numpy(), (0, 1)) for name in raster.table.dtypes]
     a, b, c, d, e, f = raster.own_transform[:6]
     examples = [np.empty((0, 3))]
     misplaced, rows = 0, max(1, 2**22 // max(width, 1))
@@ -32,7 +32,11 @@ def misplaced_pixels(
         row, column = np.arange(len(counted))[:, None] + top + 0.5, np.arange(width) + 0.5
         xs, ys = a * column + (b * row + c), d * column + (e * row + f)
         found = index.lookup(xs, ys, threads=options.threads)
-        wrong = ((found >= 0) != counted) | (counted & (keys[found] != pixels.keys))
+        wrong = (found >= 0) != counted
+        for given, true in zip(
+            values, raster.classing.values_of(pixels.keys[counted]), strict=True
+        ):
+            wrong[counted] |= given[found[counted]] != true
         misplaced += int(wrong.sum())
         if sum(len(each) for each in examples) < _MOST_EXAMPLES:
             examples.append(np.column_stack([xs[wrong], ys[wrong], found[wrong]])[:_MOST_EXAMPLES])

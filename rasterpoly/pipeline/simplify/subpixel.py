@@ -9,6 +9,9 @@ so the result needs no guard::
       │     ╱ +   │        + the traced corner
       5 ───●───── 1
 
+With a score for each class, the surface between two classes is the difference of their scores, and
+the level is 0.
+
 The pixels are gone by the time that an arc is complete, so a sheet carries its crossings along.
 """
 
@@ -35,14 +38,17 @@ _MOST_SHIFT = 0.5 - 2.0**-8  # so that lines never meet at a pixel that equals a
 
 def find_crossings(surface: Surface, top: int, bottom: int, height: int) -> Crossings:
     """The crossings on lines `top` to `bottom`, but on the last only if it ends the raster."""
-    return Crossings(*_find(*surface, top, bottom + 1 if bottom == height else bottom))
+    heights, classes, levels, first_row = surface
+    stop = bottom + 1 if bottom == height else bottom
+    layers = heights.reshape(-1, *heights.shape[-2:])
+    return Crossings(*_find(layers, classes, levels, first_row, top, stop))
 
 
 @kernel
 def _find(
     surface: Array, classes: Array, levels: Array, first_row: int, top: int, stop: int
 ) -> tuple[Array, Array]:
-    rows, width = surface.shape
+    rows, width = classes.shape
     capacity = _SLOTS * (width + 1) * (rows + 1) + 1  # pages that are never written cost nothing
     places, shifts = np.empty(capacity, np.int64), np.empty(capacity, np.float32)
     count, found = 0, np.empty(_SLOTS)
@@ -70,7 +76,8 @@ def _find(
                     classes[above, right] == classes[below, left]
                 )
                 if is_chequered and not np.isnan(north + south):
-                    dx, dy = _on_saddle(surface[above : below + 1, left : right + 1], north, south)
+                    cell = surface[:, above : below + 1, left : right + 1]
+                    dx, dy = _on_saddle(cell, levels, one, classes[above, right], north, south)
             found[_JUNCTION_X], found[_JUNCTION_Y] = dx, dy
             for slot in range(_SLOTS):
                 places[count], shifts[count] = _place(x, y, width, slot), found[slot]
@@ -94,10 +101,19 @@ def _shift(
     one, other = int64(classes[row1, column1]), int64(classes[row2, column2])
     if one == other:
         return np.nan
-    level = (levels[min(one, other)] + levels[max(one, other) - 1]) / 2
-    start, end = float(surface[row1, column1]), float(surface[row2, column2])
+    level = (levels[min(one, other)] + levels[max(one, other) - 1]) / 2 if len(levels) else 0.0
+    start = _height(surface, levels, one, other, row1, column1)
+    end = _height(surface, levels, one, other, row2, column2)
     shift = (level - start) / (end - start) - 0.5
     return min(max(shift, -_MOST_SHIFT), _MOST_SHIFT) if math.isfinite(shift + end) else np.nan
+
+
+@inlined
+def _height(surface: Array, levels: Array, one: int, other: int, row: int, column: int) -> float:
+    """The surface that parts two classes. With no levels, it has a layer of scores for each."""
+    if len(levels):
+        return float(surface[0, row, column])
+    return float(np.float64(surface[one, row, column]) - surface[other, row, column])
 
 
 @inlined
@@ -114,11 +130,17 @@ def _junction_shift(north: float, east: float, south: float, west: float) -> tup
 
 
 @helper
-def _on_saddle(heights: Array, north: float, south: float) -> tuple[float, float]:
+def _on_saddle(
+    cell: Array, levels: Array, one: int, other: int, north: float, south: float
+) -> tuple[float, float]:
     """A level's two branches pass each other in this cell. They meet on the more central one."""
-    level = heights[0, 0] + (north + 0.5) * (heights[0, 1] - heights[0, 0])
-    north_west, north_east = heights[0, 0] - level, heights[0, 1] - level
-    south_west, south_east = heights[1, 0] - level, heights[1, 1] - level
+    first, last = int64(0), int64(1)
+    north_west = _height(cell, levels, one, other, first, first)
+    north_east = _height(cell, levels, one, other, first, last)
+    level = north_west + (north + 0.5) * (north_east - north_west)
+    north_west, north_east = north_west - level, north_east - level
+    south_west = _height(cell, levels, one, other, last, first) - level
+    south_east = _height(cell, levels, one, other, last, last) - level
     # The branches cut off the two corners that are on the other side of the level from the middle.
     side = 0.5 if north_west * south_east > north_east * south_west else -0.5
     x, y, nearest = 0.0, 0.0, math.inf

@@ -1,7 +1,7 @@
 """What all raster sources have in common."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -144,6 +144,10 @@ class Bands:
                 f"{self.name} lacks the mask band or alpha of {self.lost_mask}; open the file with "
                 "masked=True or pass its path, or call drop_encoding() to count hidden pixels too"
             )
+
+    def without_legend(self) -> "Bands":
+        """For the picture of a result whose values are not the pixels' own."""
+        return replace(self, legend_of=_no_legend)
 
     def packing_of(self, band: int) -> Packing:
         return self.packing[band] if self.packing else UNPACKED

@@ -171,9 +171,12 @@ def _differ(first: Bands, tile: Bands, what: str, one: object, other: object) ->
         ", ".join(dict.fromkeys(map(str, each))) if isinstance(each, tuple) else each
         for each in (one, other)
     )
+    kind, advice = "tiles", "make them alike, or vectorize them apart"
+    if what in ("grid", "CRS"):  # they may be meant as bands
+        kind, advice = "files", "warp them to one grid, or vectorize them apart"
     return ValueError(
-        f"the tiles {first.name} and {tile.name} differ in {what}: {one} against {other}; "
-        "make them alike, or vectorize them apart"
+        f"the {kind} {first.name} and {tile.name} differ in {what}: {one} against {other}; "
+        + advice
     )
 
 
