@@ -63,7 +63,8 @@ class Output:
         if own.get("to_crs") is not None:
             own["to_crs"] = checked_crs(own["to_crs"], "to_crs")
         output = cls(path, layer=layer, **own)
-        check_apart([path, output.preview], [*inputs, options.get("mask"), options.get("legend")])
+        more = [options.get(name) for name in ("mask", "legend", "reclass")]
+        check_apart([path, output.preview], [*inputs, *more])
         output._check(suffixes)
         return output
 

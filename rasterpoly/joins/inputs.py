@@ -41,6 +41,8 @@ def polygons_for(source: Any, layer: str | None, options: Mapping[str, Any]) -> 
         refuse_layer(layer, "layer", "a raster")
         frame = vectorize(source, **options)
         under = open_bands(source, variable=options.get("variable")) if has_picture else None
+        if under is not None and not Options(**options).keeps_values:
+            under = under.without_legend()
         return Polygons(frame, True, under)
     if unused := [name for name in options if name not in WorkOptions.__annotations__]:
         raise ValueError(f"{unused[0]}= is for rasters, and the polygons are no raster")

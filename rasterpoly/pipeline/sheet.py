@@ -72,7 +72,7 @@ class Protected(Protocol):
 class Surface(NamedTuple):
     """The real values under a window, and under the row above it."""
 
-    heights: Array  # NaN where there are no data
+    heights: Array  # NaN where there are no data; with no levels, a layer of scores for each class
     classes: Array
     levels: Array  # number k lies between classes k and k + 1
     first_row: int

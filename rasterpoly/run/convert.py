@@ -73,6 +73,7 @@ def convert(
     kinds = ["MultiPolygon", "Polygon"] if checked.may_have_parts else ["Polygon"]
     placed = None if first.transform.is_identity else first.transform
     backdrop = replace(first.source, transform=placed, crs=first.crs, chosen=first.view.bands[0])
+    backdrop = backdrop if checked.keeps_values else backdrop.without_legend()
     with closing(batches()) as stream:
         features = Features(batch_of(no_regions(), first), stream, first.crs, kinds)
         kept = output.write_stream(features)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from rasterpoly.adapters.rasters.band_view import BandView
+from rasterpoly.adapters.rasters.several_bands import View
 from rasterpoly.adapters.rasters.sources import RasterSource
 from rasterpoly.adapters.rasters.sources.arrays import ArrayReader
 from rasterpoly.adapters.results import frames
@@ -31,6 +32,7 @@ except ImportError as error:
 else:
     _MISSING = None
 
+SomeView = TypeVar("SomeView", BandView, View)
 _FAN_IN = 8  # sheets to a join
 
 
@@ -133,18 +135,18 @@ class _WindowOfArray:
         return ArrayReader(self.layers).read(own, top - self.top, bottom - self.top, columns)
 
 
-def _bands_read(view: BandView) -> slice:
+def _bands_read(view: View) -> slice:
     if view.source.alpha is not None or view.source.colour_key is not None:
         return slice(0, None)
     return slice(view.bands[0], view.bands[-1] + 1)
 
 
-def _lazy_array(view: BandView | None) -> "dask.array.Array | None":
+def _lazy_array(view: View | None) -> "dask.array.Array | None":
     array = None if view is None else getattr(view.source.reader, "layers", None)
     return array if getattr(array, "chunks", None) else None
 
 
-def _blocks(view: BandView | None, job: Job) -> list[Array | None]:
+def _blocks(view: View | None, job: Job) -> list[Array | None]:
     """The rows that each window reads from a Dask array. Other sources are read by the task."""
     array = _lazy_array(view)
     if view is None or array is None:
@@ -158,7 +160,7 @@ def _blocks(view: BandView | None, job: Job) -> list[Array | None]:
 
 
 def _with_readers(job: Job, pixels: _WindowOfArray | None, mask: _WindowOfArray | None) -> Job:
-    def swapped(view: BandView, reader: _WindowOfArray) -> BandView:
+    def swapped(view: SomeView, reader: _WindowOfArray) -> SomeView:
         return replace(view, source=replace(view.source, reader=reader, axes=(), names=()))
 
     raster = job.raster

@@ -79,7 +79,7 @@ def _plan_job(raster: Raster, options: Options, window: int | None, variant: Var
     else:
         check_count("window", window, least=1)
         rows = min(int(window), max(height, 1))
-    window_bytes = min(rows * threads, height) * width * 2 * raster.view.dtype.itemsize
+    window_bytes = min(rows * threads, height) * width * 2 * raster.pixel_bytes
     require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
     tops = range(start, height if width else 0, rows)
     windows = [(max(top, 0), min(top + rows, height)) for top in tops]
