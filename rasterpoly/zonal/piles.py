@@ -1,4 +1,4 @@
-"""The median of a large zone whose values seldom repeat, so that tallies would save nothing."""
+"""The median of a large zone with so many distinct values that tallies would save nothing."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from rasterpoly.zonal.weights import Weighed, weight_of
 
 LEAST_PIXELS = 2**14
 _SAMPLE = 2**12
-_MOST_REPEATS = 64  # in a sample, which then comes from over 100,000 distinct values
+_LEAST_DISTINCT = 2**16
 _MARGIN = 4 * int(_SAMPLE**0.5) // 2  # four standard errors of the median's rank in a sample
 
 
@@ -26,9 +26,15 @@ class Pile(NamedTuple):
 def pile_up(weighed: Weighed, place: int, size: int, pixels: Array, counted: Array) -> Pile | None:
     """The values of one zone of `size` pixels, or None if they repeat enough for a tally."""
     pile = Pile(*_gather(weighed, place, size, pixels, counted))
-    sample = np.sort(pile.values[:: len(pile.values) // _SAMPLE + 1])
-    repeats = np.count_nonzero(sample[1:] == sample[:-1])
-    return pile if repeats <= _MOST_REPEATS and len(pile.values) >= LEAST_PIXELS else None
+    is_worth_it = len(pile.values) >= LEAST_PIXELS and _distinct(pile.values) >= _LEAST_DISTINCT
+    return pile if is_worth_it else None
+
+
+def _distinct(values: Array) -> float:
+    """Chao's estimate from a sample. A common value, such as a dry day's 0, does not sway it."""
+    _, times = np.unique(values[:: len(values) // _SAMPLE + 1], return_counts=True)
+    once, twice = np.count_nonzero(times == 1), np.count_nonzero(times == 2)
+    return float(once**2 / (2 * twice + 2))
 
 
 @kernel
@@ -75,15 +81,22 @@ def _median_within(piles: list[Pile], low: float, high: float) -> float:
 
 @kernel
 def _narrow(pile: Pile, low: float, high: float) -> tuple[Array, Array]:
-    """The values within limits and their weights. Those beyond become −∞ and ∞."""
-    values, weights = np.empty(len(pile.values) + 2), np.empty(len(pile.values) + 2)
-    values[0], values[1], weights[0], weights[1], count = -np.inf, np.inf, 0.0, 0.0, 2
+    """The values between limits and their weights, after those of −∞, each limit and ∞.
+
+    Values beyond a limit count as infinite. Those at one may be most of the pile.
+    """
+    values, weights = np.empty(len(pile.values) + 5), np.empty(len(pile.values) + 5)
+    values[0], values[1], values[2], values[3] = -np.inf, low + 0.0, high + 0.0, np.inf
+    weights[:4], count = 0.0, 4
     for run, weight in enumerate(pile.weights):
-        below = above = 0
+        below = at_low = at_high = above = 0
         for value in pile.values[pile.offsets[run] : pile.offsets[run + 1]]:
             below, above = below + (value < low), above + (value > high)
+            at_low, at_high = at_low + (value == low), at_high + (value == high)
             values[np.uint64(count)], weights[np.uint64(count)] = value + 0.0, weight
-            count += (value >= low) & (value <= high)
+            count += (value > low) & (value < high)
         weights[0] += below * weight
-        weights[1] += above * weight
+        weights[1] += at_low * weight
+        weights[2] += at_high * weight if high > low else 0.0
+        weights[3] += above * weight
     return values[:count].copy(), weights[:count].copy()

@@ -26,7 +26,6 @@ from rasterpoly.crossing.scanline import Window, Zones, burn, scan
 from rasterpoly.export import geotiff
 from rasterpoly.export.collisions import check_apart
 from rasterpoly.export.staging import check_target
-from rasterpoly.geodesy.crs import is_in_degrees
 from rasterpoly.zonal.windows import window_shape, windows_with_zones
 
 _WINDOWS_PER_THREAD = 4
@@ -208,9 +207,10 @@ def _round(frame: GeoDataFrame, resolution: float) -> tuple[tuple[int, int], Aff
             "resolution must be above 0, and there must be a polygon to draw a grid round"
         )
     most = min(float((bounds[2:] - bounds[:2]).max()) * resolution, _MOST_DEGREES)
-    if is_in_degrees(frame.crs) and (resolution > most or resolution == _MOST_DEGREES):
+    if frame.crs and frame.crs.is_geographic and (resolution > most or resolution == _MOST_DEGREES):
+        unit = frame.crs.axis_info[0].unit_name.lower()
         raise ValueError(
-            f"resolution={resolution} means {resolution} degrees, because the polygons are in "
+            f"resolution={resolution} means {resolution} {unit}s, because the polygons are in "
             f"longitude and latitude; give less than {most:.3g}, or reproject them to metres"
         )
     west, south, east, north = *map(math.floor, bounds[:2]), *map(math.ceil, bounds[2:])
@@ -218,14 +218,13 @@ def _round(frame: GeoDataFrame, resolution: float) -> tuple[tuple[int, int], Aff
     return (max(north - south, 1), max(east - west, 1)), transform
 
 
-def _aligned(value: Any, frame: GeoDataFrame, has_labels: bool) -> Any:
-    """A Series in the rows' order. Polygons that came with no index can only go by position."""
+def _aligned(value: Any, frame: GeoDataFrame, is_from_pandas: bool) -> Any:
+    """A Series in the rows' order. The rows of a list, and of most files, have no labels."""
     if not isinstance(value, pd.Series) or value.index.equals(frame.index):
         return value
+    has_labels = is_from_pandas or not frame.index.equals(pd.RangeIndex(len(frame)))
     if has_labels and value.index.is_unique and frame.index.isin(value.index).all():
         return value.reindex(frame.index)
-    if not has_labels and value.index.is_monotonic_increasing:
-        return value
     raise ValueError(
         "value is a Series whose index does not match the polygons' rows; reindex it, or pass "
         "value.to_numpy() to burn it by position"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyproj
@@ -18,7 +18,7 @@ from rasterpoly.pipeline.ground import Ground
 
 _ALIKE = 1.01  # the largest pixel over the smallest, on a map that needs no weights
 _SMALL_MAP = 30_000  # metres, within which even Mercator's pixels are alike
-_EVEN = 1e-4  # the share by which the pixels of one span may differ
+_EVEN = 1e-3  # the share by which the pixels of one span may differ
 _LEAST = 1e-12  # square metres, so that a pixel on a pole still has a mean
 
 
@@ -35,6 +35,14 @@ class _Graticule(NamedTuple):
     across: float
     major: float
     minor: float
+
+
+class _Cells(NamedTuple):
+    """Any other grid. Spans are cut into pieces whose pixels are alike, and each has one area."""
+
+    ground: Ground
+    longest: Array  # the most pixels in a piece, for each of the ground's cells
+    always_alike: int  # the least of those
 
 
 Weigher = Callable[[Window, Spans], Weighed]
@@ -73,9 +81,10 @@ def _measured_weigher(grid: Grid) -> Weigher:
     assert grid.crs is not None
     ground = measure_ground(grid.transform, grid.height, grid.width, grid.crs).ground
     density = np.maximum(ground.density, np.median(ground.density) / 100)  # it is 0 at a pole
-    change = (np.abs(np.diff(density)) / density[:, 1:]).max() / ground.cell_width
-    longest = max(int(_EVEN / max(change, _EVEN / max(grid.width, 1))), 1)
-    return partial(_by_ground, ground, longest)
+    change = np.abs(np.diff(density)) / np.minimum(density[:, :-1], density[:, 1:])
+    change = np.maximum(change[:-1], change[1:])  # across each cell
+    longest = (ground.cell_width / np.maximum(change / _EVEN, 1)).astype(np.int64).clip(1)
+    return partial(_by_ground, _Cells(ground, longest, int(longest.min())))
 
 
 def _are_alike(grid: Grid, crs: pyproj.CRS) -> bool:
@@ -123,32 +132,57 @@ def _on_globe(latitude: float) -> float:
     return min(max(latitude, -math.pi / 2), math.pi / 2)
 
 
-def _by_ground(ground: Ground, longest: int, window: Window, found: Spans) -> Weighed:
-    offsets, spans, areas = _cut_spans(ground, longest, window, found)
-    return Weighed(Spans(found.zones, offsets, spans), areas)
+def _by_ground(cells: _Cells, window: Window, found: Spans) -> Weighed:
+    found = _cut_spans(cells, window, found)
+    return Weighed(found, _areas_by_span(cells.ground, window, found.spans))
 
 
 @kernel
-def _cut_spans(
-    ground: Ground, longest: int, window: Window, found: Spans
-) -> tuple[Array, Array, Array]:
-    """Spans of at most `longest` pixels, and the area of a pixel in the middle of each."""
-    firsts = np.zeros(len(found.spans) + 1, np.int64)
+def _cut_spans(cells: _Cells, window: Window, found: Spans) -> Spans:
+    firsts, count = np.zeros(len(found.spans) + 1, np.int64), 0
     for index, span in enumerate(found.spans):
-        length = span.stop - span.start
-        firsts[index + 1] = firsts[index] + (1 if length <= longest else -(-length // longest))
-    spans, areas, density = np.empty(firsts[-1], SPAN), np.empty(firsts[-1]), ground.density
-    for index, span in enumerate(found.spans):
-        v = (window.top + span.row + 0.5) / ground.cell_height
-        row, start = int64(v), span.start
-        for place in range(firsts[index], firsts[index + 1]):
-            piece, stop = spans[place], min(start + longest, span.stop)
-            piece.row, piece.start, piece.stop, piece.weight = span.row, start, stop, span.weight
-            u = (window.left + (start + stop) / 2) / ground.cell_width
-            column, start = min(int64(u), density.shape[1] - 2), stop
-            left = density[row, column] * (row + 1 - v) + density[row + 1, column] * (v - row)
-            right = density[row, column + 1] * (row + 1 - v) + density[row + 1, column + 1] * (
-                v - row
-            )
-            areas[place] = max(left + (right - left) * (u - column), _LEAST)
-    return firsts[found.offsets], spans, areas
+        start = int64(span.start)
+        while start < span.stop:
+            stop, step = _stretch(cells, window, span, start)
+            count += 1 if stop - start <= step else -((start - stop) // step)
+            start = stop
+        firsts[index + 1] = count
+    if count == len(found.spans):
+        return found
+    pieces, count = np.empty(count, SPAN), 0
+    for span in found.spans:
+        start = int64(span.start)
+        while start < span.stop:
+            stop, step = _stretch(cells, window, span, start)
+            while start < stop:
+                piece, end = pieces[np.uint64(count)], min(start + step, stop)
+                piece.row, piece.start, piece.stop, piece.weight = span.row, start, end, span.weight
+                start, count = end, count + 1
+    return Spans(found.zones, firsts[found.offsets], pieces)
+
+
+@inlined
+def _stretch(cells: _Cells, window: Window, span: Any, start: int) -> tuple[int, int]:
+    """Where a span leaves the cell of the pixel `start`, and how long its pieces may be there."""
+    if span.stop - start <= cells.always_alike:
+        return int64(span.stop), cells.always_alike
+    row = int64((window.top + span.row + 0.5) / cells.ground.cell_height)
+    column = int64((window.left + start + 0.5) / cells.ground.cell_width)
+    edge = math.ceil((column + 1) * cells.ground.cell_width) - window.left
+    return min(edge, span.stop), cells.longest[row, column]
+
+
+@kernel
+def _areas_by_span(ground: Ground, window: Window, spans: Array) -> Array:
+    """The area of a pixel in the middle of each."""
+    density, areas, one = ground.density, np.empty(len(spans)), np.uint64(1)
+    across, down = 1 / ground.cell_width, 1 / ground.cell_height
+    for index, span in enumerate(spans):
+        u = (window.left + (span.start + span.stop) / 2) * across
+        v = (window.top + span.row + 0.5) * down
+        row, column = np.uint64(int64(v)), np.uint64(int64(u))
+        u, v = u - int64(u), v - int64(v)
+        left = density[row, column] * (1 - v) + density[row + one, column] * v
+        right = density[row, column + one] * (1 - v) + density[row + one, column + one] * v
+        areas[index] = max(left + (right - left) * u, _LEAST)
+    return areas

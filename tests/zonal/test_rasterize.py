@@ -126,9 +126,19 @@ def test_a_series_is_matched_by_its_index():
     backwards = TWO["height"][::-1]
     assert rasterize(TWO, shape=(1, 2), value=backwards).tolist() == [[2.5, 300]]
     assert rasterize(TWO[1:], shape=(1, 2), value=backwards).tolist() == [[0, 300]]
-    assert rasterize([TWO.geometry[1]], shape=(1, 2), value=backwards[:1]).tolist() == [[0, 300]]
     with pytest.raises(ValueError, match="index does not match"):
         rasterize(list(TWO.geometry), shape=(1, 2), value=backwards)
+
+
+def test_a_sorted_series_is_not_burnt_by_position(tmp_path):
+    named = TWO.set_axis(pd.Index(["b", "a"], name="site")).set_crs(32612)
+    by_site = named.groupby("site")["height"].sum()
+    named.to_parquet(tmp_path / "a.parquet")
+    named.to_file(tmp_path / "a.gpkg")
+    assert rasterize(tmp_path / "a.parquet", shape=(1, 2), value=by_site).tolist() == [[2.5, 300]]
+    for unlabelled in tmp_path / "a.gpkg", list(named.geometry):
+        with pytest.raises(ValueError, match="index does not match"):
+            rasterize(unlabelled, shape=(1, 2), value=by_site)
 
 
 @pytest.mark.parametrize(
@@ -164,6 +174,8 @@ def test_a_resolution_in_metres_for_polygons_in_degrees_is_refused(side, resolut
     with pytest.raises(ValueError, match=f"means {resolution} degrees"):
         rasterize(zones, resolution=resolution)
     assert rasterize(zones, resolution=side / 16).sum() == 256
+    with pytest.raises(ValueError, match=f"means {resolution} grads"):
+        rasterize(zones.set_crs(4807, allow_override=True), resolution=resolution)
 
 
 def test_the_command_writes_a_tiled_compressed_geotiff(tmp_path):

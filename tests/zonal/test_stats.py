@@ -158,8 +158,10 @@ def test_the_median_of_large_zones(kind, monkeypatch):
         assert median == np.median(np.repeat(pixels.ravel(), copies.ravel()))
 
 
-def test_the_median_of_one_zone_holds_little_more_than_its_values():
+@pytest.mark.parametrize("dry", [0, 0.3, 0.5, 0.7])
+def test_the_median_of_one_zone_holds_little_more_than_its_values(dry):
     pixels, zone = np.random.default_rng(0).random((2000, 2000), "f4"), shapely.box(0, 0, 2e3, 2e3)
+    pixels[pixels < dry] = 0
     zonal_stats(zone, pixels, "median")
     tracemalloc.start()
     try:

@@ -74,3 +74,22 @@ def test_pixels_that_are_nearly_alike_weigh_the_same_unless_asked(crs):
     expected = np.average(pixels, weights=ground_areas(transform, crs))
     found = zonal_stats(zone, pixels, weights="area", **grid)
     assert found["mean"][0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("crs", [3413, "+proj=ortho +lat_0=90 +ellps=WGS84"])
+def test_long_rows_of_pixels_that_differ_a_little(crs, monkeypatch):
+    """They are weighed in pieces of several pixels."""
+    transform, shape = Affine(1500, 0, -5e5, 0, -1500, 1e6), (40, 4000)
+    rows, columns = np.indices(shape)
+    projection = pyproj.Proj(crs)
+    centres = projection(*(transform * (columns + 0.5, rows + 0.5)), inverse=True)
+    areas = 1 / projection.get_factors(*centres).areal_scale
+    pixels = columns // 37 % 3 + columns / 4000
+    starts, stops = [0, 1001, 3950], [4000, 1100, 3990]
+    zones = on_map(shapely.box(starts, 0, stops, 40), transform)
+    use_windows_of(monkeypatch, 16, 1024)
+    found = zonal_stats(zones, pixels, transform=transform, crs=crs)
+    for start, stop, count, mean in zip(starts, stops, found["count"], found["mean"], strict=True):
+        assert count == 40 * (stop - start)
+        expected = np.average(pixels[:, start:stop], weights=areas[:, start:stop])
+        assert mean == pytest.approx(expected, rel=1e-4)
