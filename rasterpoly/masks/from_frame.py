@@ -132,7 +132,7 @@ def _dataset_of(frame: GeoDataFrame, categories: Categories | None, form: str) -
     _number(annotations, is_from_file="image_id" in frame)
     geometry = take(shapes, np.array(rows, np.int64))
     is_counted_off = about.pop(COUNTED_OFF, False) or known_images.has_invented
-    has_own_ids = not (is_counted_off or namer.register.has_invented or namer.is_by_position)
+    has_own_ids = not (is_counted_off or namer.register.has_invented or namer.is_unproven)
     records = namer.register.records
     return Dataset(geometry, annotations, list(images.values()), records, about, has_own_ids)
 
@@ -199,8 +199,8 @@ class _CategoryIds:
         )
         numbers = sorted({number for number in map(_whole, kinds) if number is not None})
         self.by_number = self.register.by_id
-        self.is_by_position = given is not None and not has_ids(given)
-        if self.is_by_position:
+        self.is_unproven = given is not None and not has_ids(given)  # that the ids are a file's
+        if self.is_unproven:
             self.by_number = dict(enumerate(self.register.records))
         if given is not None:
             return
@@ -215,6 +215,7 @@ class _CategoryIds:
             if kind is not None and _whole(kind) is None
         }
         if not from_file:
+            self.is_unproven = bool(named)  # a category_id may have been made from a YOLO class
             _check_numbers_stay({each for each in named if each[1] is not None}, form)
         self.register.last_id = max([self.register.last_id, *numbers])
         for name, claim in sorted(named, key=lambda each: (_whole(each[1]) or 0, str(each))):

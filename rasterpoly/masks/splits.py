@@ -20,7 +20,7 @@ def _split_of_folder(path: str) -> tuple[str | None, str]:
     folders = path.split("/")
     for depth, folder in enumerate(folders, 1):
         words = re.findall("[A-Z]?[a-z]+|[A-Z]+", folder)
-        named = {_SPLIT_OF_WORD.get(word.lower()) for word in words} - {None}
+        named = {_SPLIT_OF_WORD.get(word.lower().removesuffix("set")) for word in words} - {None}
         if len(named) == 1:
             return named.pop(), "/".join(folders[:depth])
     return None, ""

@@ -50,6 +50,8 @@ def read_annotations(path: PathLike, *, images: Images | None = None) -> GeoData
     ):
         name = RENAMED + key if key in OWN_COLUMNS else key
         columns[name] = exact_column([row.get(key) for row in rows])
+    if not dataset.has_own_ids:  # after a merge, nothing would tell that these were made up
+        del columns["image_id"]
     geometries = np.full(len(rows), None)
     geometries[: len(dataset.annotations)] = polygons_of(dataset.geometry)
     frame = GeoDataFrame(columns, geometry=geometries)

@@ -57,7 +57,7 @@ def write_yolo(
     check_yolo_target(path, overwrite)
     old, files = Path(path, LABELS), _label_names(dataset.images)
     written = {split_of(name)[1] for name in files}
-    kept = _other_splits(old, written)
+    kept = _other_splits(old, files, written)
     splits, note = _splits([*files, *kept])
     names, drawn_in = [each["name"] for each in dataset.categories], []
     if kept and Path(path, YAML).exists() and (before := read_yaml(Path(path, YAML))):
@@ -174,15 +174,19 @@ def _is_safe(folder: str) -> bool:
     return bool(folder.strip(". ")) and not re.search("[:\0]", folder)
 
 
-def _other_splits(labels: Path, written: set[str]) -> list[str]:
+def _other_splits(labels: Path, files: list[str], written: set[str]) -> list[str]:
     """The files of labels that are there already, outside the folders of the written splits."""
     found = files_in(labels, {".txt"}) if labels.is_dir() else []
-    kept = [name for name in found if split_of(name)[1] not in written and name != "classes.txt"]
+    found = [name for name in found if name != "classes.txt"]
+    kept = [name for name in found if split_of(name)[1] not in written]
+    if written == {""} and set(found).isdisjoint(files):  # other images, so perhaps another split
+        kept = found
     for name in kept:
         if "" in written or split_of(name)[0] is None:
             raise FileExistsError(
                 f"replacing {labels} would lose {labels / name}, since either the old labels or "
-                "the new are in no split; name the images as val/a.jpg, or remove that folder"
+                "the new are in no split; name the images as train/a.jpg and val/b.jpg, or "
+                "remove that folder"
             )
     return kept
 

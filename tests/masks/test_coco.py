@@ -220,7 +220,15 @@ def test_yolo_predictions_take_the_ids_of_the_truth(tmp_path):
         annotate(tmp_path, **results, images=(12, 10))
     with pytest.raises(ValueError, match="pass images="):
         write_annotations(read_annotations(tmp_path, images=path), **results)
+    merged = read_annotations(tmp_path, images=path).merge(pd.DataFrame({"image": ["a.jpg"]}))
+    for frame, ids in (merged, None), (merged, categories), (merged.assign(image_id=5), None):
+        with pytest.raises(ValueError, match="pass images="):
+            write_annotations(frame, **results, categories=ids)
+    write_annotations(
+        merged.assign(image_id=5), tmp_path / "b.json", format="coco-results", categories=categories
+    )
     annotate(tmp_path, **results, images=path)
+    assert (tmp_path / "b.json").read_text() == results["path"].read_text()
     truth = load_coco(path)
     assert average_precision(truth, truth.loadRes(str(results["path"]))) == pytest.approx(1)
 

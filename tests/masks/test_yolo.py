@@ -103,19 +103,19 @@ def test_only_old_labels_are_replaced_and_only_on_success(tmp_path):
 
     (tmp_path / "images").mkdir()
     (tmp_path / "images/a.png").write_text("a picture")
-    write(["a.png"])
+    write(["a.png", "c.png"])
     before = files()
     with pytest.raises(FileExistsError, match="labels exists"):
         write(["b.png"])
     for names, message in (
         (["b.png", "B.jpg"], "would share"),
         ([".."], "has no name"),
-        (["b" * 300], "too long"),
+        (["b" * 300, "c.png"], "too long"),
     ):
         with pytest.raises((ValueError, OSError), match=message):
             write(names, overwrite=True)
         assert files() == before
-    write(["b.png"], overwrite=True)
+    write(["b.png", "c.png"], overwrite=True)
     assert files() == before - {"a.txt"} | {"b.txt"}
     with pytest.raises(ValueError, match="would replace the input"):
         annotate(tmp_path, tmp_path, format="yolo", overwrite=True)

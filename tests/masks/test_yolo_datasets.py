@@ -60,6 +60,7 @@ def classes_in(file):
         ("train2017", "val2017"),
         ("train", "validation"),
         ("train", "test"),
+        ("trainset", "valset"),
         ("Training/x", "myValid/x"),
         ("city/train", "city/val"),
         ("train/images", "valid/images"),
@@ -92,6 +93,17 @@ def test_other_splits_stay(caplog):
         write(["c.png"], overwrite=True)
     assert (trained_on("train"), trained_on("val")) == ({"a", "b"}, {"new"})
     assert described()["names"] == {0: "cat", 1: "dog"}
+
+
+def test_other_images_in_no_split_do_not_replace_the_first():
+    for split, names in ("train", ["a.png", "b.png"]), ("val", ["c.png"]):
+        write_annotations(frame_of([np.eye(2)] * len(names), image=names), f"{split}.json")
+    annotate("train.json", "set", format="yolo")
+    with pytest.raises(FileExistsError, match=r"would lose .*a\.txt"):
+        annotate("val.json", "set", format="yolo", overwrite=True)
+    assert trained_on("train") == {"a", "b"}
+    write(["a.png"], overwrite=True)
+    assert trained_on("train") == {"a"}
 
 
 def test_masks_keep_their_splits_when_the_pictures_have_none():
