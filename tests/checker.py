@@ -14,7 +14,7 @@ from rasterpoly.run.in_memory import run_in_memory
 from rasterpoly.run.job import prepare
 
 IDENTITY = Affine.identity()
-CLEANING = "min_area", "fill_holes"
+CLEANING = "min_width", "min_area", "fill_holes"
 SHAPING = "simplify", "min_turn", "smooth", "square", "subpixel"
 _SMALL = 20_000  # vertices; `coverage_is_valid` takes minutes on polygons with many holes
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from rasterpoly.pipeline.sort.parking import park_holes, still_parked, with_park
 from rasterpoly.pipeline.sort.rings import sort_rings
 from rasterpoly.pipeline.sort.seams import join_sheets
 
+if TYPE_CHECKING:
+    from rasterpoly.pipeline.vote.vote import Vote
+
 _SAMPLED_NODES = 2**11
 _LEAST_SHARE = 2**14  # nodes
 
@@ -43,6 +46,7 @@ class Plan(NamedTuple):
     cleaning: tuple[Step, ...]
     style: Style
     transform: Transform
+    vote: "Vote | None" = None
 
 
 class Settled(NamedTuple):

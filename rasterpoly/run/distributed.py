@@ -1,8 +1,10 @@
 """The scheduler for Dask: every task is lazy, and rests are joined in a tree."""
 
-from collections.abc import Callable
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+
+import numpy as np
 
 from rasterpoly.adapters.rasters.band_view import BandView
 from rasterpoly.adapters.rasters.several_bands import View
@@ -12,12 +14,12 @@ from rasterpoly.adapters.results import frames
 from rasterpoly.core.jit import Array
 from rasterpoly.core.options import Options, VectorizeOptions
 from rasterpoly.core.signatures import public
-from rasterpoly.pipeline.clean.passes import Ruling, Survey
+from rasterpoly.core.threads import Item, Result
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job, RowRange, prepare_each
-from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
+from rasterpoly.run.recipe import Rule, Rulings, Strip, Task, follow_recipe
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -96,12 +98,10 @@ class _Graph:
             for given in zip(self.job.windows, *blocks, strict=True)
         ]
 
-    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+    def survey(self, task: Task[Result], work: list[tuple[Strip, Rulings]]) -> list[Result]:
         return [delayed(task)(*each) for each in work]
 
-    def rule(
-        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
-    ) -> list[Ruling]:
+    def rule(self, task: Rule[Item, Result], surveys: list[Item]) -> list[Result]:
         return list(delayed(task, nout=len(surveys))(surveys))
 
     def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> list[Regions]:
@@ -154,9 +154,19 @@ def _blocks(view: View | None, job: Job) -> list[Array | None]:
     rows, columns = job.raster.rows, job.raster.columns
     array = array[_bands_read(view), rows.start : rows.stop, columns.start : columns.stop]
     array = array.rechunk((-1, tuple(bottom - top for top, bottom in job.windows), -1))
-    if rows_above := max(top - job.raster.first_row(top) for top, _ in job.windows):
-        array = dask.array.overlap.overlap(array, {1: (rows_above, 0)}, boundary="none")
-    return list(array.to_delayed().ravel())
+    blocks, tops = array.to_delayed().ravel(), [top for top, _ in job.windows]
+    return [_rows_from(blocks, tops, *job.rows_read(window)) for window in job.windows]
+
+
+def _rows_from(blocks: Array, tops: list[int], top: int, bottom: int) -> Array:
+    """Only the margin of a neighbouring block travels to the worker that needs it."""
+    first, stop = bisect_right(tops, top) - 1, bisect_left(tops, bottom)
+    if stop - first == 1:
+        return blocks[first]
+    pieces = [
+        blocks[at][:, max(top - tops[at], 0) : bottom - tops[at]] for at in range(first, stop)
+    ]
+    return delayed(np.concatenate)(pieces, axis=1)
 
 
 def _with_readers(job: Job, pixels: _WindowOfArray | None, mask: _WindowOfArray | None) -> Job:
@@ -173,7 +183,7 @@ def _with_readers(job: Job, pixels: _WindowOfArray | None, mask: _WindowOfArray 
 
 def _strip(job: Job, window: RowRange, pixels: Array | None, mask: Array | None) -> Strip:
     raster = job.raster
-    corner = raster.rows.start + raster.first_row(window[0]), raster.columns.start
+    corner = raster.rows.start + job.rows_read(window)[0], raster.columns.start
     readers = [
         None
         if block is None or view is None

@@ -1,18 +1,17 @@
 """The scheduler for a result that is kept whole: threads, and one join at the end."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rasterpoly.core.limits import STREAM_INSTEAD, require_memory
 from rasterpoly.core.progress import with_progress
-from rasterpoly.core.threads import drain, ordered_map
-from rasterpoly.pipeline.clean.passes import Ruling, Survey
+from rasterpoly.core.threads import Item, Result, drain, ordered_map
 from rasterpoly.pipeline.engine import Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import SheetJob
-from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
+from rasterpoly.run.recipe import Rule, Rulings, Strip, Task, follow_recipe
 
 
 def run_in_memory(job: SheetJob, progress: bool = False) -> Iterable[Regions]:
@@ -35,13 +34,11 @@ class _Threads:
     def strips(self) -> list[Strip]:
         return [_KeptStrip(self.job, window) for window in self.job.windows]
 
-    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+    def survey(self, task: Task[Result], work: list[tuple[Strip, Rulings]]) -> list[Result]:
         surveys = self.job.on_threads(lambda each: task(*each), work)
         return list(with_progress(surveys, len(work), "survey", self.progress))
 
-    def rule(
-        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
-    ) -> list[Ruling]:
+    def rule(self, task: Rule[Item, Result], surveys: list[Item]) -> list[Result]:
         return task(surveys)
 
     def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> Iterator[Regions]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rasterpoly.adapters.rasters.raster import Raster, open_rasters
 from rasterpoly.core.checks import check_count
@@ -11,10 +11,13 @@ from rasterpoly.core.limits import require_memory
 from rasterpoly.core.options import Options
 from rasterpoly.core.threads import Item, Result, ordered_map, thread_count
 from rasterpoly.pipeline.engine import Plan
-from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.pipeline.trace import trace
+from rasterpoly.pipeline.sheet import Sheet, Surface
+from rasterpoly.pipeline.trace import Pixels, trace
 from rasterpoly.run.planning import REGIONS, Variant, plan_for
 from rasterpoly.run.window_size import window_rows
+
+if TYPE_CHECKING:
+    from rasterpoly.pipeline.vote.poll import Poll
 
 RowRange = tuple[int, int]  # top and bottom row
 
@@ -41,8 +44,28 @@ class Job(SheetJob):
 
     raster: Raster
 
+    def rows_read(self, window: RowRange) -> RowRange:
+        """A window's rows, with those round it that a vote or a surface needs."""
+        top, bottom = window if self.plan.vote is None else self.plan.vote.rows_for(*window)
+        return self.raster.first_row(top), bottom
+
+    def poll(self, window: RowRange) -> "Poll":
+        vote = self.plan.vote
+        assert vote is not None
+        return vote.poll(self.raster.read(*vote.rows_for(*window))[0], *window)
+
+    def read(self, window: RowRange) -> tuple[Pixels, Surface | None]:
+        """A window's pixels after any vote, and the surface that they were classed from."""
+        vote = self.plan.vote
+        if vote is None:
+            return self.raster.read(*window)
+        pixels, surface = self.raster.read(*vote.rows_for(*window))
+        if surface is not None:
+            surface = self.raster.read(*window)[1]
+        return vote.hold(pixels, *window), surface
+
     def trace(self, window: RowRange) -> Sheet:
-        pixels, surface = self.raster.read(*window)
+        pixels, surface = self.read(window)
         sheet = trace(pixels, window[0], self.plan.diagonal)
         if surface is None:
             return sheet
@@ -79,7 +102,8 @@ def _plan_job(raster: Raster, options: Options, window: int | None, variant: Var
     else:
         check_count("window", window, least=1)
         rows = min(int(window), max(height, 1))
-    window_bytes = min(rows * threads, height) * width * 2 * raster.pixel_bytes
+    margins = 0 if plan.vote is None else 2 * plan.vote.margin
+    window_bytes = min((rows + margins) * threads, height) * width * 2 * raster.pixel_bytes
     require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
     tops = range(start, height if width else 0, rows)
     windows = [(max(top, 0), min(top + rows, height)) for top in tops]

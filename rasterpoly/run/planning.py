@@ -8,6 +8,7 @@ from affine import Affine
 
 from rasterpoly.adapters.rasters.raster import Raster
 from rasterpoly.adapters.rasters.sources.bands import Bands
+from rasterpoly.core.jit import Array
 from rasterpoly.core.limits import MAX_SIDE
 from rasterpoly.core.options import Options
 from rasterpoly.geodesy.crs import is_in_degrees
@@ -52,7 +53,22 @@ def plan_for(raster: Raster, options: Options, variant: Variant) -> Plan:
         style = style._replace(
             tolerance=belts.widest_tolerance, metric=belts.widest_metric, belts=belts
         )
+    if options.min_width:
+        from rasterpoly.pipeline.vote.vote import plan_vote
+
+        widths = options.min_width / _pixel_sizes(raster, options.units_of("min_width"))
+        plan = plan._replace(vote=plan_vote(shape, widths, raster.protected))
     return plan._replace(style=style)
+
+
+def _pixel_sizes(raster: Raster, units: str) -> Array:
+    """A pixel's height and width, at even steps from the raster's top to its bottom."""
+    if units == "metre" and raster.measures is not None:
+        return np.asarray(
+            np.sqrt(np.median(raster.measures.forms[..., [2, 0]], axis=1)).clip(1e-30)
+        )
+    a, b, _, d, e, _ = raster.transform[:6]
+    return np.array([[math.hypot(b, e), math.hypot(a, d)] if units == "map" else [1.0, 1.0]])
 
 
 def plan_on_grid(

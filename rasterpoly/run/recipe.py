@@ -1,15 +1,20 @@
-"""The one recipe: survey, rule, clean and settle. A scheduler says how its tasks run."""
+"""The one recipe: poll, survey, rule, clean and settle. A scheduler says how its tasks run."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from rasterpoly.core.threads import Result
+from rasterpoly.core.threads import Item, Result
 from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_on, survey
 from rasterpoly.pipeline.engine import Settled, settle, settle_window
 from rasterpoly.pipeline.regions import Regions
 from rasterpoly.pipeline.sheet import Sheet
-from rasterpoly.run.job import RowRange, SheetJob
+from rasterpoly.run.job import Job, RowRange, SheetJob
+
+if TYPE_CHECKING:
+    from rasterpoly.pipeline.vote.poll import Poll
+    from rasterpoly.pipeline.vote.vote import Vote
 
 Rulings = list[Ruling | None]  # one window's, for each cleaning step so far
 
@@ -19,6 +24,9 @@ class Strip:
 
     def __init__(self, job: SheetJob, window: RowRange) -> None:
         self.job, self.window = job, window
+
+    def with_vote(self, vote: "Vote") -> "Strip":
+        return type(self)(replace(self.job, plan=self.job.plan._replace(vote=vote)), self.window)
 
     def sheet(self, rulings: Rulings) -> Sheet:
         """The traced window, after as many cleaning steps as there are rulings."""
@@ -32,6 +40,7 @@ class Strip:
 
 
 Task = Callable[[Strip, Rulings], Result]
+Rule = Callable[[list[Item]], list[Result]]
 
 
 class Scheduler(Protocol):
@@ -40,13 +49,11 @@ class Scheduler(Protocol):
     def strips(self) -> Sequence[Strip]:
         """Make a strip for each of the job's windows."""
 
-    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+    def survey(self, task: Task[Result], work: list[tuple[Strip, Rulings]]) -> list[Result]:
         """Run the task on every strip."""
 
-    def rule(
-        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
-    ) -> Iterable[Ruling]:
-        """Run the task once."""
+    def rule(self, task: Rule[Item, Result], surveys: list[Item]) -> Iterable[Result]:
+        """Run the task once. It gives a result for each survey."""
 
     def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> Iterable[Regions]:
         """Run the task on every strip, and join and settle the rests until none is left."""
@@ -55,6 +62,10 @@ class Scheduler(Protocol):
 def follow_recipe(job: SheetJob, scheduler: Scheduler) -> Iterable[Regions]:
     """The batches of a job that has windows."""
     strips, steps = scheduler.strips(), job.plan.cleaning
+    if job.plan.vote is not None:
+        polls = scheduler.survey(_poll, [(strip, []) for strip in strips])
+        votes = scheduler.rule(partial(_weigh, job.plan.vote), polls)
+        strips = [strip.with_vote(vote) for strip, vote in zip(strips, votes, strict=True)]
     if len(strips) == 1:  # it sees the whole raster, so it needs no rulings
         return scheduler.settle(_settle_whole, [(strips[0], [None] * len(steps))])
     work: list[tuple[Strip, Rulings]] = [(strip, []) for strip in strips]
@@ -67,6 +78,15 @@ def follow_recipe(job: SheetJob, scheduler: Scheduler) -> Iterable[Regions]:
             for (strip, earlier), ruling in zip(work, rulings, strict=True)
         ]
     return scheduler.settle(_settle, work)
+
+
+def _poll(strip: Strip, _: Rulings) -> "Poll":
+    assert isinstance(strip.job, Job)
+    return strip.job.poll(strip.window)
+
+
+def _weigh(vote: "Vote", polls: list["Poll"]) -> list["Vote"]:
+    return [vote.weighed(polls)] * len(polls)
 
 
 def _survey(step: Step, strip: Strip, rulings: Rulings) -> Survey:

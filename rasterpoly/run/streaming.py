@@ -16,13 +16,12 @@ from rasterpoly.core.limits import require_memory
 from rasterpoly.core.options import Options, VectorizeOptions
 from rasterpoly.core.progress import with_progress, with_progress_by_band
 from rasterpoly.core.signatures import public
-from rasterpoly.core.threads import Result, drain, ordered_map
-from rasterpoly.pipeline.clean.passes import Ruling, Survey
+from rasterpoly.core.threads import Item, Result, drain, ordered_map
 from rasterpoly.pipeline.engine import Plan, Settled, join, settle
 from rasterpoly.pipeline.regions import Regions, dissolved, no_regions
 from rasterpoly.pipeline.sheet import Sheet
 from rasterpoly.run.job import Job, prepare_each
-from rasterpoly.run.recipe import Rulings, Strip, Task, follow_recipe
+from rasterpoly.run.recipe import Rule, Rulings, Strip, Task, follow_recipe
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -104,12 +103,10 @@ class _Stream:
     def strips(self) -> list[Strip]:
         return [Strip(self.job, window) for window in self.job.windows]
 
-    def survey(self, task: Task[Survey], work: list[tuple[Strip, Rulings]]) -> list[Survey]:
+    def survey(self, task: Task[Result], work: list[tuple[Strip, Rulings]]) -> list[Result]:
         return list(self._in_turn(task, work, "survey"))
 
-    def rule(
-        self, task: Callable[[list[Survey]], list[Ruling]], surveys: list[Survey]
-    ) -> list[Ruling]:
+    def rule(self, task: Rule[Item, Result], surveys: list[Item]) -> list[Result]:
         return task(surveys)
 
     def settle(self, task: Task[Settled], work: list[tuple[Strip, Rulings]]) -> Iterator[Regions]:

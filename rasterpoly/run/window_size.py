@@ -9,7 +9,7 @@ from rasterpoly.pipeline.engine import Plan
 
 _WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**22, 2**26
 _WINDOWS_PER_THREAD = 6
-_LEAST_ROWS = 80
+_LEAST_ROWS, _ROWS_PER_MARGIN = 80, 4
 _LEAST_SHARED_PIXELS = 2**19  # below this, threads cost an average raster more than they save
 _LEAST_SAMPLED_PIXELS, _SAMPLED_ROWS = 2**16, 8
 # Work is counted in pixel edges between unequal values. Scanning this many pixels costs as much.
@@ -29,9 +29,11 @@ def window_rows(source: Bands, threads: int, plan: Plan) -> int:
         least = _LEAST_ROWS // 2 if most > _WINDOWS_PER_THREAD * threads else _LEAST_ROWS
         fitting = height // (threads * (least + 16 * plan.style.reach))
         # Cleaning waits for every window, so there more windows overlap with nothing.
-        each = 1 if plan.cleaning else max(1, min(_WINDOWS_PER_THREAD, fitting))
+        each = 1 if plan.cleaning or plan.vote else max(1, min(_WINDOWS_PER_THREAD, fitting))
         rows = max(least, math.ceil(height / min(most, each * threads)))
     rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
+    if plan.vote is not None:  # the margins are read twice, so they must not outweigh the window
+        rows = max(rows, min(_ROWS_PER_MARGIN * plan.vote.margin, _MOST_WINDOW_PIXELS // width))
     return max(1, math.ceil(rows / block_rows)) * block_rows
 
 
@@ -40,7 +42,7 @@ def _windows_worth_having(source: Bands, threads: int, plan: Plan) -> int:
     size, layers = plan.height * plan.width, getattr(source.reader, "layers", None)
     if size < _LEAST_SAMPLED_PIXELS:
         return 1
-    if type(layers) is not np.ndarray or layers.size != size or plan.cleaning:
+    if type(layers) is not np.ndarray or layers.size != size or plan.cleaning or plan.vote:
         return _WINDOWS_PER_THREAD * threads if size >= _LEAST_SHARED_PIXELS else 1
     step = max(1, source.height // _SAMPLED_ROWS)
     rows = layers[0, step // 2 :: step]

@@ -10,6 +10,7 @@ OPTIONS = [
     {"nodata": 0, "connectivity": 8},
     {"dissolve": True},
     {"min_area": 4},
+    {"min_width": 3, "protect": [1]},
     {"nodata": 0, "fill_holes": True},
     {"nodata": 0, "connectivity": 8, "min_area": 3, "fill_holes": 5},
     {"simplify": 2, "min_turn": 30, "smooth": 1},
