@@ -73,12 +73,12 @@ def settle(sheet: Sheet, plan: Plan, run: Mapper = map, shares: int = 1) -> Sett
 
 
 def settle_window(sheet: Sheet, plan: Plan) -> Settled:
-    """`settle` for one of several windows. Unless arcs are shaped, it also parks holes.
+    """`settle` for one of several windows. If it only needs sorting, it also parks holes.
 
     That is done in a single kernel. Shapely holds Python's lock while it builds the batch before,
     so a thread that came back to Python after each step would stand still for most of that time.
     """
-    if plan.style.active:
+    if plan.style.active or sheet.sums is not None:
         return settle(sheet, plan)
     upper, lower = _open_lines(sheet, plan)
     columns, nodes, faces, holes = _settle_unshaped(
@@ -140,7 +140,8 @@ def _extract(sheet: Sheet, plan: Plan, wanted: Array) -> Regions:
     else:
         coords, ring_offsets = place_arcs(len(nodes), sheet.shaped, rings, plan.transform)
         parts = rings.face_offsets, ring_offsets, coords
-    return _as_regions(_columns(sheet.faces, rings.faces, *parts), plan)
+    sums = None if sheet.sums is None else sheet.sums[rings.faces]
+    return _as_regions(_columns(sheet.faces, rings.faces, *parts), plan, sums)
 
 
 def _rest_of(sheet: Sheet, plan: Plan, waiting: Array) -> Sheet:
@@ -154,7 +155,8 @@ def _rest_of(sheet: Sheet, plan: Plan, waiting: Array) -> Sheet:
         shaped, crossings = what_stays(sheet, plan.width, plan.style, waiting, needed)
     rest, origin = excerpt(sheet, needed, in_place=True)
     parked = still_parked(sheet.parked, waiting, _carry_over(waiting, rest.faces, origin))
-    return rest._replace(shaped=shaped, crossings=crossings, parked=parked)
+    sums = None if sheet.sums is None else sheet.sums[origin]
+    return rest._replace(shaped=shaped, crossings=crossings, parked=parked, sums=sums)
 
 
 @kernel
@@ -234,7 +236,7 @@ def _describe_rows(faces: Array, chosen: Array) -> tuple[Array, Array, tuple[Arr
     return kinds, row_offsets, (keys, pixels, firsts, leaders)
 
 
-def _as_regions(columns: _RowArrays, plan: Plan) -> Regions:
+def _as_regions(columns: _RowArrays, plan: Plan, sums: Array | None = None) -> Regions:
     geometry, (keys, pixels, firsts, leaders) = columns
-    rows = Regions(Flat(*geometry), keys, pixels, firsts)
+    rows = Regions(Flat(*geometry), keys, pixels, firsts, sums)
     return grouped(rows, leaders) if plan.diagonal and plan.by_region else rows

@@ -8,6 +8,7 @@ import numpy as np
 from rasterpoly.core import flat
 from rasterpoly.core.flat import Flat
 from rasterpoly.core.jit import Array
+from rasterpoly.pipeline.means import SUM, add_up
 
 
 class Regions(NamedTuple):
@@ -17,6 +18,7 @@ class Regions(NamedTuple):
     keys: Array  # the bits of each row's pixel value
     pixels: Array
     firsts: Array  # y × width + x of each row's first pixel
+    sums: Array | None = None  # of the scores under each row; see `means.py`
 
 
 def no_regions() -> Regions:
@@ -36,15 +38,19 @@ def grouped(rows: Regions, leaders: Array) -> Regions:
     starts = np.flatnonzero(np.diff(leaders[order], prepend=-1))
     geometry = flat.unite_rows(flat.take(rows.geometry, order), np.append(starts, len(order)))
     pixels = np.add.reduceat(rows.pixels[order], starts)
-    return Regions(geometry, rows.keys[order[starts]], pixels, rows.firsts[order[starts]])
+    sums = None
+    if rows.sums is not None:
+        sums = add_up(rows.sums, np.searchsorted(leaders[order[starts]], leaders), len(starts))
+    return Regions(geometry, rows.keys[order[starts]], pixels, rows.firsts[order[starts]], sums)
 
 
 def concatenated(batches: Iterable[Regions]) -> Regions:
     """The rows as they come, and so not in scan order."""
-    geometries, *columns = zip(*batches, strict=True)
+    geometries, *columns, sums = zip(*batches, strict=True)
     if len(geometries) == 1:
-        return Regions(geometries[0], *(column[0] for column in columns))
-    return Regions(flat.concatenate(geometries), *map(np.concatenate, columns))
+        return Regions(geometries[0], *(column[0] for column in (*columns, sums)))
+    rows = Regions(flat.concatenate(geometries), *map(np.concatenate, columns))
+    return rows if sums[0] is None else rows._replace(sums=np.concatenate(sums, dtype=SUM))
 
 
 def dissolved(batches: Iterable[Regions]) -> Regions:

@@ -108,6 +108,7 @@ class Sheet(NamedTuple):
     shaped: ShapedArcs | None = None
     crossings: Crossings | None = None
     parked: tuple[ParkedHoles, ...] = ()  # a lot from each window, so that joins copy none
+    sums: Array | None = None  # of the scores under each face; see `means.py`
 
     @property
     def nbytes(self) -> int:

@@ -11,6 +11,7 @@ from rasterpoly.core.limits import require_memory
 from rasterpoly.core.options import Options
 from rasterpoly.core.threads import Item, Result, ordered_map, thread_count
 from rasterpoly.pipeline.engine import Plan
+from rasterpoly.pipeline.means import with_sums
 from rasterpoly.pipeline.sheet import Sheet, Surface
 from rasterpoly.pipeline.trace import Pixels, trace
 from rasterpoly.run.planning import REGIONS, Variant, plan_for
@@ -33,6 +34,10 @@ class SheetJob(ABC):
 
     @abstractmethod
     def trace(self, window: RowRange) -> Sheet: ...
+
+    def scored(self, sheet: Sheet) -> Sheet:
+        """A window's cleaned sheet, with any sums that its rows need."""
+        return sheet
 
     def on_threads(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         return ordered_map(work, items, self.threads)
@@ -72,6 +77,11 @@ class Job(SheetJob):
         from rasterpoly.pipeline.simplify.subpixel import find_crossings
 
         return sheet._replace(crossings=find_crossings(surface, *window, self.plan.height))
+
+    def scored(self, sheet: Sheet) -> Sheet:
+        if "confidence" not in self.raster.table.extras:
+            return sheet
+        return with_sums(sheet, self.raster.read_scores(sheet.top, sheet.bottom))
 
 
 def prepare(

@@ -94,8 +94,9 @@ def _survey(step: Step, strip: Strip, rulings: Rulings) -> Survey:
 
 
 def _settle(strip: Strip, rulings: Rulings) -> Settled:
-    return settle_window(strip.sheet(rulings), strip.job.plan)
+    return settle_window(strip.job.scored(strip.sheet(rulings)), strip.job.plan)
 
 
 def _settle_whole(strip: Strip, rulings: Rulings) -> Settled:
-    return settle(strip.sheet(rulings), strip.job.plan, strip.job.on_threads)
+    job = strip.job
+    return settle(job.scored(strip.sheet(rulings)), job.plan, job.on_threads)

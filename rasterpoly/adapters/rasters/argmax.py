@@ -5,6 +5,7 @@ A band that has no data at a pixel cannot win it, and of equal scores the first 
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from rasterpoly.adapters.rasters.lookups import take
 from rasterpoly.adapters.rasters.reclass import NewValues, held_by
 from rasterpoly.core.jit import Array, frozen, kernel
 from rasterpoly.core.options import Options
+from rasterpoly.pipeline.means import Scores
 from rasterpoly.pipeline.sheet import Surface
 from rasterpoly.pipeline.trace import Pixels
 
@@ -38,8 +40,13 @@ class Argmax(Classing):
         self, layers: list[Layer], shown: Array | None, first_row: int
     ) -> tuple[Pixels, Surface]:
         groups, has_data = self._winners(layers)
-        surface = Surface(self._class_scores(layers, shown), frozen(groups), np.empty(0), first_row)
+        scores = self._class_scores(layers, shown, np.arange(len(self.keys)))
+        surface = Surface(scores, frozen(groups), np.empty(0), first_row)
         return self._keyed(groups, has_data, shown), surface
+
+    def scores(self, layers: list[Layer], shown: Array | None) -> Scores:
+        kept = np.flatnonzero(self.is_kept)  # a class that is left out has no key of its own
+        return Scores(self._class_scores(layers, shown, kept), self.keys[kept].astype(np.uint64))
 
     def values_of(self, keys: Array) -> list[Array]:
         return [values_in(keys, CLASS_DTYPE)]
@@ -69,12 +76,12 @@ class Argmax(Classing):
         are_keys = np.array_equal(self.keys, np.arange(len(self.keys)))
         return keyed(groups if are_keys else take(self.keys, groups), counted)
 
-    def _class_scores(self, layers: list[Layer], shown: Array | None) -> Array:
-        stack, seen = np.empty((len(self.keys), *layers[0][0].shape), self.score_dtype), set()
-        for band, layer, group in zip(self.bands, layers, self.groups.tolist(), strict=True):
-            scores = self._scores_in(band, layer, shown)
-            stack[group] = np.fmax(stack[group], scores) if group in seen else scores
-            seen.add(group)
+    def _class_scores(self, layers: list[Layer], shown: Array | None, groups: Array) -> Array:
+        stack = np.empty((len(groups), *layers[0][0].shape), self.score_dtype)
+        for highest, group in zip(stack, groups, strict=True):
+            own = np.flatnonzero(self.groups == group)
+            scores = (self._scores_in(self.bands[band], layers[band], shown) for band in own)
+            highest[:] = reduce(np.fmax, scores)
         return frozen(stack)
 
 

@@ -13,6 +13,7 @@ from rasterpoly.adapters.rasters.reclass import NewValues, Reclass, reclass_for
 from rasterpoly.adapters.rasters.sources.bands import Packing
 from rasterpoly.core.jit import Array, frozen
 from rasterpoly.core.options import Options
+from rasterpoly.pipeline.means import Scores
 from rasterpoly.pipeline.sheet import Surface
 from rasterpoly.pipeline.trace import Pixels
 
@@ -35,6 +36,10 @@ class Classing(ABC):
     ) -> tuple[Pixels, Surface]:
         """The pixels, and the surface that they were classed from."""
         raise TypeError("these pixels were not classed from a surface")
+
+    def scores(self, layers: list[Layer], shown: Array | None) -> Scores:
+        """What each class has under each pixel, whichever class the pixel is in."""
+        raise TypeError("these pixels were not classed by scores")
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,11 @@ class OneBand(Classing):
             first_row,
         )
         return self._keyed(classes, counted), surface
+
+    def scores(self, layers: list[Layer], shown: Array | None) -> Scores:
+        real, counted = self.real(layers[0], shown)
+        heights = with_gaps(real, counted, np.result_type(np.float32, real.dtype))
+        return Scores(heights[None], np.ones(1, np.uint64))
 
     def values_of(self, keys: Array) -> list[Array]:
         return [values_in(keys, self.dtype)]

@@ -27,6 +27,7 @@ from rasterpoly.core.limits import check_raster_size
 from rasterpoly.core.options import Options
 from rasterpoly.geodesy.crs import checked_crs
 from rasterpoly.pipeline.ground import polygon_areas
+from rasterpoly.pipeline.means import Scores, means_of
 from rasterpoly.pipeline.regions import Regions
 from rasterpoly.pipeline.sheet import Protected, Surface
 from rasterpoly.pipeline.trace import Pixels
@@ -104,6 +105,10 @@ class Raster:
         )
         return Pixels(pixels.keys[top - first :], counted, pixels.left_out_key, shown), surface
 
+    def read_scores(self, top: int, bottom: int) -> Scores:
+        """What `confidence` is the mean of."""
+        return self.classing.scores(*self._read_layers(top, bottom))
+
     def _read_layers(self, top: int, bottom: int) -> tuple[list[Layer], Array | None]:
         """Rows of each band that is read, and which of their pixels `mask` shows."""
         top, bottom = self.rows.start + top, self.rows.start + bottom
@@ -151,7 +156,12 @@ class Raster:
 
     def measured(self, rows: Regions) -> dict[str, Array]:
         """The columns that do not follow from the rows' values."""
-        return {"area": self._areas_of(rows.geometry)} if "area" in self.table.extras else {}
+        measured = {}
+        if "area" in self.table.extras:
+            measured["area"] = self._areas_of(rows.geometry)
+        if "confidence" in self.table.extras:
+            measured["confidence"] = np.zeros(0) if rows.sums is None else means_of(rows.sums)
+        return measured
 
 
 def open_rasters(source: Any, options: Options, streamed: bool = False) -> list[Raster]:

@@ -93,7 +93,7 @@ def held_by(dtype: np.dtype[Any], old: float, new: float, holder: str) -> Any:
 
 
 class _Changes(NamedTuple):
-    """A hash table of old bits and new ones. A value whose slot is taken is in the next free one."""
+    """A hash table of old bits and new ones. If a slot is taken, the next free one serves."""
 
     olds: Array
     news: Array

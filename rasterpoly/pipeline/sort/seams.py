@@ -7,6 +7,7 @@ import numpy as np
 
 from rasterpoly.core.jit import Array, int64, kernel
 from rasterpoly.core.union_find import find_root, number_sets, unite
+from rasterpoly.pipeline.means import SUM, add_up
 from rasterpoly.pipeline.sheet import (
     BEYOND,
     FACE,
@@ -70,7 +71,10 @@ def join_sheets(
         for lot in sheet.parked
     )
     top, bottom = sheets[0].top, sheets[-1].bottom
-    return Sheet(nodes, faces, top, bottom, *_join_extras(sheets, moves), parked), numbers
+    sums = None
+    if pieces := [sheet.sums for sheet in sheets if sheet.sums is not None]:
+        sums = add_up(np.concatenate(pieces, dtype=SUM), parent, len(faces))
+    return Sheet(nodes, faces, top, bottom, *_join_extras(sheets, moves), parked, sums), numbers
 
 
 def _join_extras(
