@@ -137,5 +137,6 @@ class Accumulator:
         for zones, offsets, values, weights in self.classes:
             shares[np.searchsorted(classes, values), np.repeat(zones, np.diff(offsets))] = weights
         shares /= np.where(is_missing, np.nan, self.tallied_weights)
-        for value, column in zip(self.view.packing.unpack(classes), shares, strict=True):
-            yield f"fraction_{str(value).removesuffix('.0')}", column
+        texts = self.view.as_printed(self.view.packing.unpack(classes))
+        for text, column in zip(texts, shares, strict=True):
+            yield f"fraction_{text.removesuffix('.0')}", column

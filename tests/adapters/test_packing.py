@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import shapely
 import xarray
 
 import rasterpoly
@@ -88,3 +89,21 @@ def test_masks_and_labels_are_real_too(tmp_path):
         dataset.scales, dataset.offsets = [2], [-2]
     assert rasterpoly.vectorize(drawn("7 8 9"), mask=path)["value"].tolist() == [7, 9]
     assert rasterpoly.instances(path).iloc[:, 0].tolist() == [-2, 4]
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "names"),
+    [
+        (0.1, 0, ["-0.1", "0", "0.3", "0.7"]),
+        (0.1, -0.3, ["-0.4", "-0.3", "0", "0.4"]),
+        (float(np.float32(0.01)), 273.5, ["273.49", "273.5", "273.53", "273.57"]),
+        (2.75e-5, -0.2, ["-0.2000275", "-0.2", "-0.1999175", "-0.1998075"]),
+    ],
+)
+def test_fractions_are_named_as_values_print(tmp_path, scale, offset, names):
+    path = save_raster(tmp_path / "a.tif", np.array([[-1, 0, 3, 7]], "int16"))
+    with rasterio.open(path, "r+") as dataset:
+        dataset.scales, dataset.offsets = [scale], [offset]
+        whole = shapely.box(*dataset.bounds)
+    columns = rasterpoly.zonal_stats(whole, path, "fractions").columns.drop("geometry")
+    assert list(columns) == [f"fraction_{name}" for name in names]

@@ -17,6 +17,8 @@ from rasterpoly.core.options import FROM_SOURCE, AcrossBands, Band, Default, Som
 Layer = tuple[Array, Array | None]  # a window of one band, and where its pixels count
 
 _RGB = (0, 1, 2)
+_PRINTED_STEP = 0.01  # the share of a step between packed values that printing may lose
+_MOST_ZEROS = 20  # after the point
 _SCAN_PIXELS = 2**22
 _FLOAT32_ROUNDING, _PRINTED_ROUNDING = 2**-22, 5e-7  # pandas prints six decimals
 
@@ -51,6 +53,18 @@ class BandView:
         if self.dtype.kind != "f" or self.source.unpacked_by is not None:
             slack = np.maximum(slack, _PRINTED_ROUNDING)
         return np.asarray(np.minimum(slack, 0.49 * abs(packing.scale)))  # never the next value
+
+    def as_printed(self, values: Array) -> list[str]:
+        """Distinct real values as distinct texts, without the digits that only rounding made."""
+        texts = list(map(str, values))
+        if not self.is_rounded:
+            return texts
+        packing = self.source.unpacked_by or self.packing
+        real = values.astype(float)
+        slack = _FLOAT32_ROUNDING * (np.abs(real) + abs(packing.offset))
+        slack = np.minimum(slack, _PRINTED_STEP * abs(packing.scale))
+        short = list(map(_shortest, texts, real.tolist(), slack.tolist()))
+        return short if len(set(short)) == len(short) else texts
 
     def legend(self) -> Legend:
         """The source's own, which lists stored numbers, by real values."""
@@ -164,6 +178,13 @@ class BandView:
             as_dtype((key or source.nodata)[band], source.dtypes[band]) for band in self.bands
         ]
         return None if any(value is None for value in values) else values
+
+
+def _shortest(text: str, number: float, slack: float) -> str:
+    """The number in fewer decimals than its text has, if that moves it no more than `slack`."""
+    rounded = (round(number, decimals) + 0.0 for decimals in range(len(text) + _MOST_ZEROS))
+    near = next((str(each) for each in rounded if abs(each - number) <= slack), text)
+    return min(text, near, key=len)
 
 
 def both(one: Array | None, other: Array) -> Array:
