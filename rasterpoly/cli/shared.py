@@ -190,7 +190,9 @@ raster_flags = flags(
         help="Of --min-width, --min-area, --fill-holes, --simplify and --square.",
     ),
     click.option("--dissolve", is_flag=True, help="One row per value."),
-    click.option("--columns", type=NAMES, help="Add any of name, color, area and range."),
+    click.option(
+        "--columns", type=NAMES, help="Add any of name, color, area, range and confidence."
+    ),
     click.option("--legend", metavar="CSV", help="Values, names and colours, in place of its own."),
     threads_flag,
 )

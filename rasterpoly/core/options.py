@@ -42,7 +42,7 @@ SomeBands = Band | Literal["all"] | Iterable[int]
 AcrossBands = Literal["argmax", "combine"]
 BAND_WORDS = ("all", "alpha", "rgb", *get_args(AcrossBands))
 Units = Literal["pixel", "map", "metre", "metres", "meter", "meters", "m"]
-ExtraColumn = Literal["name", "color", "area", "range"]
+ExtraColumn = Literal["name", "color", "area", "range", "confidence"]
 PathLike = str | os.PathLike[str]
 
 
@@ -159,6 +159,13 @@ class Options:
             if "range" in names and not self.is_cut:
                 raise ValueError(
                     'the column "range" gives the edges of bins; pass bins or threshold'
+                )
+            has_scores = self.band == "argmax" or self.threshold is not None
+            if "confidence" in names and (not has_scores or self.band == "combine"):
+                raise ValueError(
+                    'the column "confidence" is the mean of a region\'s own score, so it needs '
+                    'band="argmax", or threshold on one band at a time; for other means, pass the '
+                    "polygons to zonal_stats"
                 )
             object.__setattr__(self, "columns", tuple(names))
 

@@ -95,7 +95,8 @@ def vectorize(source: RasterSource, **options: Unpack[VectorizeOptions]) -> "Geo
         One row per value.
     columns
         Further columns: ``"name"`` and ``"color"`` from the legend, ``"area"`` in square metres on
-        the ellipsoid, and ``"range"`` for a bin's `lower` and `upper`.
+        the ellipsoid, ``"range"`` for a bin's `lower` and `upper`, and ``"confidence"`` for the
+        mean of the region's own class's score, or of the surface that `threshold` cut.
     legend
         In place of the source's: a mapping from each value to a name, or to a name and a colour,
         or the path of a CSV file of those. Unless `columns` is given, the rows get what it has.

@@ -181,7 +181,7 @@ def test_each_file_keeps_its_dtype_and_nodata(tmp_path):
 
 
 CASES = {
-    "argmax": {"band": "argmax", "subpixel": True, "min_area": 3, "reclass": {2: 0}},
+    "argmax": {"band": "argmax", "subpixel": True, "min_area": 3, "columns": "confidence"},
     "combine": {"band": "combine", "min_area": 3, "reclass": {2: 0}},
 }
 

@@ -15,8 +15,8 @@ from rasterpoly.core.jit import Array
 from rasterpoly.core.names import free_name
 from rasterpoly.core.options import Options
 
-_OWN_NAMES = ("value", "pixels", "name", "color", "area", "lower", "upper", "geometry")
-_MEASURED = ("area",)
+_MEASURED = ("area", "confidence")
+_OWN_NAMES = ("value", "pixels", "name", "color", "lower", "upper", "geometry", *_MEASURED)
 
 
 class Coded(NamedTuple):
