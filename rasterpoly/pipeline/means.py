@@ -119,16 +119,19 @@ def _add_row(sums: Array, face_at: Array, layer_of: Array, layers: Array, row: i
 @inlined
 def _add_run(total: np.record, scores: Array) -> None:
     for index in range(len(scores)):
-        score = np.float64(scores[index])
-        if not math.isfinite(score):
-            if not math.isnan(score):
-                total.infinite += score
-                total.count += 1
-            continue
-        while abs(score) * total.scale >= _TOO_LARGE:
+        size = abs(np.float64(scores[index]))
+        while size * total.scale >= _TOO_LARGE and size < math.inf:
             _drop_a_place(total)
-        digits, sign = int64(abs(score) * total.scale), -1 if score < 0 else 1
-        total.high += sign * (digits >> 2 * _DIGIT_BITS)
-        total.middle += sign * (digits >> _DIGIT_BITS & _DIGIT_MASK)
-        total.low += sign * (digits & _DIGIT_MASK)
-        total.count += 1
+    scale, high, middle, low, count = total.scale, 0, 0, 0, 0
+    for index in range(len(scores)):
+        score = np.float64(scores[index])
+        count += not math.isnan(score)
+        if math.isinf(score):
+            total.infinite += score
+        digits = int64(abs(score) * scale) if math.isfinite(score) else 0
+        sign = -1 if score < 0 else 1
+        high += sign * (digits >> 2 * _DIGIT_BITS)
+        middle += sign * (digits >> _DIGIT_BITS & _DIGIT_MASK)
+        low += sign * (digits & _DIGIT_MASK)
+    total.high, total.middle, total.low = total.high + high, total.middle + middle, total.low + low
+    total.count += count

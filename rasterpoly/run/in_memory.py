@@ -69,10 +69,10 @@ class _KeptStrip(Strip):
 
     kept: Sheet | None = None
 
-    def sheet(self, rulings: Rulings) -> Sheet:
+    def sheet(self, rulings: Rulings, job: SheetJob | None = None) -> Sheet:
         sheet, self.kept = self.kept, None
         if sheet is None:
-            sheet = super().sheet(rulings)
+            sheet = super().sheet(rulings, job)
         else:
             sheet = self.cleaned(sheet, rulings, done=len(rulings) - 1)
         if len(rulings) < len(self.job.plan.cleaning):

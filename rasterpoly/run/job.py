@@ -35,9 +35,9 @@ class SheetJob(ABC):
     @abstractmethod
     def trace(self, window: RowRange) -> Sheet: ...
 
-    def scored(self, sheet: Sheet) -> Sheet:
-        """A window's cleaned sheet, with any sums that its rows need."""
-        return sheet
+    def last_sheet(self, window: RowRange, make: Callable[["SheetJob"], Sheet]) -> Sheet:
+        """The cleaned sheet that `make` traces from a job, with any sums that its rows need."""
+        return make(self)
 
     def on_threads(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         return ordered_map(work, items, self.threads)
@@ -78,10 +78,11 @@ class Job(SheetJob):
 
         return sheet._replace(crossings=find_crossings(surface, *window, self.plan.height))
 
-    def scored(self, sheet: Sheet) -> Sheet:
+    def last_sheet(self, window: RowRange, make: Callable[[SheetJob], Sheet]) -> Sheet:
         if "confidence" not in self.raster.table.extras:
-            return sheet
-        return with_sums(sheet, self.raster.read_scores(sheet.top, sheet.bottom))
+            return make(self)
+        raster = self.raster.holding(*self.rows_read(window))
+        return with_sums(make(replace(self, raster=raster)), raster.read_scores(*window))
 
 
 def prepare(
@@ -106,7 +107,7 @@ def _plan_job(raster: Raster, options: Options, window: int | None, variant: Var
     plan, threads = plan_for(raster, options, variant), thread_count(options.threads)
     height, width, start = raster.height, raster.width, 0
     if window is None:
-        rows = window_rows(raster.source, threads, plan)
+        rows = window_rows(raster.source, threads, plan, len(raster.view.dtypes))
         if rows < height:
             start = -(raster.rows.start % raster.source.block_rows % rows)  # at a block's edge
     else:

@@ -141,7 +141,8 @@ def _cleaning(
     steps: list[Step] = []
     least, sized_on = sized("min_area")
     if least > 1:
-        merges, is_ordered = variant.merges_specks, options.bins is not None
+        merges = variant.merges_specks
+        is_ordered = options.bins is not None and options.band != "combine"
         steps.append(Specks(least, diagonal, sized_on, merges, is_ordered, protected, corner))
     if options.fill_holes:
         largest, sized_on = sized("fill_holes")

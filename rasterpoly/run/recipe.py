@@ -28,9 +28,12 @@ class Strip:
     def with_vote(self, vote: "Vote") -> "Strip":
         return type(self)(replace(self.job, plan=self.job.plan._replace(vote=vote)), self.window)
 
-    def sheet(self, rulings: Rulings) -> Sheet:
+    def sheet(self, rulings: Rulings, job: SheetJob | None = None) -> Sheet:
         """The traced window, after as many cleaning steps as there are rulings."""
-        return self.cleaned(self.job.trace(self.window), rulings, done=0)
+        return self.cleaned((job or self.job).trace(self.window), rulings, done=0)
+
+    def last_sheet(self, rulings: Rulings) -> Sheet:
+        return self.job.last_sheet(self.window, partial(self.sheet, rulings))
 
     def cleaned(self, sheet: Sheet, rulings: Rulings, done: int) -> Sheet:
         plan = self.job.plan
@@ -94,9 +97,8 @@ def _survey(step: Step, strip: Strip, rulings: Rulings) -> Survey:
 
 
 def _settle(strip: Strip, rulings: Rulings) -> Settled:
-    return settle_window(strip.job.scored(strip.sheet(rulings)), strip.job.plan)
+    return settle_window(strip.last_sheet(rulings), strip.job.plan)
 
 
 def _settle_whole(strip: Strip, rulings: Rulings) -> Settled:
-    job = strip.job
-    return settle(job.scored(strip.sheet(rulings)), job.plan, job.on_threads)
+    return settle(strip.last_sheet(rulings), strip.job.plan, strip.job.on_threads)

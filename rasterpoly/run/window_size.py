@@ -18,9 +18,10 @@ _EDGES_PER_WINDOW = 12_000  # about five times what one more window costs
 _LEAST_SHARED_EDGES = 36_000  # less does not repay starting threads and joining rests
 
 
-def window_rows(source: Bands, threads: int, plan: Plan) -> int:
+def window_rows(source: Bands, threads: int, plan: Plan, bands: int) -> int:
     """Whole blocks: enough windows to keep the threads busy, but few regions crossing seams."""
-    height, width, block_rows = plan.height, max(plan.width, 1), source.block_rows
+    height, block_rows = plan.height, source.block_rows
+    width = max(plan.width, 1) * bands  # all that a row holds
     if block_rows * width > _MOST_WINDOW_PIXELS:
         return math.ceil(block_rows / math.ceil(block_rows * width / _MOST_WINDOW_PIXELS))
     rows = height

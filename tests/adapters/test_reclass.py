@@ -7,9 +7,7 @@ import rasterio
 import xarray
 
 from rasterpoly import convert, validate, vectorize
-from rasterpoly.adapters.rasters.raster import open_rasters
 from rasterpoly.cli import run
-from rasterpoly.core.options import Options
 from tests.checker import assert_same_rows, checked
 from tests.common import ROOT, drawn, random_raster, save_raster, seeds
 
@@ -78,9 +76,9 @@ def test_packed_values_are_found_as_they_print(tmp_path):
 
 
 def test_protect_takes_the_new_values():
-    (raster,) = open_rasters(PIXELS, Options(reclass=MERGED, protect=[1, 12]))
-    keys = raster.read(0, 2)[0].keys
-    assert np.array_equal(raster.protected.among(keys[PIXELS < 90]), PIXELS[PIXELS < 90] < 41)
+    pixels = drawn("5 5 5 / 5 2 5 / 5 5 5")
+    assert len(vectorize(pixels, reclass={2: 3}, min_area=2, protect=[3])) == 2
+    assert len(vectorize(pixels, reclass={2: 3}, min_area=2, protect=[2])) == 1
 
 
 def test_legends_name_the_new_values():

@@ -119,7 +119,7 @@ def test_scores_in_files_tiles_and_cubes(tmp_path, monkeypatch):
 
     reads, read = [], WindowReader.read
     monkeypatch.setattr(WindowReader, "read", lambda *given: reads.append(1) or read(*given))
-    vectorize(save_raster(tmp_path / "three.tif", scores[:3]), band="argmax")
+    vectorize(save_raster(tmp_path / "three.tif", scores[:3]), band="argmax", columns="confidence")
     assert len(reads) == 1
 
 
@@ -143,13 +143,14 @@ def test_combine_is_one_label_for_each_combination(seed):
     )
     options = [{}, {"dissolve": True}, {"min_area": 5}, {"connectivity": 8, "smooth": 1}][seed % 4]
     nodata = rng.choice([None, 1]) if count < 9 else None
-    distinct, labels = np.unique(bands.reshape(count, -1).T, axis=0, return_inverse=True)
+    bits = bands.view(f"u{bands.itemsize}")  # `min_area` breaks its last ties in their order
+    distinct, labels = np.unique(bits.reshape(count, -1).T, axis=0, return_inverse=True)
     expected = vectorize(labels.reshape(shape), mask=(bands != nodata).all(axis=0), **options)
     frame = same_in_every_window(bands, band="combine", nodata=nodata, **options)
     names = [f"value_{number + 1}" for number in range(count)]
     assert list(frame.columns) == [*names, "pixels", "geometry"]
     assert set(frame.dtypes[names]) == {bands.dtype}
-    assert np.array_equal(frame[names], distinct[expected["value"]])
+    assert np.array_equal(frame[names], distinct.view(dtype)[expected["value"]])
     assert frame.geometry.to_wkb().tolist() == expected.geometry.to_wkb().tolist()
 
 
@@ -168,6 +169,9 @@ def test_the_other_options_apply_to_each_band():
     assert pairs(dates, legend={1: "a", 2: "b", 3: "c"})[1] == (1, 2, "a", "b")
     speck = np.stack([drawn("1 1 1 1 1"), drawn("1 1 1 1 2")])
     assert pairs(speck, min_area=2) == [(1, 1)]
+    assert pairs(speck, min_area=2, protect=[2]) == [(1, 1), (1, 2)]
+    noise = np.random.default_rng(0).integers(0, 4, (2, 20, 20))  # its pairs have no order
+    assert pairs(noise, bins=[1, 2, 3], min_area=4) == pairs(noise, min_area=4)
 
 
 def test_each_file_keeps_its_dtype_and_nodata(tmp_path):

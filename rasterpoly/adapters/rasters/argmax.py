@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rasterpoly.adapters.rasters.band_view import BandView, Layer, both
+from rasterpoly.adapters.rasters.band_view import BandView, Layer, both, part_of
 from rasterpoly.adapters.rasters.classing import Classing, OneBand, keyed, one_band, with_gaps
 from rasterpoly.adapters.rasters.keys import values_in
 from rasterpoly.adapters.rasters.lookups import take
@@ -60,7 +60,7 @@ class Argmax(Classing):
         for rows in (slice(top, top + step) for top in range(0, height, step)):
             best = np.full(winners[rows].shape, np.nan, self.score_dtype)
             for band, (pixels, counted), group in zip(self.bands, layers, self.groups, strict=True):
-                layer = pixels[rows], None if counted is None else counted[rows]
+                layer = pixels[rows], part_of(counted, rows)
                 scores = self._scores_in(band, layer, None)
                 _challenge(scores.ravel(), group, best.ravel(), winners[rows].ravel())
             np.equal(best, best, out=has_data[rows])

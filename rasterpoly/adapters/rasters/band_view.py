@@ -191,6 +191,10 @@ def both(one: Array | None, other: Array) -> Array:
     return other if one is None else one & other
 
 
+def part_of(counted: Array | None, rows: slice) -> Array | None:
+    return None if counted is None else counted[rows]
+
+
 def choose_bands(source: Bands, band: SomeBands | AcrossBands) -> list[BandView]:
     """`band` has been through `Options`. All the bands are those other than alpha."""
     source.require_own_mask()

@@ -70,7 +70,7 @@ class OneBand(Classing):
         counted = counted if shown is None else both(counted, shown)
         if self.reclass is not None:
             pixels = self.reclass.of(pixels)
-            nodata = None if pixels.dtype.kind == "f" else self.reclass.left_out
+            nodata = self.reclass.left_out if self.reclass.rounded is None else None
         if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
             counted = both(counted, ~np.isnan(pixels))
         return pixels, counted, nodata

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from affine import Affine
 
 from rasterpoly.adapters.rasters.argmax import CLASS_DTYPE, argmax_of
-from rasterpoly.adapters.rasters.band_view import BandView, Layer, choose_bands
+from rasterpoly.adapters.rasters.band_view import BandView, Layer, choose_bands, part_of
 from rasterpoly.adapters.rasters.classing import Classing, one_band
 from rasterpoly.adapters.rasters.combine import Combination, combination_of
 from rasterpoly.adapters.rasters.keys import true_pixels
@@ -52,6 +52,17 @@ class _ListedClasses:
         return np.asarray(np.any(list(found), axis=0))
 
 
+class _HeldRows(NamedTuple):
+    top: int
+    layers: list[Layer]
+    shown: Array | None
+
+    def rows(self, top: int, bottom: int) -> tuple[list[Layer], Array | None]:
+        rows = slice(top - self.top, bottom - self.top)
+        layers = [(pixels[rows], part_of(counted, rows)) for pixels, counted in self.layers]
+        return layers, part_of(self.shown, rows)
+
+
 @dataclass(frozen=True)
 class Raster:
     view: View
@@ -66,6 +77,7 @@ class Raster:
     columns: range
     measures: "Measures | None"  # of those, if anything is to be in metres
     table: Columns
+    held: _HeldRows | None = None
 
     @property
     def source(self) -> Bands:
@@ -100,10 +112,13 @@ class Raster:
         if not self.subpixel:
             return self.classing.pixels(layers, shown)._replace(shown=shown), None
         pixels, surface = self.classing.with_surface(layers, shown, first)
-        counted, shown = (
-            None if each is None else each[top - first :] for each in (pixels.counted, shown)
-        )
-        return Pixels(pixels.keys[top - first :], counted, pixels.left_out_key, shown), surface
+        own = slice(top - first, None)
+        keys, counted, shown = pixels.keys[own], part_of(pixels.counted, own), part_of(shown, own)
+        return Pixels(keys, counted, pixels.left_out_key, shown), surface
+
+    def holding(self, top: int, bottom: int) -> "Raster":
+        """The raster with these rows in memory, for a task that reads them twice and no others."""
+        return replace(self, held=_HeldRows(top, *self._read_layers(top, bottom)))
 
     def read_scores(self, top: int, bottom: int) -> Scores:
         """What `confidence` is the mean of."""
@@ -111,6 +126,8 @@ class Raster:
 
     def _read_layers(self, top: int, bottom: int) -> tuple[list[Layer], Array | None]:
         """Rows of each band that is read, and which of their pixels `mask` shows."""
+        if self.held is not None:
+            return self.held.rows(top, bottom)
         top, bottom = self.rows.start + top, self.rows.start + bottom
         if self.area is None:
             layers = self.view.read_layers(top, bottom)

@@ -109,7 +109,7 @@ class Reclass:
     nodata: Any
     rounded: Lookup | None  # the listed values, where pixels are only near them
     changes: _Changes
-    left_out: Any  # what stands for None and nodata: NaN, or a value that no pixel keeps or gets
+    left_out: Any  # what stands for None and nodata: a value that no pixel keeps or gets, or NaN
     table: Array | None = None  # the result for all the bits that a narrow pixel can have
 
     def of(self, stored: Array) -> Array:
@@ -139,7 +139,7 @@ def reclass_for(view: BandView, mapping: NewValues) -> Reclass:
     elif nodata is not None:
         changes[nodata] = None
     left_out = None
-    if dtype.kind == "f":
+    if view.is_rounded:
         left_out = np.nan
     elif None in changes.values():  # then there are fewer new values than old ones
         left_out = min(changes.keys() - set(changes.values()))
