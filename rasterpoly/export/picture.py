@@ -1,6 +1,7 @@
 """A picture of polygons or joined points, over their raster."""
 
 import math
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,8 @@ def _classes(
     figure: Figure, axes: Any, frame: GeoDataFrame, bands: Bands | None
 ) -> tuple[Array, Array]:
     """Each row's class (−1 for none) and each class's colour; adds the legend."""
+    if "value" not in frame and {"value_1", "value_2"} <= set(frame.columns):
+        frame, bands = _by_combination(frame), None
     name = next(
         (name for name in ("value", "points", "index_right", "frame") if name in frame), None
     )
@@ -157,6 +160,15 @@ def _classes(
     for text in legend.get_texts():
         text.set_parse_math(False)  # a $ in a name is a dollar sign
     return codes, colours
+
+
+def _by_combination(frame: GeoDataFrame) -> GeoDataFrame:
+    """The rows of `band="combine"`, with one `value` such as "Forest → Crops"."""
+    texts = []
+    for number in takewhile(lambda each: f"value_{each}" in frame, count(1)):
+        own = frame[f"value_{number}"].astype(str).str.removesuffix(".0")
+        texts.append(frame[name].fillna(own) if (name := f"name_{number}") in frame else own)
+    return frame.assign(value=texts[0].str.cat(texts[1:], sep=" → "))
 
 
 def _legend(
