@@ -76,7 +76,7 @@ def lot_at(x: int, y: int) -> int:
     """The black squares of a chessboard come first, so a row of specks pairs off. Then chance."""
     mixed = (x * _GOLDEN_RATIO + y * _PLASTIC_RATIO) & 0xFFFFFFFF
     mixed = ((mixed ^ (mixed >> 15)) & 0x7FFFFFFF) * _GOLDEN_RATIO
-    return (x + y + 1) % 2 * (LOTS // 2) + (mixed >> 29) % (LOTS // 2)
+    return (x + y) % 2 * (LOTS // 2) + (mixed >> 29) % (LOTS // 2)
 
 
 @kernel
