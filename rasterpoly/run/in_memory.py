@@ -67,6 +67,7 @@ class _Threads:
 class _KeptStrip(Strip):
     """Keeps its sheet from one pass to the next, so the pixels are read and traced only once."""
 
+    is_kept = True
     kept: Sheet | None = None
 
     def sheet(self, rulings: Rulings, job: SheetJob | None = None) -> Sheet:

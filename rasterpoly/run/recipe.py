@@ -22,6 +22,8 @@ Rulings = list[Ruling | None]  # one window's, for each cleaning step so far
 class Strip:
     """One window of a job. It holds nothing, so its pixels are read again for every pass."""
 
+    is_kept = False
+
     def __init__(self, job: SheetJob, window: RowRange) -> None:
         self.job, self.window = job, window
 
@@ -93,7 +95,7 @@ def _weigh(vote: "Vote", polls: list["Poll"]) -> list["Vote"]:
 
 
 def _survey(step: Step, strip: Strip, rulings: Rulings) -> Survey:
-    return survey(step, strip.sheet(rulings))
+    return survey(step, strip.sheet(rulings), strip.is_kept)
 
 
 def _settle(strip: Strip, rulings: Rulings) -> Settled:

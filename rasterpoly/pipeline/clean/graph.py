@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, helper, inlined, kernel, record, uint64
+from rasterpoly.core.jit import Array, inlined, kernel, record, uint64
 from rasterpoly.core.union_find import find_root
 from rasterpoly.pipeline.sheet import ALL_EDGES, BEYOND, NE, NW, SE, SW
 
@@ -151,12 +151,12 @@ def list_neighbours(graph: Adjacency, group: int, found: Array) -> int:
             return count
 
 
-@helper
-def join_groups(graph: Adjacency, one: int, other: int, min_area: float) -> None:
-    """Merge two groups of one value."""
+@inlined
+def join_groups(graph: Adjacency, one: int, other: int, min_area: float) -> int:
+    """Merge two groups of one value, and return the group that they make."""
     one, other = find_root(graph.parent, one), find_root(graph.parent, other)
     if one == other:
-        return
+        return one
     kept, gone = graph.groups[min(one, other)], graph.groups[max(one, other)]
     graph.parent[max(one, other)] = min(one, other)
     ring = graph.next_member
@@ -165,3 +165,4 @@ def join_groups(graph: Adjacency, one: int, other: int, min_area: float) -> None
     kept.area += gone.area
     kept.low, kept.high = min(kept.low, gone.low), max(kept.high, gone.high)
     kept.state = FIXED if kept.area >= min_area else max(kept.state, gone.state)
+    return min(one, other)

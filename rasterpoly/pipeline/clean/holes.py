@@ -39,7 +39,7 @@ class Holes(NamedTuple):
     diagonal: bool
     ground: Ground | None = None
 
-    def survey(self, sheet: Sheet) -> HoleSurvey:
+    def survey(self, sheet: Sheet, is_kept: bool) -> HoleSurvey:
         sheet = self._sized(sheet)
         on_seam = regions_near_seams(sheet.nodes, sheet.faces, sheet.top, sheet.bottom)
         doubtful = self._patches(sheet, _measure_regions(sheet.faces)[0]) & on_seam

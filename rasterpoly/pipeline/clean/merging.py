@@ -77,50 +77,65 @@ def _take_turns(
     found: Array,
 ) -> None:
     """`shared` has a 0 for each label, and `found` has room for any group's contacts."""
-    groups = graph.groups
     for index in due:
-        group = groups[index]
-        if not _is_waiting(graph, index) or group.pixels >= limit:
-            continue  # another has joined it
-        count = list_neighbours(graph, index, found)
-        if group.state == OPEN or _any_deferred(groups, found, count):
-            group.state = DEFERRED
-        elif count == 0:
-            graph.parent[index] = BEYOND
-        else:
-            chosen = groups[_choose(groups, group, found, count, is_ordered, shared)]
-            group.key, group.label = chosen.key, chosen.label
-            for at in range(count):
-                if groups[np.uint32(found[at].other)].label == group.label:
-                    join_groups(graph, index, found[at].other, min_area)
+        if _is_waiting(graph, index) and graph.groups[index].pixels < limit:  # none has joined it
+            _take_turn(graph, index, min_area, is_ordered, shared, found)
 
 
 @inlined
-def _any_deferred(groups: Array, found: Array, count: int) -> bool:
-    any_deferred = False
+def _take_turn(
+    graph: Adjacency, index: int, min_area: float, is_ordered: bool, shared: Array, found: Array
+) -> None:
+    groups, group = graph.groups, graph.groups[uint64(index)]
+    count, is_in_doubt = list_neighbours(graph, index, found), group.state == OPEN
     for at in range(count):
-        any_deferred |= groups[np.uint32(found[at].other)].state == DEFERRED
-    return any_deferred
+        other = groups[np.uint32(found[at].other)]
+        shared[np.uint32(other.label)] += found[at].length
+        is_in_doubt |= other.state == DEFERRED
+    chosen = groups[_choose(groups, group, found, count, is_ordered, shared)]
+    if is_in_doubt:
+        group.state = DEFERRED
+    elif count == 0:
+        graph.parent[index] = BEYOND
+    else:
+        group.key, group.label = chosen.key, chosen.label
+        for at in range(_keep_alike(groups, group.label, found, count)):
+            index = join_groups(graph, index, found[at].other, min_area)
 
 
 @inlined
 def _choose(
     groups: Array, group: np.record, found: Array, count: int, is_ordered: bool, shared: Array
 ) -> int:
-    """A neighbour with the best value.
+    """A neighbour with the best value. It sets `shared` back to 0.
 
     The lot says whether a tie goes up or down, so that no class is favoured. Bins always go down,
     since specks on an even slope then pair off.
     """
-    for at in range(count):
-        shared[np.uint32(groups[np.uint32(found[at].other)].label)] += found[at].length
-    sign = -1 if is_ordered or group.lot % 2 else 1
-    chosen, best = BEYOND, (-(2**62), 0, 0)
+    sign = 1 - 2 * int64(is_ordered | (group.lot % 2 == 1))
+    chosen, least_distance, most_merit = BEYOND, 2**62, 0
     for at in range(count):
         label = int64(groups[np.uint32(found[at].other)].label)
         distance = abs(2 * label - group.low - group.high) if is_ordered else 0
-        merit = (-distance, shared[uint64(label)], sign * label)
+        merit = (shared[uint64(label)] << 32) + sign * label
         shared[uint64(label)] = 0  # a repeat then loses to its first
-        if merit > best:
-            chosen, best = found[at].other, merit
+        is_better = (distance < least_distance) | (
+            (distance == least_distance) & (merit > most_merit)
+        )
+        chosen = found[at].other if is_better else chosen
+        most_merit = merit if is_better else most_merit
+        least_distance = min(distance, least_distance)
     return chosen
+
+
+@inlined
+def _keep_alike(groups: Array, label: int, found: Array, count: int) -> int:
+    """Move the neighbours with this label to the front, without runs of one; return how many."""
+    kept, last = 0, BEYOND
+    for at in range(count):
+        other = found[at].other
+        found[uint64(kept)].other = other
+        is_new = (groups[np.uint32(other)].label == label) & (other != last)
+        last = other if is_new else last
+        kept += is_new
+    return kept

@@ -42,8 +42,11 @@ class Step(Protocol):
     @property
     def diagonal(self) -> bool: ...
 
-    def survey(self, sheet: Sheet) -> Survey:
-        """What the other windows need to know of this one."""
+    def survey(self, sheet: Sheet, is_kept: bool) -> Survey:
+        """What the other windows need to know of this one.
+
+        If the sheet is kept in memory, the survey and its ruling may carry work done on all of it.
+        """
 
     def rule(self, surveys: Sequence[Survey]) -> list[Ruling]:
         """What each window needs to know of the others."""
@@ -52,8 +55,8 @@ class Step(Protocol):
         """A `PAINT` for each face."""
 
 
-def survey(step: Step, sheet: Sheet) -> Survey:
-    return step.survey(sheet)
+def survey(step: Step, sheet: Sheet, is_kept: bool = False) -> Survey:
+    return step.survey(sheet, is_kept)
 
 
 def rule_on(step: Step, surveys: Sequence[Survey]) -> list[Ruling]:

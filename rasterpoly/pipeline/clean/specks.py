@@ -24,7 +24,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rasterpoly.core.jit import Array, kernel
-from rasterpoly.core.union_find import find_root
 from rasterpoly.pipeline.clean.graph import (
     CONTACT,
     DEFERRED,
@@ -43,7 +42,7 @@ from rasterpoly.pipeline.clean.graph import (
 from rasterpoly.pipeline.clean.merging import merge
 from rasterpoly.pipeline.clean.passes import PAINT, sizes_of
 from rasterpoly.pipeline.ground import Ground
-from rasterpoly.pipeline.sheet import BEYOND, NE, SE, Protected, Sheet
+from rasterpoly.pipeline.sheet import BEYOND, NE, SE, Protected, Sheet, first_in_row
 
 
 class Runs(NamedTuple):
@@ -53,6 +52,28 @@ class Runs(NamedTuple):
     groups: Array
 
 
+class Merged(NamedTuple):
+    """A window after the turns that it could take."""
+
+    roots: Array  # of each face's group
+    keys: Array  # of each group
+    deferred: Array  # the groups, in order
+
+    def paint(self, decided: Array | None) -> Array:
+        """`decided` is the paint of the deferred groups."""
+        paint = np.empty(len(self.keys), PAINT)
+        paint["key"], paint["counted"] = self.keys, True
+        paint["counted"][BEYOND] = False
+        if decided is not None:
+            paint[self.deferred] = decided
+        return paint.take(self.roots)
+
+
+class SpeckRuling(NamedTuple):
+    decided: Array
+    merged: Merged | None
+
+
 class Remainder(NamedTuple):
     """A window's survey: the part of its graph that it left undecided."""
 
@@ -60,6 +81,7 @@ class Remainder(NamedTuple):
     contacts: Array
     top: Runs
     bottom: Runs
+    merged: Merged | None  # only where the sheet is kept, to save taking its turns again
 
 
 class Specks(NamedTuple):
@@ -71,21 +93,25 @@ class Specks(NamedTuple):
     protected: Protected | None = None
     corner: tuple[int, int] = (0, 0)  # on the source's grid, so that a crop changes no lots
 
-    def survey(self, sheet: Sheet) -> Remainder:
+    def survey(self, sheet: Sheet, is_kept: bool) -> Remainder:
         seams = _seams(sheet)
-        graph = self._merged(sheet, seams)
-        contacts = _deferred_contacts(graph)
-        roots = _roots(graph.parent)
-        is_kept = _is_deferred(graph)
-        for needed in (contacts["other"], *(roots[runs.groups] for runs in seams)):
-            is_kept[needed] = True
-        number = np.cumsum(is_kept, dtype=np.int32) - 1
+        graph = self._graph(sheet, seams)
+        merged = self._merge(graph)
+        contacts = _deferred_contacts(graph, merged.deferred).copy()
+        top, bottom = (merged.roots[runs.groups] for runs in seams)
+        needed = np.zeros(len(graph.groups), np.bool_)
+        needed[np.concatenate([merged.deferred, contacts["other"], top, bottom])] = True
+        number = np.cumsum(needed, dtype=np.int32) - 1
         contacts["one"], contacts["other"] = number[contacts["one"]], number[contacts["other"]]
-        top, bottom = (Runs(runs.starts, number[roots[runs.groups]]) for runs in seams)
-        return Remainder(graph.groups[is_kept], contacts.copy(), top, bottom)
+        return Remainder(
+            graph.groups[needed],
+            contacts,
+            Runs(seams[0].starts, number[top]),
+            Runs(seams[1].starts, number[bottom]),
+            merged if is_kept else None,
+        )
 
-    def rule(self, surveys: Sequence[Remainder]) -> list[Array]:
-        """For each window, the paint of its deferred groups."""
+    def rule(self, surveys: Sequence[Remainder]) -> list[SpeckRuling]:
         starts = list(accumulate((len(each.groups) for each in surveys), initial=0))
         groups = np.concatenate([each.groups for each in surveys], dtype=GROUP)
         deferred = np.flatnonzero(groups["state"] == DEFERRED)
@@ -96,18 +122,25 @@ class Specks(NamedTuple):
         if self.merges:
             link_contacts(graph, contacts)
         del contacts
+        decided = self._merge(graph).paint(None)[deferred]
+        shares = np.split(decided, np.searchsorted(deferred, starts[1:-1]))
+        return [
+            SpeckRuling(share, each.merged) for share, each in zip(shares, surveys, strict=True)
+        ]
+
+    def paint(self, sheet: Sheet, ruling: SpeckRuling | None) -> Array:
+        if ruling is None:
+            return self._merge(self._graph(sheet, ())).paint(None)
+        merged = ruling.merged or self._merge(self._graph(sheet, _seams(sheet)))
+        return merged.paint(ruling.decided)
+
+    def _merge(self, graph: Adjacency) -> Merged:
         merge(graph, self.min_area, self.is_ordered)
-        return np.split(_paint(graph, deferred), np.searchsorted(deferred, starts[1:-1]))
+        # Nothing joins a deferred group in its window, so those are all roots.
+        deferred = np.flatnonzero(graph.groups["state"] == DEFERRED)
+        return Merged(_roots(graph.parent), graph.groups["key"].copy(), deferred)
 
-    def paint(self, sheet: Sheet, ruling: Array | None) -> Array:
-        graph = self._merged(sheet, () if ruling is None else _seams(sheet))
-        if ruling is not None:
-            deferred = np.flatnonzero(_is_deferred(graph))
-            graph.groups["key"][deferred] = ruling["key"]
-            graph.parent[deferred[ruling["counted"] == 0]] = BEYOND
-        return _paint(graph, np.arange(len(sheet.faces)))
-
-    def _merged(self, sheet: Sheet, seams: Sequence[Runs]) -> Adjacency:
+    def _graph(self, sheet: Sheet, seams: Sequence[Runs]) -> Adjacency:
         nodes, faces = sheet.nodes, sheet.faces
         # A node ends two edges, and is a corner between two pairs. Each has two sides.
         graph = unlinked(np.empty(len(faces), GROUP), len(nodes) * (8 if self.diagonal else 4))
@@ -121,7 +154,6 @@ class Specks(NamedTuple):
             states[regions] = np.maximum(states[regions], OPEN)
         if self.merges:
             link_nodes(graph, nodes, self.diagonal)
-        merge(graph, self.min_area, self.is_ordered)
         return graph
 
     def _contacts(self, surveys: Sequence[Remainder], starts: list[int]) -> list[Array]:
@@ -139,11 +171,17 @@ class Specks(NamedTuple):
 
 
 def _seams(sheet: Sheet) -> tuple[Runs, Runs]:
-    rows = sheet.nodes["y"]
-    top, bottom = sheet.nodes[rows == sheet.top], sheet.nodes[rows == sheet.bottom]
-    return Runs(top["x"].copy(), top["faces"][:, SE]), Runs(
-        bottom["x"].copy(), bottom["faces"][:, NE]
+    top_end, bottom_start = _frame_lines(sheet.nodes, sheet.top, sheet.bottom)
+    top, bottom = sheet.nodes[:top_end], sheet.nodes[bottom_start:]
+    return (
+        Runs(top["x"].copy(), top["faces"][:, SE]),
+        Runs(bottom["x"].copy(), bottom["faces"][:, NE]),
     )
+
+
+@kernel
+def _frame_lines(nodes: Array, top: int, bottom: int) -> tuple[int, int]:
+    return first_in_row(nodes, top + 1), first_in_row(nodes, bottom)
 
 
 def _across(upper: Runs, lower: Runs, diagonal: bool) -> tuple[Array, Array, Array]:
@@ -172,12 +210,6 @@ def _numbered(one: Array, other: Array, lengths: Array, start: int, other_start:
     return contacts
 
 
-def _is_deferred(graph: Adjacency) -> Array:
-    """Nothing joins a deferred group in its window, so these are all roots."""
-    is_deferred: Array = graph.groups["state"] == DEFERRED
-    return is_deferred
-
-
 @kernel
 def _roots(parent: Array) -> Array:
     for item in range(len(parent)):
@@ -186,15 +218,13 @@ def _roots(parent: Array) -> Array:
 
 
 @kernel
-def _deferred_contacts(graph: Adjacency) -> Array:
+def _deferred_contacts(graph: Adjacency, deferred: Array) -> Array:
     """One for each pair of groups of which one or both are deferred."""
     groups = graph.groups
     contacts, found = np.empty(len(graph.borders), CONTACT), np.empty(len(graph.borders), CONTACT)
     slot = np.full(len(groups), -1, np.int64)  # the latest contact with each group
     count = 0
-    for group in range(len(groups)):
-        if groups[group].state != DEFERRED:
-            continue
+    for group in deferred:
         start = count
         for at in range(list_neighbours(graph, group, found)):
             other = found[at].other
@@ -215,12 +245,3 @@ def _join_equals(graph: Adjacency, contacts: Array, min_area: float) -> None:
         one, other = contacts[index].one, contacts[index].other
         if graph.groups[one].key == graph.groups[other].key:
             join_groups(graph, one, other, min_area)
-
-
-@kernel
-def _paint(graph: Adjacency, members: Array) -> Array:
-    paint = np.empty(len(members), PAINT)
-    for index in range(len(members)):
-        root = find_root(graph.parent, members[index])
-        paint[index].key, paint[index].counted = graph.groups[root].key, root != BEYOND
-    return paint
