@@ -4,18 +4,17 @@ At its turn a group takes the value with which it shares most border, and so bec
 neighbour of that value. If they are still small together, they get a later turn. With bins, it
 takes the class nearest the middle of those that its pixels had, so it does not drift down a slope.
 
-Turns go by pixels, then by lot, then in scan order. A group joins none that is smaller and still
-has a turn to come, so it at least doubles. All turns from n up to 2n pixels can therefore be
-sorted at once, as a *round*.
+Turns go by pixels, then by lot, then in scan order. Their order matters only between neighbours,
+so nothing is sorted: groups are visited in scan order, which suits the processor's cache, and each
+first lets its earlier neighbours go. A group at least doubles at each turn, so it has few.
 """
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, inlined, int64, kernel, uint64
+from rasterpoly.core.jit import Array, inlined, int64, kernel, record, uint64
 from rasterpoly.pipeline.clean.graph import (
     CONTACT,
     DEFERRED,
-    FIXED,
     LOTS,
     OPEN,
     Adjacency,
@@ -25,40 +24,27 @@ from rasterpoly.pipeline.clean.graph import (
 from rasterpoly.pipeline.sheet import BEYOND
 
 _MOST_PLAIN_KEY = 2**16
+_CALL = record(group="i8", turn="i8")
 
 
 def merge(graph: Adjacency, min_area: float, is_ordered: bool) -> None:
     """Take every turn, until each group is fixed, deferred or dropped."""
-    groups = graph.groups
-    waiting = np.flatnonzero(groups["state"] != FIXED)
-    if not len(waiting):
-        return
-    labels = groups["key"]
+    labels = graph.groups["key"]
     if not is_ordered and labels.max() > _MOST_PLAIN_KEY:
         labels = np.unique(labels, return_inverse=True)[1]
-    groups["label"] = labels
-    shared, found = np.zeros(int(labels.max()) + 1, np.int64), np.empty(len(graph.borders), CONTACT)
-    limit = 2
-    while len(waiting):
-        waiting, due, turns = _next_round(graph, waiting, limit)
-        # NumPy sorts 16 bits or fewer by counting.
-        order = turns.astype(np.min_scalar_type(limit * LOTS - 1)).argsort(kind="stable")
-        _take_turns(graph, due[order], limit, min_area, is_ordered, shared, found)
-        limit *= 2
+    graph.groups["label"] = labels
+    _take_turns(graph, int(labels.max()) + 1, min_area, is_ordered)
 
 
 @kernel
-def _next_round(graph: Adjacency, waiting: Array, limit: int) -> tuple[Array, Array, Array]:
-    """The groups that still have a turn to come; those under `limit` pixels, and their turns."""
-    due, turns = np.empty(len(waiting), np.int64), np.empty(len(waiting), np.int64)
-    count = due_count = 0
-    for index in waiting:
-        group, is_waiting = graph.groups[index], _is_waiting(graph, index)
-        waiting[count], due[due_count] = index, index
-        turns[due_count] = group.pixels * LOTS + group.lot
-        count += is_waiting
-        due_count += is_waiting & (group.pixels < limit)
-    return waiting[:count], due[:due_count], turns[:due_count]
+def _take_turns(graph: Adjacency, label_count: int, min_area: float, is_ordered: bool) -> None:
+    shared, found = np.zeros(label_count, np.int64), np.empty(len(graph.borders), CONTACT)
+    stack = np.empty(len(graph.borders) + 1, _CALL)
+    for start in range(len(graph.groups)):
+        while _is_waiting(graph, start):
+            stack[0].group, stack[0].turn, depth = start, _turn_of(graph.groups[start]), 1
+            while depth:
+                depth = _visit(graph, stack, depth, min_area, is_ordered, shared, found)
 
 
 @inlined
@@ -66,52 +52,60 @@ def _is_waiting(graph: Adjacency, index: int) -> bool:
     return (graph.parent[uint64(index)] == index) & (graph.groups[uint64(index)].state <= OPEN)
 
 
-@kernel
-def _take_turns(
+@inlined
+def _turn_of(group: np.record) -> int:
+    return group.pixels * LOTS + group.lot
+
+
+@inlined
+def _visit(
     graph: Adjacency,
-    due: Array,
-    limit: int,
+    stack: Array,
+    depth: int,
     min_area: float,
     is_ordered: bool,
     shared: Array,
     found: Array,
-) -> None:
-    """`shared` has a 0 for each label, and `found` has room for any group's contacts."""
-    for index in due:
-        if _is_waiting(graph, index) and graph.groups[index].pixels < limit:  # none has joined it
-            _take_turn(graph, index, min_area, is_ordered, shared, found)
+) -> int:
+    """Call the top group's earlier neighbours, or else take its turn. Return the new depth.
 
-
-@inlined
-def _take_turn(
-    graph: Adjacency, index: int, min_area: float, is_ordered: bool, shared: Array, found: Array
-) -> None:
-    groups, group = graph.groups, graph.groups[uint64(index)]
-    count, is_in_doubt = list_neighbours(graph, index, found), group.state == OPEN
+    A group calls only earlier ones, so no border adds to the stack twice at one time.
+    """
+    groups, index, turn = graph.groups, stack[depth - 1].group, stack[depth - 1].turn
+    group = groups[uint64(index)]
+    if not _is_waiting(graph, index) or _turn_of(group) != turn:  # it has merged since its call
+        return depth - 1
+    count, is_in_doubt, top = list_neighbours(graph, index, found), group.state == OPEN, depth
     for at in range(count):
-        other = groups[np.uint32(found[at].other)]
-        shared[np.uint32(other.label)] += found[at].length
+        call, other = stack[uint64(top)], groups[np.uint32(found[at].other)]
+        call.group, call.turn = found[at].other, _turn_of(other)
+        top += (other.state <= OPEN) & (call.turn < turn + (call.group < index))
         is_in_doubt |= other.state == DEFERRED
-    chosen = groups[_choose(groups, group, found, count, is_ordered, shared)]
+    if top > depth:
+        return top
     if is_in_doubt:
         group.state = DEFERRED
     elif count == 0:
         graph.parent[index] = BEYOND
     else:
+        chosen = groups[_choose(groups, group, found, count, is_ordered, shared)]
         group.key, group.label = chosen.key, chosen.label
         for at in range(_keep_alike(groups, group.label, found, count)):
             index = join_groups(graph, index, found[at].other, min_area)
+    return depth - 1
 
 
 @inlined
 def _choose(
     groups: Array, group: np.record, found: Array, count: int, is_ordered: bool, shared: Array
 ) -> int:
-    """A neighbour with the best value. It sets `shared` back to 0.
+    """A neighbour with the best value. `shared` has a 0 for each label, before and after.
 
     The lot says whether a tie goes up or down, so that no class is favoured. Bins always go down,
     since specks on an even slope then pair off.
     """
+    for at in range(count):
+        shared[np.uint32(groups[np.uint32(found[at].other)].label)] += found[at].length
     sign = 1 - 2 * int64(is_ordered | (group.lot % 2 == 1))
     chosen, least_distance, most_merit = BEYOND, 2**62, 0
     for at in range(count):
