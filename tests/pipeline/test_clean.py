@@ -1,10 +1,17 @@
 import numpy as np
+import pandas as pd
 import pytest
+import rasterio
+from rasterio import features
 from scipy import ndimage
 
+from rasterpoly import iter_vectorize, vectorize
 from rasterpoly.pipeline.clean.graph import lot_at
-from tests.checker import IDENTITY, burn, check_exact, checked
-from tests.common import blobs, drawn, random_raster, seeds
+from rasterpoly.pipeline.clean.passes import survey
+from rasterpoly.pipeline.clean.specks import Specks
+from rasterpoly.pipeline.trace import Pixels, trace
+from tests.checker import IDENTITY, assert_same_rows, burn, check_exact, checked
+from tests.common import SHARED, blobs, drawn, needs_shared, random_raster, seeds
 
 
 def cleaned(pixels, **options):
@@ -116,6 +123,55 @@ def test_bins_go_to_the_nearest_class(seed):
     result, _ = cleaned(pixels, bins=bins, min_area=least, connectivity=connectivity)
     structure = ndimage.generate_binary_structure(2, connectivity // 4)
     assert np.array_equal(result, merged_slowly(pixels, least, structure, is_ordered=True))
+
+
+def test_merges_do_not_cascade_down_a_ramp():
+    ramp = np.arange(1, 100)[None]
+    result, frame = cleaned(ramp, bins=np.arange(99) + 0.5, min_area=2)
+    assert len(frame) == 49
+    assert abs(result - ramp).max() == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("1 1 1 2 1 1 1", "1 1 1 2 1 1 1"),
+        ("0 2 0 3 0", "0 2 0 0 0"),  # it stays, though it is isolated
+        ("0 2 3 0", "0 2 2 0"),  # it may gain
+    ],
+)
+def test_nothing_is_taken_from_a_protected_class(before, after):
+    assert np.array_equal(cleaned(drawn(before), min_area=3, protect=[2])[0], drawn(after))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+def test_only_the_order_of_the_values_matters(dtype):
+    pixels = np.random.default_rng(0).integers(1, 6, (20, 20))
+    scaled = cleaned((pixels * 2**20).astype(dtype), min_area=6)[0]
+    assert np.array_equal(scaled, cleaned(pixels, min_area=6)[0] * 2**20)
+
+
+@pytest.mark.parametrize("least", [5, 300, 20_000])
+@pytest.mark.parametrize("classes", [2, 5, 250])
+def test_on_noise_a_survey_follows_the_seams_and_gives_the_whole_result(classes, least):
+    pixels = np.random.default_rng(least).integers(0, classes, (1024, 256), "u1")
+    step = Specks(least, diagonal=classes == 5)
+    sheet = trace(Pixels(pixels), 0, step.diagonal)
+    assert len(survey(step, sheet).groups) < 20 * 256
+    options = {"min_area": least, "connectivity": 8 if step.diagonal else 4}
+    assert_same_rows(
+        pd.concat(iter_vectorize(pixels, window=100, **options)), vectorize(pixels, **options)
+    )
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["nlcd2011_zion", "cdl_2021_1000"])
+def test_fewer_pixels_change_than_with_gdals_sieve(name):
+    with rasterio.open(SHARED / "landcover" / f"{name}.tif") as dataset:
+        pixels = dataset.read(1)
+    frame = vectorize(pixels, min_area=100)
+    wrong = frame["value"].to_numpy()[burn(frame, pixels.shape)] != pixels
+    assert wrong.sum() < 0.85 * (features.sieve(pixels, 100) != pixels).sum()
 
 
 @pytest.mark.parametrize("seed", seeds(120))

@@ -19,6 +19,7 @@ DEFERRED = 2  # its turn has come, and its window could not decide it
 FIXED = 3  # large or protected, so its value is final
 
 LOTS = 16
+_LOW_BITS = np.uint64(2**31 - 1)  # enough for the number of a bin
 END = -1  # of a list of borders
 _GOLDEN_RATIO, _PLASTIC_RATIO = 0x9E3779B1, 0xC13FA9A9  # 2³² over each; they mix bits well
 
@@ -43,6 +44,10 @@ class Adjacency(NamedTuple):
     first_border: Array  # of each member
     borders: Array
 
+    def trimmed(self, count: int) -> "Adjacency":
+        """With only the borders that were listed, and the spare."""
+        return self._replace(borders=self.borders[: count + 1])
+
 
 def unlinked(groups: Array, most_borders: int) -> Adjacency:
     own = np.arange(len(groups), dtype=np.int32)
@@ -60,7 +65,7 @@ def fill_groups(
     for index in range(len(faces)):
         face, group = faces[index], groups[index]
         group.key, group.pixels, group.area, group.state, group.lot = face.key, 0, 0, FIXED, 0
-        group.low = group.high = face.key & np.uint64(2**31 - 1)
+        group.low = group.high = face.key & _LOW_BITS
         parent[index] = face.region if face.counted else BEYOND
         if face.counted:
             groups[face.region].pixels += face.pixels
@@ -73,18 +78,22 @@ def fill_groups(
 
 @inlined
 def lot_at(x: int, y: int) -> int:
-    """The black squares of a chessboard come first, so a row of specks pairs off. Then chance."""
+    """The black squares of a chessboard come first, so that a row of specks pairs off.
+
+    The rest of the lot is a hash of the place, which no pattern in the pixels is likely to follow.
+    """
     mixed = (x * _GOLDEN_RATIO + y * _PLASTIC_RATIO) & 0xFFFFFFFF
     mixed = ((mixed ^ (mixed >> 15)) & 0x7FFFFFFF) * _GOLDEN_RATIO
     return (x + y) % 2 * (LOTS // 2) + (mixed >> 29) % (LOTS // 2)
 
 
 @kernel
-def link_nodes(graph: Adjacency, nodes: Array, diagonal: bool) -> None:
-    """List the small regions' borders: at each node, the edges that end there."""
+def link_nodes(graph: Adjacency, nodes: Array, diagonal: bool) -> int:
+    """List the small regions' borders, and count them: at each node, the edges that end there."""
     region, is_small = graph.parent, np.empty(len(graph.groups), np.bool_)
     for face in range(len(region)):
         is_small[face] = graph.groups[region[face]].state != FIXED
+    # First find the nodes beside a small region, without a branch.
     near = np.empty(len(nodes) + 1, np.uint32)
     rises = np.empty(len(nodes) + 1, np.int32)  # how far below the last node in its column each is
     last_y = np.zeros(nodes[-1].x + 1, np.int32)
@@ -108,10 +117,12 @@ def link_nodes(graph: Adjacency, nodes: Array, diagonal: bool) -> None:
         if diagonal and node.edges == ALL_EDGES:
             count = _link(graph, is_small, count, nw, se, 0)
             count = _link(graph, is_small, count, ne, sw, 0)
+    return count
 
 
 @kernel
-def link_contacts(graph: Adjacency, contacts: Array) -> None:
+def link_contacts(graph: Adjacency, contacts: Array) -> int:
+    """List the small groups' borders, and count them."""
     is_small = np.empty(len(graph.groups), np.bool_)
     for group in range(len(is_small)):
         is_small[group] = graph.groups[group].state != FIXED
@@ -119,6 +130,7 @@ def link_contacts(graph: Adjacency, contacts: Array) -> None:
     for index in range(len(contacts)):
         contact = contacts[index]
         count = _link(graph, is_small, count, contact.one, contact.other, contact.length)
+    return count
 
 
 @inlined

@@ -119,8 +119,7 @@ class Specks(NamedTuple):
         contacts = np.concatenate(self._contacts(surveys, starts), dtype=CONTACT)
         graph = unlinked(groups, 2 * len(contacts))
         _join_equals(graph, contacts, self.min_area)
-        if self.merges:
-            link_contacts(graph, contacts)
+        graph = graph.trimmed(link_contacts(graph, contacts) if self.merges else 0)
         del contacts
         decided = self._merge(graph).paint(None)[deferred]
         shares = np.split(decided, np.searchsorted(deferred, starts[1:-1]))
@@ -152,9 +151,7 @@ class Specks(NamedTuple):
         for runs in seams:
             regions = graph.parent[runs.groups]
             states[regions] = np.maximum(states[regions], OPEN)
-        if self.merges:
-            link_nodes(graph, nodes, self.diagonal)
-        return graph
+        return graph.trimmed(link_nodes(graph, nodes, self.diagonal) if self.merges else 0)
 
     def _contacts(self, surveys: Sequence[Remainder], starts: list[int]) -> list[Array]:
         """Those within the windows and across the seams, with the groups numbered through."""
