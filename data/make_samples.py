@@ -31,8 +31,7 @@ COLOURS = {
 
 def landcover(rng):
     def hills(sigma):
-        field = ndimage.gaussian_filter(rng.normal(size=(HEIGHT, WIDTH)), sigma)
-        return field / field.std()
+        return noise(rng, (HEIGHT, WIDTH), sigma)
 
     height = hills(16) + 0.3 * hills(4) + 0.08 * hills(1)
     classes = np.choose(np.digitize(height, [-1, 0.2, 1.4]), [WATER, GRASS, FOREST, ROCK])
@@ -53,13 +52,46 @@ def save(name, pixels, transform=TRANSFORM, **profile):
         dataset.write(pixels, 1)
 
 
+def save_classes(name, classes, transform=TRANSFORM):
+    """With the names and colours of the land cover."""
+    (HERE / name).parent.mkdir(exist_ok=True)
+    save(name, classes, transform, nodata=0)
+    with rasterio.open(HERE / name, "r+") as dataset:
+        dataset.write_colormap(1, COLOURS)
+    names = "".join(f"<Category>{each}</Category>" for each in NAMES)
+    band = f'<PAMRasterBand band="1"><CategoryNames>{names}</CategoryNames></PAMRasterBand>'
+    (HERE / f"{name}.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>\n")
+
+
+def noise(rng, shape, sigma):
+    field = ndimage.gaussian_filter(rng.normal(size=shape), sigma)
+    return field / field.std()
+
+
+def scores_and_dates(rng):
+    """A model's scores for a part of the land cover, and that part before and after ten years."""
+    with rasterio.open(HERE / "landcover.tif") as dataset:
+        before = dataset.read(1)[:100, :150]
+    seen = np.stack([before[40:, :90] == value for value in range(WATER, ROCK + 1)])
+    logits = 4 * ndimage.gaussian_filter(seen.astype(float), (0, 1.5, 1.5))
+    odds = np.exp(logits + 0.9 * noise(rng, seen.shape, (0, 2.5, 2.5)))
+    profile = {"transform": TRANSFORM, "crs": CRS, "dtype": "uint8", "compress": "deflate"}
+    with rasterio.open(HERE / "scores.tif", "w", "GTiff", 90, 60, 5, **profile) as dataset:
+        dataset.write((250 * odds / odds.sum(axis=0)).round().astype("uint8"))
+        dataset.descriptions, dataset.scales = NAMES[1:], [0.004] * 5
+
+    after, pressure = before.copy(), noise(rng, before.shape, 6)
+    after[(before == FOREST) & (pressure > 0.7)] = GRASS
+    after[np.isin(before, (FOREST, GRASS)) & (pressure > 1.3)] = CROPS
+    after[(before == GRASS) & (pressure < -1)] = FOREST
+    save_classes("dates/2016.tif", before)
+    save_classes("dates/2026.tif", after)
+
+
 def tiles_and_park():
     """The land-cover map in four pieces with named classes, and an area in degrees."""
     with rasterio.open(HERE / "landcover.tif") as dataset:
         classes = dataset.read(1)
-    names = "".join(f"<Category>{name}</Category>" for name in NAMES)
-    band = f'<PAMRasterBand band="1"><CategoryNames>{names}</CategoryNames></PAMRasterBand>'
-    (HERE / "tiles").mkdir(exist_ok=True)
     a, b, c, d, e, f = TRANSFORM[:6]
     for name, (top, left) in {
         "nw": (0, 0),
@@ -68,10 +100,7 @@ def tiles_and_park():
         "se": (100, 150),
     }.items():
         path, moved = f"tiles/{name}.tif", Affine(a, b, c + a * left, d, e, f + e * top)
-        save(path, classes[top : top + 100, left : left + 150], moved, nodata=0)
-        with rasterio.open(HERE / path, "r+") as dataset:
-            dataset.write_colormap(1, COLOURS)
-        (HERE / f"{path}.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>\n")
+        save_classes(path, classes[top : top + 100, left : left + 150], moved)
     ring = [
         [-112.9, 37.262],
         [-112.85, 37.256],
@@ -86,11 +115,7 @@ def tiles_and_park():
 def surfaces(rng):
     """Heights, a flood that rises on them, a model's buildings, and a scene with a collar."""
 
-    def noise(shape, sigma):
-        field = ndimage.gaussian_filter(rng.normal(size=shape), sigma)
-        return field / field.std()
-
-    heights = 1500 + 90 * noise((60, 90), 8) + 6 * noise((60, 90), 2)
+    heights = 1500 + 90 * noise(rng, (60, 90), 8) + 6 * noise(rng, (60, 90), 2)
     save("heights.tif", heights.astype("int16"))
     levels = np.quantile(heights, [0.08, 0.25, 0.5])
     depths = (np.clip(levels[:, None, None] - heights, 0, None) / 40).astype("float32")
@@ -116,14 +141,14 @@ def surfaces(rng):
         ]
     ]
     chance = ndimage.gaussian_filter(rasterize(houses, (90, 135)).astype(float), 1.2)
-    chance = (chance + 0.07 * noise(chance.shape, 2)).clip(0, 1).round(2)
+    chance = (chance + 0.07 * noise(rng, chance.shape, 2)).clip(0, 1).round(2)
     save("buildings.tif", chance.astype("float32"), Affine(0.5, 0, 330_000, 0, -0.5, 4_130_000))
 
     is_seen = rasterize([rotate(box(25, 18, 125, 102), 13)], (120, 150)).astype(bool)
-    is_seen &= noise(is_seen.shape, 1.5) < 2.4  # pixels that the sensor lost
+    is_seen &= noise(rng, is_seen.shape, 1.5) < 2.4  # pixels that the sensor lost
     save(
         "scene.tif",
-        (is_seen * (12 + 3 * noise(is_seen.shape, 4)).clip(1).round()).astype("uint8"),
+        (is_seen * (12 + 3 * noise(rng, is_seen.shape, 4)).clip(1).round()).astype("uint8"),
         nodata=0,
     )
 
@@ -169,3 +194,4 @@ if __name__ == "__main__":
     tiles_and_park()
     surfaces(generator)
     cells(generator)
+    scores_and_dates(generator)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import rasterio
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from PIL import Image
 from rasterio.features import rasterize
 from scipy import ndimage
@@ -156,6 +157,47 @@ def recipes():
         step.plot(ax=axes, color="#568cc8")
         axes.set(title=f"{time:%Y-%m-%d}: {step['area'].sum() / 1e4:.0f} ha", xticks=[], yticks=[])
     save(figure, "floods.png")
+    scores(made["classes"])
+    change(made["both"], made["change"])
+
+
+def panels(*titles):
+    figure = Figure(figsize=(12, 4.2 if len(titles) == 2 else 3), layout="constrained")
+    for axes, title in zip(figure.subplots(1, len(titles)), titles, strict=True):
+        axes.set(title=title, xticks=[], yticks=[])
+        axes.margins(0)
+    return figure, figure.axes
+
+
+def draw_named(axes, frame, names, colours):
+    frame.plot(ax=axes, color=names.map(colours), edgecolor="0.25", linewidth=0.5)
+    patches = [Patch(color=colours[name], label=name) for name in sorted(set(names))]
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "columnspacing": 1}
+    axes.legend(handles=patches, ncols=len(patches), frameon=False, fontsize=9, **place)
+
+
+def class_colours():
+    cover = rasterpoly.vectorize(DATA / "tiles", dissolve=True, columns=["name", "color"])
+    colours = dict(zip(cover["name"], cover["color"], strict=True))
+    return colours | {"Farmland": colours["Crops"]}
+
+
+def scores(frame):
+    figure, (left, right) = panels("name", "confidence")
+    draw_named(left, frame, frame["name"], class_colours())
+    frame.plot("confidence", ax=right, cmap="viridis", edgecolor="0.25", linewidth=0.5)
+    figure.colorbar(right.collections[0], shrink=0.75)
+    save(figure, "scores.png")
+
+
+def change(both, changed):
+    figure, (first, second, third) = panels("name_1: 2016", "name_2: 2026", "change")
+    draw_named(first, both, both["name_1"], class_colours())
+    draw_named(second, both, both["name_2"], class_colours())
+    both.plot(ax=third, color="0.94", edgecolor="0.75", linewidth=0.5)
+    colours = {"Forest → Farmland": "#d6604d", "Farmland → Forest": "#4393c3"}
+    draw_named(third, changed, changed["name_1"] + " → " + changed["name_2"], colours)
+    save(figure, "change.png")
 
 
 def previews():

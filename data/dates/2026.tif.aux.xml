@@ -1,0 +1,1 @@
+<PAMDataset><PAMRasterBand band="1"><CategoryNames><Category></Category><Category>Water</Category><Category>Grass</Category><Category>Crops</Category><Category>Forest</Category><Category>Rock</Category></CategoryNames></PAMRasterBand></PAMDataset>
