@@ -164,7 +164,7 @@ class Options:
             if "confidence" in names and (not has_scores or self.band == "combine"):
                 raise ValueError(
                     'the column "confidence" is the mean of a region\'s own score, so it needs '
-                    'band="argmax", or threshold on one band at a time; for other means, pass the '
+                    'band="argmax", or threshold= on one band at a time; for other means, pass the '
                     "polygons to zonal_stats"
                 )
             object.__setattr__(self, "columns", tuple(names))
@@ -172,7 +172,7 @@ class Options:
     def _check_surface(self) -> None:
         if self.band == "argmax" and self.is_cut:
             other = "threshold" if self.bins is None else "bins"
-            raise ValueError(f'band="argmax" and {other} both make classes; pass one of them')
+            raise ValueError(f'band="argmax" and {other}= both make classes; pass one of them')
         if self.subpixel and self.band == "combine":
             raise ValueError(
                 'subpixel follows one surface, and band="combine" has one for each band; '

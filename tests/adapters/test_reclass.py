@@ -132,6 +132,9 @@ def test_csv_files(tmp_path, text):
         ("11,1\n11,2\n", "line 2: value 11 becomes both 1 and 2"),
         ("0,20,1\n20,99,2\n", "For ranges of values, use bins="),
         ("from,to,becomes\n0,20,1\n", "For ranges"),
+        ("about 11,1\n12,1\n", "line 1: the value 'about 11' is not a number"),
+        ("old,new\n#REF!,1\n12,1\n", "line 2: the value '#REF!'"),
+        ("11;1,0\n12;2.000\n", "line 2: commas mark decimals"),
         ("", "has no values"),
     ],
 )

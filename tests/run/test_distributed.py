@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster, futures_of, get_task_stream
 from geopandas.testing import assert_geodataframe_equal
 
 from rasterpoly import sjoin, vectorize, vectorize_dask
+from tests.adapters.test_several_bands import table
 from tests.checker import assert_same_rows
 from tests.common import UTM, blobs, save_raster
 
@@ -45,6 +46,22 @@ def test_every_source_on_a_cluster(client, tmp_path, options):
         assert isinstance(lazy, dask_geopandas.GeoDataFrame)
         assert lazy.crs == expected.crs
         assert_same_rows(lazy.compute(scheduler=client), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"band": "argmax", "subpixel": True, "columns": "confidence", "min_width": 2},
+        {"band": "combine", "reclass": {2: 1}, "min_area": 4, "protect": [0]},
+    ],
+)
+def test_several_bands_on_a_cluster(client, tmp_path, options):
+    bands = np.stack([PIXELS, PIXELS[::-1], PIXELS[:, ::-1]]).astype("float32")
+    path = save_raster(tmp_path / "in.tif", bands)
+    expected = table(vectorize(path, **options))
+    for source in (path, rioxarray.open_rasterio(path, chunks=40, lock=False)):
+        found = vectorize_dask(source, window=25, **options).compute(scheduler=client)
+        assert table(found).equals(expected)
 
 
 def test_an_overview_on_a_cluster(client, tmp_path):

@@ -244,7 +244,7 @@ def choose_band(source: Bands, band: Band) -> BandView:
     listed = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
     raise ValueError(
         f"{source.name} has {count} {source.stack_word}; choose one with {listed}, or take each in "
-        'turn with band="all"'
+        'turn with band="all", or all at once with band="argmax" or "combine"'
     )
 
 

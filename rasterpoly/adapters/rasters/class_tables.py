@@ -9,6 +9,9 @@ from typing import Any
 
 from rasterpoly.adapters.tables import csv_parser
 
+_COMMENT = r"#(?!N/A$|[A-Z/0]+[!?]$)"  # but not a spreadsheet's error
+_GROUPED = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+
 
 def class_rows(
     path: Path, columns_from: Callable[[list[str]], dict[str, int]]
@@ -25,6 +28,9 @@ def class_rows(
     first = csv_parser.names_in(head.rows[head.start])
     places, width = columns_from(first), len(first)
     above = head.start if is_numeral(first[0]) else head.start + 1
+    if above == head.start > 0 and any(map(is_numeral, head.rows[above - 1][1:])):
+        above -= 1  # it is no title, but a class with a bad value, which must not go unseen
+    has_decimal_commas = any("," in cell and is_numeral(cell) for row in head.rows for cell in row)
     lines = [0, *head.ends][above]
 
     def is_row(cells: list[str]) -> bool:
@@ -33,8 +39,10 @@ def class_rows(
     layout = csv_parser.CsvLayout(path, "", head.separator, first, lines, above, is_row, True)
     for line, row in csv_parser.parse_rows(head.lines[lines:], (), lines + 1, layout):
         row, where = [cell.strip() for cell in row], f"{path}, line {line}"
-        if not any(row) or (row[0].startswith("#") and not is_row(row)):
+        if not any(row) or (re.match(_COMMENT, row[0]) and not is_row(row)):
             continue
+        if has_decimal_commas and any(re.fullmatch(_GROUPED, cell) for cell in row):
+            raise ValueError(f"{where}: commas mark decimals, so leave the points out of thousands")
         if any(row[width:]):
             raise ValueError(
                 f"{where} has a cell too many; put quotes round one with {head.separator}"
