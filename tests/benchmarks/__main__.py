@@ -10,6 +10,7 @@ SUITES = [
     "vectorizing",
     "arrow",
     "simplifying",
+    "maps",
     "shaping",
     "accuracy",
     "sweep",

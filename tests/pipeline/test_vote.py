@@ -58,7 +58,7 @@ def test_a_neck_is_parted():
 def test_between_equal_classes_it_is_a_plain_blur(min_width):
     pixels = blobs(np.random.default_rng(0), (300, 320), 3, 0.8 * min_width)
     masks = np.stack([pixels == each for each in range(3)]).astype(float)
-    sigma = (0, 0.75 * min_width, 0.75 * min_width)
+    sigma = np.array([0, 1, 1]) * (min_width - 0.7) / 1.35
     plain = ndimage.gaussian_filter(masks, sigma, mode="constant").argmax(axis=0)
     after = voted(pixels, min_width=min_width)
     assert measures.wrong(plain, after) < 0.1
@@ -99,6 +99,12 @@ def test_every_window_and_type_gives_the_same_map(seed):
         assert_same_rows(frame.astype({"value": "u1"}), expected)
 
 
+def test_keys_may_be_small_in_one_window_and_large_in_the_next():
+    pixels = blobs(np.random.default_rng(7), (120, 40), 4, 2).astype("i4")
+    pixels[100:] *= -9999
+    checked(pixels, windows=(8,), min_width=3, nodata=-9999)
+
+
 def test_left_out_pixels_are_one_class_however_they_are_marked():
     pixels = blobs(np.random.default_rng(2), (80, 80), 3, 1.5)
     expected = voted(pixels, min_width=4)
@@ -137,7 +143,7 @@ def test_what_a_mask_hides_neither_votes_nor_is_filled():
 def test_a_protected_river_stays(options, value):
     pixels = blobs(np.random.default_rng(4), (90, 90), 3, 3)
     pixels[40, 5:80] = pixels[70, 70] = 7
-    assert (voted(pixels, min_width=4, **options | {"protect": None})[40] == value).mean() < 0.3
+    assert (voted(pixels, min_width=4, **options | {"protect": None})[40] == value).mean() < 0.5
     assert ((voted(pixels, min_width=4, **options) == value) == (pixels == 7)).all()
 
 

@@ -9,11 +9,11 @@ from rasterpoly.pipeline.trace import Pixels
 
 # A class is one of these two, or `FIRST_KEY` plus its key's place among the window's keys.
 HIDDEN, LEFT_OUT, FIRST_KEY = range(3)
-_BYTES = np.arange(256, dtype=np.uint8)
+_SMALL_KEYS = 2**14  # under this, every number is listed as a key, and none need be looked up
 
 
 class Ballots(NamedTuple):
-    codes: Array  # one for each pixel. Bytes that need no marks are their own codes.
+    codes: Array  # one for each pixel. Small keys are their own codes, if no pixel needs a mark.
     top: int  # the first one's row in the raster
     kind_of: Array  # each code's class
     code_of: Array  # and the other way
@@ -21,44 +21,45 @@ class Ballots(NamedTuple):
 
 def ballots_of(pixels: Pixels, top: int) -> tuple[Ballots, Array]:
     """The ballots, and the keys of the classes from `FIRST_KEY` on."""
-    keys = frozen(pixels.keys)
-    distinct = _BYTES if keys.itemsize == 1 else np.unique(_run_starts(keys))
-    kinds = np.arange(FIRST_KEY + len(distinct), dtype=np.uint32)
-    left_out = [] if pixels.left_out_key is None else distinct == pixels.left_out_key
-    kind_of = kinds.copy()
-    kind_of[FIRST_KEY:][left_out] = LEFT_OUT
-    if _is_own_code(pixels):
-        code_of = np.concatenate([np.full(FIRST_KEY, pixels.left_out_key or 0, np.uint8), _BYTES])
-        return Ballots(keys, top, kind_of[FIRST_KEY:], code_of), distinct
+    keys, highest = frozen(pixels.keys), int(pixels.keys.max())
+    is_small = highest < _SMALL_KEYS
+    distinct = (
+        np.arange(highest + 1, dtype=keys.dtype) if is_small else np.unique(_run_starts(keys))
+    )
+    kind_of = np.arange(FIRST_KEY + len(distinct), dtype=np.uint32)
+    is_left_out = distinct == pixels.left_out_key if pixels.left_out_key is not None else []
+    kind_of[FIRST_KEY:][is_left_out] = LEFT_OUT
+    if is_small and pixels.counted is None and pixels.shown is None:
+        codes = frozen(keys, np.min_scalar_type(highest))
+        code_of = np.pad(distinct.astype(codes.dtype), (FIRST_KEY, 0))
+        code_of[LEFT_OUT] = distinct[is_left_out].max(initial=0)
+        return Ballots(codes, top, kind_of[FIRST_KEY:], code_of), distinct
 
-    dtype = np.uint16 if len(kinds) <= 2**16 else np.uint32
-    if keys.itemsize == 1:
-        codes = np.add(keys, FIRST_KEY, dtype=dtype)
+    code_of = np.arange(len(kind_of), dtype=np.min_scalar_type(len(kind_of) - 1))
+    codes = np.empty(keys.shape, code_of.dtype)
+    if is_small:
+        np.add(keys, FIRST_KEY, out=codes, dtype=codes.dtype, casting="unsafe")
     else:
-        codes = np.empty(keys.shape, dtype)
         _number(keys, distinct, codes)
     if pixels.counted is not None:
         np.copyto(codes, LEFT_OUT, where=~pixels.counted)
     if pixels.shown is not None:
         codes *= pixels.shown
-    return Ballots(frozen(codes), top, kind_of, kinds.astype(dtype)), distinct
+    return Ballots(frozen(codes), top, kind_of, code_of), distinct
 
 
 def pixels_of(codes: Array, distinct: Array, like: Pixels) -> Pixels:
     """The inverse, for some rows of new codes."""
-    if _is_own_code(like):
+    is_small = distinct[-1] < _SMALL_KEYS
+    if is_small and like.counted is None and like.shown is None:
         return Pixels(codes, None, like.left_out_key)
-    if distinct is _BYTES:
-        keys = np.subtract(codes, FIRST_KEY, dtype=np.uint8, casting="unsafe")
+    if is_small:
+        keys = np.subtract(codes, FIRST_KEY, dtype=distinct.dtype, casting="unsafe")
     else:
         keys = np.pad(distinct, (FIRST_KEY, 0))[codes]
     counted = codes >= FIRST_KEY
     keys *= counted
     return Pixels(keys, counted)
-
-
-def _is_own_code(pixels: Pixels) -> bool:
-    return pixels.keys.itemsize == 1 and pixels.counted is None and pixels.shown is None
 
 
 @kernel

@@ -1,180 +1,149 @@
 """Giving each pixel the class whose weighted score is highest there.
 
-Scores stand at the blocks' centres, and are interpolated across each *cell* between four of those::
-
-      ┌───────┬───────┐
-      │   ●───┼───●   │     A class that wins at all four centres wins throughout the cell,
-      ├───┼───┼───┼───┤     so only the cells on a border are worked out pixel by pixel.
-      │   ●───┼───●   │
-      └───────┴───────┘
+A class that wins at all four corners of a cell wins throughout it. In the other cells, the corners'
+winners compete pixel by pixel. Of equal scores, the lower class wins.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record, uint64
+from rasterpoly.core.jit import Array, helper, inlined, kernel, uint64
 from rasterpoly.pipeline.vote.ballots import HIDDEN, Ballots
-from rasterpoly.pipeline.vote.scores import BLOCK, LISTED, Blur, new_scorer, score_row
+from rasterpoly.pipeline.vote.scores import (
+    TILE_COLUMNS,
+    TILE_ROWS,
+    Blur,
+    Planes,
+    Tile,
+    between,
+    corner_of,
+    edges_of,
+    forget,
+    new_planes,
+    parts_of_cell,
+    score_tile,
+    tile_at,
+)
 
-_KIND_BITS = 30
-_LAST_KIND = 2**_KIND_BITS - 1
-_PART_BITS = 8  # of a position within a cell
-WHOLE = 2**_PART_BITS
 
-# A class in the running for a cell. It has weighted scores at the corners, in reading order, and
-# at both ends of the row of pixels at hand.
-_RUNNER = record(kind="i8", corners=("i8", (4,)), west="i8", east="i8")
+class _Painter(NamedTuple):
+    weights: Array  # by class
+    code_of: Array
+    winners: Array  # a class for each number of a plane
+    parts_down: Array
+    parts_across: Array
 
 
 @kernel
 def paint(ballots: Ballots, blur: Blur, weights: Array, top: int, bottom: int) -> Array:
     """New codes for rows `top` to `bottom` of the raster."""
-    width, scorer, down = ballots.codes.shape[1], new_scorer(ballots, blur), blur.down
-    codes = np.empty((bottom - top, width), ballots.codes.dtype)
-    blocks = np.empty((2, len(scorer.counts)), BLOCK)
-    winners, runners = np.empty(blocks.shape, np.uint32), np.empty(4 * LISTED, _RUNNER)
-    parts_down, parts_across = parts_of_cell(down), parts_of_cell(blur.across)
-    first, last = cell_at(top, down), cell_at(bottom - 1, down)
-    for row in range(first, last + 2):
-        upper, lower = (row - 1) % 2, row % 2
-        score_row(ballots, blur, scorer, row, blocks[lower])
-        for column in range(blocks.shape[1]):
-            winners[lower, column] = winner_of(blocks[lower, column], weights)
-        if row > first:
-            start = (row - 1) * down + down // 2 - top
-            _paint_cells(
-                (blocks[upper], blocks[lower]),
-                (winners[upper], winners[lower]),
-                weights,
-                ballots.code_of,
-                (parts_down[max(-start, 0) :], parts_across),
-                runners,
-                codes[max(start, 0) : start + down],
-            )
+    width, planes = ballots.codes.shape[1], new_planes(ballots, blur)
+    codes, winners = (
+        np.empty((bottom - top, width), ballots.codes.dtype),
+        np.empty(len(planes.spare), np.uint32),
+    )
+    painter = _Painter(
+        weights, ballots.code_of, winners, parts_of_cell(blur.down), parts_of_cell(blur.across)
+    )
+    for row in range(top // (TILE_ROWS * blur.down), (bottom - 1) // (TILE_ROWS * blur.down) + 1):
+        for column in range((width - 1) // (TILE_COLUMNS * blur.across) + 1):
+            tile = tile_at(blur, row, column, top, bottom, width)
+            out = codes[tile.top - top : tile.bottom - top]
+            count = score_tile(ballots, blur, tile, planes)
+            if count == 0:
+                kind = ballots.kind_of[ballots.codes[tile.top - ballots.top, tile.left]]
+                _fill(out, tile.left, tile.right, ballots.code_of[kind])
+            else:
+                _find_winners(planes, count, tile.stride, weights, winners)
+                _paint_tile(painter, planes, blur, tile, out)
+                forget(planes, count)
     return codes
 
 
-@kernel
-def cell_at(position: int, size: int) -> int:
-    """The block whose centre is the last that is not beyond a pixel's; −1 before the first."""
-    return (position - size // 2) // size
-
-
-@kernel
-def parts_of_cell(size: int) -> Array:
-    """How far along a cell each of its pixels is."""
-    parts = np.empty(size, np.int64)
-    for pixel in range(size):
-        parts[pixel] = (2 * pixel + 1 - size % 2) * WHOLE // (2 * size)
-    return parts
-
-
-@inlined
-def winner_of(block: np.record, weights: Array) -> int:
-    """The best class, or `HIDDEN` where nothing has a vote."""
-    best = _ranked(0, HIDDEN)
-    for entry in range(uint64(block.listed)):
-        kind = block.kinds[entry]
-        best = max(best, _ranked(block.scores[entry] * weights[kind], kind))
-    return _kind_in(best)
+@helper
+def _find_winners(planes: Planes, count: int, stride: int, weights: Array, winners: Array) -> None:
+    planes.spare[:], winners[:] = 0, HIDDEN
+    for plane in range(count):
+        candidate = planes.candidates[plane]
+        kind, start, stop = (
+            candidate.kind,
+            candidate.first_row * stride,
+            candidate.stop_row * stride,
+        )
+        scores, weight = planes.scores[plane, start:stop], weights[kind]
+        best, holders = planes.spare[start:stop], winners[start:stop]
+        for at in range(len(scores)):
+            score, highest, holder = scores[at] * weight, best[at], holders[at]
+            holders[at] = kind if beats(score, kind, highest, holder) else holder
+            best[at] = score if score > highest else highest
 
 
 @inlined
-def _ranked(score: int, kind: int) -> int:
-    """One number that orders by the score, and of equals puts the lower class first."""
-    return int64(score) << _KIND_BITS | _LAST_KIND - int64(kind)
-
-
-@inlined
-def _kind_in(ranked: int) -> int:
-    return _LAST_KIND - (ranked & _LAST_KIND)
+def beats(score: float, kind: int, best: float, holder: int) -> bool:
+    return (score > best) | ((score == best) & (kind < holder))
 
 
 @helper
-def _paint_cells(
-    blocks: tuple[Array, Array],
-    winners: tuple[Array, Array],
-    weights: Array,
-    code_of: Array,
-    parts: tuple[Array, Array],
-    runners: Array,
-    codes: Array,
-) -> None:
-    """Paint the pixels between an upper and a lower row of blocks."""
-    (above, below), (parts_down, parts_across) = winners, parts
-    across, last, left = len(parts_across), len(above) - 1, -1
-    while left <= last:
-        west, winner, stop = max(left, 0), above[max(left, 0)], left
-        while stop <= last and above[min(stop + 1, last)] == below[min(stop + 1, last)] == winner:
-            stop += 1
-        start = left * across + across // 2
-        if stop > left and below[west] == winner:
-            _fill(codes[:, max(start, 0) : stop * across + across // 2], code_of[winner])
-            left = stop
-        else:
-            count = _enter(blocks, (west, min(left + 1, last)), weights, runners)
-            cell = codes[:, max(start, 0) : start + across]
-            _decide(runners[:count], parts_down, parts_across[max(-start, 0) :], code_of, cell)
-            left += 1
+def _paint_tile(painter: _Painter, planes: Planes, blur: Blur, tile: Tile, out: Array) -> None:
+    """A row of cells at a time, in which each run of cells with one winner is filled at once."""
+    winners, stride = painter.winners, tile.stride
+    for y in range(tile.top - tile.top % blur.down, tile.bottom, blur.down):
+        rows = out[max(y - tile.top, 0) : y + blur.down - tile.top]
+        parts_down = painter.parts_down[max(tile.top - y, 0) :]
+        corner, start = corner_of(blur, tile, y, tile.left), tile.left
+        for x in range(tile.left, tile.right, blur.across):
+            kinds = (
+                winners[uint64(corner)],
+                winners[uint64(corner + 1)],
+                winners[uint64(corner + stride)],
+                winners[uint64(corner + stride + 1)],
+            )
+            if (kinds[0] != kinds[1]) | (kinds[0] != kinds[2]) | (kinds[0] != kinds[3]):
+                _fill(rows, start, x, painter.code_of[kinds[0]])
+                start = min(x + blur.across, tile.right)
+                _decide(painter, planes, kinds, corner, stride, parts_down, rows[:, x:start])
+            corner += 1
+        _fill(rows, start, tile.right, painter.code_of[winners[corner]])
 
 
 @inlined
-def _fill(codes: Array, code: int) -> None:
-    for y in range(uint64(codes.shape[0])):
-        for x in range(uint64(codes.shape[1])):
-            codes[y, x] = code
-
-
-@inlined
-def _enter(
-    blocks: tuple[Array, Array], columns: tuple[int, int], weights: Array, runners: Array
-) -> int:
-    """List the classes that could win somewhere in a cell, and return their number."""
-    count = 0
-    for corner in range(4):
-        block = blocks[corner // 2][uint64(columns[corner % 2])]
-        for entry in range(uint64(block.listed)):
-            kind, place = block.kinds[entry], 0
-            while place < count and runners[uint64(place)].kind != kind:
-                place += 1
-            runner = runners[uint64(place)]
-            if place == count:
-                runner.kind, count = kind, count + 1
-                for each in range(4):
-                    runner.corners[each] = 0
-            runner.corners[corner] = block.scores[entry] * weights[kind]
-    assured, kept = 0, 0  # a score that some class reaches everywhere in the cell
-    for place in range(count):
-        assured = max(assured, min(_corners_of(runners[uint64(place)])))
-    for place in range(count):
-        runners[uint64(kept)] = runners[uint64(place)]
-        kept += max(_corners_of(runners[uint64(place)])) >= assured
-    return kept
-
-
-@inlined
-def _corners_of(runner: np.record) -> tuple[int, int, int, int]:
-    return runner.corners[0], runner.corners[1], runner.corners[2], runner.corners[3]
+def _fill(codes: Array, start: int, stop: int, code: int) -> None:
+    for row in codes:
+        for x in range(uint64(start), uint64(stop)):
+            row[x] = code
 
 
 @inlined
 def _decide(
-    runners: Array, parts_down: Array, parts_across: Array, code_of: Array, cell: Array
+    painter: _Painter,
+    planes: Planes,
+    kinds: tuple[int, int, int, int],
+    corner: int,
+    stride: int,
+    parts_down: Array,
+    cell: Array,
 ) -> None:
     for y in range(uint64(cell.shape[0])):
-        for place in range(uint64(len(runners))):
-            runner = runners[place]
-            north_west, north_east, south_west, south_east = _corners_of(runner)
-            runner.west = _between(north_west, south_west, parts_down[y]) >> _PART_BITS
-            runner.east = _between(north_east, south_east, parts_down[y]) >> _PART_BITS
+        runners = (
+            _runner(painter, planes, kinds[0], corner, stride, parts_down[y]),
+            _runner(painter, planes, kinds[1], corner, stride, parts_down[y]),
+            _runner(painter, planes, kinds[2], corner, stride, parts_down[y]),
+            _runner(painter, planes, kinds[3], corner, stride, parts_down[y]),
+        )
         for x in range(uint64(cell.shape[1])):
-            best = _ranked(0, HIDDEN)
-            for place in range(uint64(len(runners))):
-                runner = runners[place]
-                score = _between(runner.west, runner.east, parts_across[x])
-                best = max(best, _ranked(score, runner.kind))
-            cell[y, x] = code_of[uint64(_kind_in(best))]
+            best, holder = np.float32(-1), kinds[0]
+            for kind, west, east in runners:
+                score = between(west, east, painter.parts_across[x])
+                holder = kind if beats(score, kind, best, holder) else holder
+                best = score if score > best else best
+            cell[y, x] = painter.code_of[holder]
 
 
 @inlined
-def _between(one: int, other: int, part: int) -> int:
-    return one * (WHOLE - part) + other * part
+def _runner(
+    painter: _Painter, planes: Planes, kind: int, corner: int, stride: int, part: float
+) -> tuple[int, float, float]:
+    """A class, with its weighted scores at both ends of a row of a cell's pixels."""
+    west, east = edges_of(planes.scores[uint64(planes.plane_of[kind])], corner, stride, part)
+    return kind, west * painter.weights[kind], east * painter.weights[kind]

@@ -1,6 +1,6 @@
 """A sample of the pixels that a vote could change, each with its class and the scores there.
 
-Pixels are drawn by a hash of their cell, which is the same in any window. An even lattice would
+Pixels are drawn by a hash of their tile, which is the same in any window. An even lattice would
 meet a straight border at one distance all along, and misjudge who gains there.
 """
 
@@ -9,116 +9,144 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, inlined, int64, kernel, uint64
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record, uint64
 from rasterpoly.pipeline.vote.ballots import FIRST_KEY, HIDDEN, Ballots
-from rasterpoly.pipeline.vote.paint import WHOLE, cell_at, parts_of_cell
+from rasterpoly.pipeline.vote.paint import beats
 from rasterpoly.pipeline.vote.scores import (
-    BLOCK,
-    MIXED,
-    TAP_BITS,
+    TILE_COLUMNS,
+    TILE_ROWS,
     Blur,
-    blend,
-    new_scorer,
-    score_row,
+    Planes,
+    between,
+    corner_of,
+    edges_of,
+    forget,
+    new_planes,
+    parts_of_cell,
+    score_tile,
+    tile_at,
 )
 
+MOST_WEIGHT = 3.0  # and the least is its inverse. More lets a class win where it is hardly found.
+_LISTED = 6
 _MODULUS, _MULTIPLIER = 2**31, 0x2C1B3C6D
-_PARTS_TO_A_TAP = WHOLE**2 >> TAP_BITS
+
+# A pixel's own class, and the best of the classes that could win there. The first `listed` count.
+VOTER = record(own="u4", listed="u4", kinds=("u4", (_LISTED,)), scores=("f4", (_LISTED,)))
 
 
 class Poll(NamedTuple):
     keys: Array  # of the classes that it met, from `FIRST_KEY` on
-    blocks: Array  # the scores at each pixel
-    kinds: Array  # and its own class
+    voters: Array
 
 
 def poll_of(ballots: Ballots, keys: Array, blur: Blur, rate: float, top: int, bottom: int) -> Poll:
-    """About `rate` pixels from each cell, in rows `top` to `bottom`."""
-    blocks, kinds = _draw(ballots, blur, rate, top, bottom)
-    is_met = _kinds_met(blocks, kinds, FIRST_KEY + len(keys))
-    _renumber(blocks, kinds, np.cumsum(is_met) - 1)
-    return Poll(keys[is_met[FIRST_KEY:]].astype(np.uint64), blocks, kinds)
+    """About one in every `1 / rate` of the pixels in rows `top` to `bottom`."""
+    voters = _draw(ballots, blur, rate, top, bottom)
+    is_met = _kinds_met(voters, FIRST_KEY + len(keys))
+    _renumber(voters, np.cumsum(is_met) - 1)
+    return Poll(keys[is_met[FIRST_KEY:]].astype(np.uint64), voters)
 
 
 def joined(polls: Sequence[Poll]) -> Poll:
     keys = np.unique(np.concatenate([poll.keys for poll in polls]))
-    blocks = np.concatenate([poll.blocks for poll in polls], dtype=BLOCK)
-    kinds, start = np.concatenate([poll.kinds for poll in polls]), 0
+    voters, start = np.concatenate([poll.voters for poll in polls], dtype=VOTER), 0
     for poll in polls:
         numbers = np.append(np.arange(FIRST_KEY), FIRST_KEY + np.searchsorted(keys, poll.keys))
-        own = slice(start, start := start + len(poll.kinds))
-        _renumber(blocks[own], kinds[own], numbers)
-    return Poll(keys, blocks, kinds)
+        _renumber(voters[start : start + len(poll.voters)], numbers)
+        start += len(poll.voters)
+    return Poll(keys, voters)
 
 
 @kernel
-def _draw(ballots: Ballots, blur: Blur, rate: float, top: int, bottom: int) -> tuple[Array, Array]:
-    scorer, (down, across), width = new_scorer(ballots, blur), blur[:2], ballots.codes.shape[1]
-    first, last, columns = cell_at(top, down), cell_at(bottom - 1, down), len(scorer.counts)
-    scores = np.empty((2, columns), BLOCK)
-    parts_down, parts_across = parts_of_cell(down), parts_of_cell(across)
-    blocks, kinds, count = np.empty(0, BLOCK), np.empty(0, np.uint32), 0
-    score_row(ballots, blur, scorer, first, scores[first % 2])
-    for row in range(first, last + 1):
-        upper, lower = scores[row % 2], scores[(row + 1) % 2]
-        score_row(ballots, blur, scorer, row + 1, lower)
-        room = count + (columns + 1) * (int64(rate) + 1)
-        if room > len(kinds):
-            blocks, kinds = _widened(blocks, kinds, count, 2 * room)
-        for column in range(-1, columns):
-            west, east = uint64(max(column, 0)), uint64(min(column + 1, columns - 1))
-            corners = upper[west], upper[east], lower[west], lower[east]
-            if corners[0].sole == corners[1].sole == corners[2].sole == corners[3].sole != MIXED:
-                continue
-            draw = _hashed(_hashed(row + 1) + column + 1)
-            for _ in range(int64(rate + draw / _MODULUS)):
-                draw = _hashed(draw + 1)
-                below, beside = draw % down, draw // down % across
-                y, x = row * down + down // 2 + below, column * across + across // 2 + beside
-                if top <= y < bottom and 0 <= x < width:
-                    kinds[count] = ballots.kind_of[ballots.codes[y - ballots.top, x]]
-                    taps = _bilinear(parts_down[below], parts_across[beside])
-                    blend(scorer, corners, taps, blocks[count])
-                    count += kinds[count] != HIDDEN and blocks[count].listed > 1
-    return _widened(blocks, kinds, count, count)
+def _draw(ballots: Ballots, blur: Blur, rate: float, top: int, bottom: int) -> Array:
+    planes, width = new_planes(ballots, blur), ballots.codes.shape[1]
+    parts_down, parts_across = parts_of_cell(blur.down), parts_of_cell(blur.across)
+    rows, columns = TILE_ROWS * blur.down, TILE_COLUMNS * blur.across
+    voters, count = np.empty(0, VOTER), 0
+    for row in range(top // rows, (bottom - 1) // rows + 1):
+        for column in range((width - 1) // columns + 1):
+            tile, draw = (
+                tile_at(blur, row, column, top, bottom, width),
+                _hashed(_hashed(row) + column),
+            )
+            wanted = int64(rate * rows * columns + draw / _MODULUS)
+            candidates = score_tile(ballots, blur, tile, planes) if wanted else 0
+            if count + wanted > len(voters):
+                voters = _resized(voters, count, 2 * (count + wanted))
+            for _ in range(wanted if candidates else 0):
+                draw = _hashed(draw)
+                y, x = row * rows + draw % rows, tile.left + _hashed(draw + 1) % columns
+                if tile.top <= y < tile.bottom and x < tile.right:
+                    voter, corner = voters[count], corner_of(blur, tile, y, x)
+                    voter.own = ballots.kind_of[ballots.codes[y - ballots.top, x]]
+                    parts = parts_down[y % blur.down], parts_across[x % blur.across]
+                    _list_classes(planes, candidates, corner, tile.stride, parts, voter)
+                    is_settled = voter.listed == 1 and voter.kinds[0] == voter.own
+                    count += voter.own != HIDDEN and not is_settled
+            forget(planes, candidates)
+    return _resized(voters, count, count)
 
 
 @kernel
-def _widened(blocks: Array, kinds: Array, count: int, size: int) -> tuple[Array, Array]:
-    more_blocks, more_kinds = np.empty(size, BLOCK), np.empty(size, np.uint32)
-    for pixel in range(count):
-        more_blocks[pixel], more_kinds[pixel] = blocks[pixel], kinds[pixel]
-    return more_blocks, more_kinds
+def _resized(voters: Array, count: int, size: int) -> Array:
+    resized = np.empty(size, VOTER)
+    for index in range(count):
+        resized[index] = voters[index]
+    return resized
 
 
 @inlined
 def _hashed(number: int) -> int:
     for shift in (15, 12, 16):
-        number = (number ^ number >> shift) * _MULTIPLIER % _MODULUS
+        number = ((number ^ number >> shift) * _MULTIPLIER + 1) % _MODULUS
     return number ^ number >> 15
 
 
-@inlined
-def _bilinear(south: int, east: int) -> tuple[int, int, int, int]:
-    """The taps of a cell's corners, in reading order, at a point that far into it."""
-    north, west, unit = WHOLE - south, WHOLE - east, _PARTS_TO_A_TAP
-    return north * west // unit, north * east // unit, south * west // unit, south * east // unit
+@helper
+def _list_classes(
+    planes: Planes,
+    count: int,
+    corner: int,
+    stride: int,
+    parts: tuple[float, float],
+    voter: np.record,
+) -> None:
+    """List them from the highest score down, as far as weights could make up the difference."""
+    scores, kinds, listed, best = planes.spare, planes.met, 0, np.float32(0)
+    row = corner // stride
+    for plane in range(uint64(count)):
+        candidate = planes.candidates[plane]
+        if not candidate.first_row - 1 <= row < candidate.stop_row:
+            continue
+        west, east = edges_of(planes.scores[plane], corner, stride, parts[0])
+        kind, score = candidate.kind, between(west, east, parts[1])
+        if score * MOST_WEIGHT**2 > best and kind != HIDDEN:
+            best, place, listed = max(best, score), listed, min(listed + 1, _LISTED)
+            while place and beats(score, kind, scores[place - 1], kinds[place - 1]):
+                scores[place], kinds[place] = scores[place - 1], kinds[place - 1]
+                place -= 1
+            scores[place], kinds[place] = score, kind
+    voter.listed = 0
+    for place in range(listed):
+        voter.scores[place], voter.kinds[place] = scores[place], kinds[place]
+        voter.listed += scores[place] * MOST_WEIGHT**2 > best
 
 
 @kernel
-def _kinds_met(blocks: Array, kinds: Array, count: int) -> Array:
+def _kinds_met(voters: Array, count: int) -> Array:
     is_met = np.zeros(count, np.bool_)
     is_met[:FIRST_KEY] = True
-    for pixel, block in enumerate(blocks):
-        is_met[kinds[pixel]] = True
-        for entry in range(block.listed):
-            is_met[block.kinds[entry]] = True
+    for voter in voters:
+        is_met[voter.own] = True
+        for entry in range(voter.listed):
+            is_met[voter.kinds[entry]] = True
     return is_met
 
 
 @kernel
-def _renumber(blocks: Array, kinds: Array, numbers: Array) -> None:
-    for pixel, block in enumerate(blocks):
-        kinds[pixel] = numbers[kinds[pixel]]
-        for entry in range(block.listed):
-            block.kinds[entry] = numbers[block.kinds[entry]]
+def _renumber(voters: Array, numbers: Array) -> None:
+    for voter in voters:
+        voter.own = numbers[voter.own]
+        for entry in range(voter.listed):
+            voter.kinds[entry] = numbers[voter.kinds[entry]]

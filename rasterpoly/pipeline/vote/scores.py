@@ -1,209 +1,274 @@
-"""Each class's score round a place: its mask, blurred. Scores are kept for blocks of pixels.
+"""Each class's score round a place: its mask, blurred.
 
-A block is about as wide as the blur, so the cost does not grow with the width. It lists only its
-best few classes, so the cost does not grow with their number. All sums are whole numbers, and ties
-go to the lower class, so no result depends on where a window starts.
+Pixels are counted in *blocks* about as wide as the blur, so the cost does not grow with the width.
+The blocks are blurred a *tile* at a time, with a plane for each class that is near, so it does not
+grow with the classes that the raster has elsewhere. A score stands at its block's centre, and four
+centres bound a *cell*::
 
-Rows of blocks are worked out from the top down, and only those that the blur still needs are kept::
+      ┌───────┬───────┬───────┐
+      │   ●───┼───●───┼───●   │     A tile is some rows and columns of cells. Its planes are flat
+      ├───┼───┼───┼───┼───┼───┤     arrays of their corners, with a rim as wide as the blur.
+      │   ●───┼───●───┼───●   │
+      └───────┴───────┴───────┘
 
-    pixels ── count ──▶ one row ── blur across ──▶ the latest rows ── blur down ──▶ scores
+Tiles lie on one grid, whose first cell starts at the raster's first pixel. A window cuts them
+short, but each score is still the same sum in the same order.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record, uint64
 from rasterpoly.pipeline.vote.ballots import HIDDEN, Ballots
 
-LISTED = 8  # classes in a block
-FULL_SCORE = 2**12  # of a block that has one class all round it
-TAP_BITS = 10  # a blur's taps add up to two to this power
-MIXED = 2**32 - 1
+TILE_ROWS, TILE_COLUMNS = 32, 40  # cells
+_COUNTED = 9  # classes in a block, which bounds the number of planes
+_NO_PLANE = -1
 
-# The first `listed` entries are in use. `sole` is the class that has the full score, or `MIXED`.
-BLOCK = record(sole="u4", listed="u4", kinds=("u4", (LISTED,)), scores=("u2", (LISTED,)))
+# A class with a plane. Its numbers are 0 outside these rows.
+_CANDIDATE = record(kind="u4", first_row="i4", stop_row="i4")
 
 
 class Blur(NamedTuple):
+    """Taps run from the middle outwards. Each row of tiles has its own, which may end in zeros."""
+
     down: int  # a block's size in pixels
     across: int
-    taps_down: Array  # for each row of blocks, since pixels may change their size on the ground
+    taps_down: Array
     taps_across: Array
 
 
-class Scorer(NamedTuple):
-    """What `score_row` keeps between its calls."""
+class Tile(NamedTuple):
+    top: int  # its pixels that are in the window
+    bottom: int
+    left: int
+    right: int
+    rim_down: int  # in blocks
+    rim_across: int
+    stride: int  # of its planes
 
-    counts: Array  # one row of blocks
-    latest: Array  # rows that are blurred across, each at its number modulo their count
-    next_row: Array  # one number: the first row that has not been counted
-    differences: Array  # for each column of pixels
-    sums: Array  # for each class, in the block at hand
+
+class Planes(NamedTuple):
+    scores: Array
+    candidates: Array  # one for each plane in use
+    plane_of: Array  # by class
+    spare: Array  # one more plane
+    column_of: Array  # the block that each column of pixels is in
+    sums: Array  # by class, in the block at hand
     met: Array  # the classes whose sums are not 0
 
 
 @kernel
-def new_scorer(ballots: Ballots, blur: Blur) -> Scorer:
-    width, classes = ballots.codes.shape[1], len(ballots.code_of)
-    columns = -(-width // blur.across)
-    return Scorer(
-        np.empty(columns, BLOCK),
-        np.empty((blur.taps_down.shape[1], columns), BLOCK),
-        np.zeros(1, np.int64),
-        np.empty(width, ballots.codes.dtype),
+def new_planes(ballots: Ballots, blur: Blur) -> Planes:
+    stride = TILE_COLUMNS + 2 * blur.taps_across.shape[1] - 1
+    size, classes = (TILE_ROWS + 2 * blur.taps_down.shape[1] - 1) * stride, len(ballots.code_of)
+    most = min(classes, _COUNTED * size)  # pages that are never written cost nothing
+    return Planes(
+        np.empty((most, size), np.float32),
+        np.empty(most, _CANDIDATE),
+        np.full(classes, _NO_PLANE, np.int32),
+        np.empty(size, np.float32),
+        np.arange(stride * blur.across) // blur.across,
         np.zeros(classes, np.int64),
         np.empty(classes + 1, np.uint32),
     )
 
 
 @helper
-def score_row(ballots: Ballots, blur: Blur, scorer: Scorer, row: int, out: Array) -> None:
-    """The scores of a row of blocks. Rows are asked for from the top down.
-
-    Beyond the first and the last, the scores stay as they are there.
-    """
-    row = min(max(row, 0), len(blur.taps_down) - 1)
-    latest, taps = scorer.latest, blur.taps_down[row]
-    radius, rows = len(taps) // 2, len(blur.taps_down)
-    first, stop = max(row - radius, 0), min(row + radius + 1, rows)
-    for near in range(max(first, scorer.next_row[0]), stop):
-        top = near * blur.down - ballots.top
-        _count(ballots.codes[top : top + blur.down], ballots.kind_of, blur, scorer)
-        _blur_across(scorer, blur.taps_across[near], latest[near % len(latest)])
-    scorer.next_row[0] = stop
-    _blur_down(scorer, taps[first - row + radius : stop - row + radius], first, out)
+def tile_at(blur: Blur, row: int, column: int, top: int, bottom: int, width: int) -> Tile:
+    """One of the grid's tiles, within rows `top` to `bottom`."""
+    rim_down, rim_across = _radius(blur.taps_down[row]), _radius(blur.taps_across[row])
+    rows, columns = TILE_ROWS * blur.down, TILE_COLUMNS * blur.across
+    top, bottom = max(row * rows, top), min((row + 1) * rows, bottom)
+    left, right = column * columns, min((column + 1) * columns, width)
+    return Tile(top, bottom, left, right, rim_down, rim_across, TILE_COLUMNS + 1 + 2 * rim_across)
 
 
 @inlined
-def blend(scorer: Scorer, corners: tuple[Any, ...], parts: tuple[int, ...], out: np.record) -> None:
-    """The scores between some blocks, of which each has a part that is a tap's size."""
-    met = 0
-    for corner in range(len(corners)):
-        met = _add_block(scorer, met, corners[corner], parts[corner])
-    _store(scorer, met, 2.0**-TAP_BITS, out)
+def _radius(taps: Array) -> int:
+    radius = len(taps) - 1
+    while taps[radius] == 0:
+        radius -= 1
+    return radius
+
+
+@inlined
+def corner_of(blur: Blur, tile: Tile, y: int, x: int) -> int:
+    """Where the planes have the top left corner of a pixel's cell."""
+    row = y // blur.down - tile.top // blur.down + tile.rim_down
+    return row * tile.stride + (x - tile.left) // blur.across + tile.rim_across
 
 
 @helper
-def _count(codes: Array, kind_of: Array, blur: Blur, scorer: Scorer) -> None:
-    """Each class's share of each block in these rows of pixels."""
-    (height, width), differences, counts = codes.shape, scorer.differences, scorer.counts
-    _find_differences(codes, differences)
-    to_score = FULL_SCORE / (blur.down * blur.across)
-    for column in range(len(counts)):
-        left, right = uint64(column * blur.across), uint64(min((column + 1) * blur.across, width))
-        strays = differences[left] & 0
-        for x in range(left, right):
-            strays |= differences[x] | codes[0, x] ^ codes[0, left]
-        if strays == 0 and height * int64(right - left) == blur.down * blur.across:
-            _store_sole(counts[uint64(column)], kind_of[codes[0, left]])
-            continue
-        met = 0
-        for x in range(left, right):
-            if differences[x] == 0:  # most columns of a large block are of one class
-                met = _add(scorer, met, kind_of[codes[0, x]], height)
-            else:
-                for y in range(uint64(height)):
-                    met = _add(scorer, met, kind_of[codes[y, x]], 1)
-        _store(scorer, _without_hidden(scorer, met), to_score, counts[uint64(column)])
-
-
-@inlined
-def _find_differences(rows: Array, differences: Array) -> None:
-    """Leave 0 for each column that has one class throughout."""
-    differences[:] = 0
-    first = rows[0]
-    for y in range(1, len(rows)):
-        other = rows[y]
-        for x in range(len(first)):
-            differences[x] |= first[x] ^ other[x]
-
-
-@inlined
-def _without_hidden(scorer: Scorer, met: int) -> int:
-    if scorer.sums[HIDDEN] == 0:
-        return met
-    scorer.sums[HIDDEN] = 0
-    for place in range(met):
-        if scorer.met[place] == HIDDEN:
-            scorer.met[place] = scorer.met[met - 1]
-    return met - 1
-
-
-@helper
-def _blur_across(scorer: Scorer, taps: Array, out: Array) -> None:
-    counts, radius = scorer.counts, len(taps) // 2
-    for column in range(len(counts)):
-        first, stop = max(column - radius, 0), min(column + radius + 1, len(counts))
-        sole = counts[uint64(column)].sole
-        for near in range(uint64(first), uint64(stop)):
-            sole = sole if counts[near].sole == sole else MIXED
-        if sole != MIXED:
-            _store_sole(out[uint64(column)], sole)
-            continue
-        met = 0
-        for near in range(first, stop):
-            met = _add_block(
-                scorer, met, counts[uint64(near)], taps[uint64(near - column + radius)]
+def score_tile(ballots: Ballots, blur: Blur, tile: Tile, planes: Planes) -> int:
+    """Fill the planes, and return how many. That is 0 where all the pixels near have one class."""
+    rows = (tile.bottom - 1) // blur.down - tile.top // blur.down + 2 + 2 * tile.rim_down
+    top = (tile.top // blur.down - tile.rim_down) * blur.down - blur.down // 2 - ballots.top
+    left = tile.left - tile.rim_across * blur.across - blur.across // 2
+    near = ballots.codes[max(top, 0) : top + rows * blur.down]
+    start, stop = max(left, 0), min(left + tile.stride * blur.across, near.shape[1])
+    if _is_uniform(near, start, stop):
+        return 0
+    count = _add(planes, 0, HIDDEN, 0, 0, 0)  # it holds the corners where no class has a score
+    for row in range(rows):
+        codes = ballots.codes[max(top, 0) : max(top + blur.down, 0)]
+        top += blur.down
+        if blur.down * blur.across <= _COUNTED:
+            count = _count_pixels(
+                codes, ballots.kind_of, left, (row, tile.stride), blur, planes, count
             )
-        _store(scorer, met, 2.0**-TAP_BITS, out[uint64(column)])
+        else:
+            count = _count_blocks(
+                codes, ballots.kind_of, left, (row, tile.stride), blur, planes, count
+            )
+    for plane in range(count):
+        _blur(blur, tile, rows, planes.scores[plane], planes.spare, planes.candidates[plane])
+    return count
+
+
+@inlined
+def forget(planes: Planes, count: int) -> None:
+    """Free the planes for the next tile."""
+    for plane in range(count):
+        planes.plane_of[planes.candidates[plane].kind] = _NO_PLANE
+
+
+@inlined
+def _is_uniform(codes: Array, start: int, stop: int) -> bool:
+    first = codes[0, start]
+    for row in codes:
+        differences = first ^ first
+        for x in range(uint64(start), uint64(stop)):
+            differences |= row[x] ^ first
+        if differences:
+            return False
+    return True
+
+
+@inlined
+def _count_pixels(
+    codes: Array,
+    kind_of: Array,
+    left: int,
+    place: tuple[int, int],
+    blur: Blur,
+    planes: Planes,
+    count: int,
+) -> int:
+    """Count a row of blocks, too small to need a limit on their classes, that starts at `left`."""
+    row, stride = place
+    for pixels in codes:
+        for x in range(max(left, 0), min(left + stride * blur.across, len(pixels))):
+            at = row * stride + planes.column_of[uint64(x - left)]
+            count = _add(planes, count, kind_of[pixels[uint64(x)]], row, at, 1)
+    return count
 
 
 @helper
-def _blur_down(scorer: Scorer, taps: Array, first_row: int, out: Array) -> None:
-    latest = scorer.latest
-    first = first_row % len(latest)
-    for column in range(uint64(len(out))):
-        sole, row = latest[first, column].sole, first
-        for _ in taps:
-            sole = sole if latest[uint64(row), column].sole == sole else MIXED
-            row = row + 1 if row + 1 < len(latest) else 0
-        if sole != MIXED:
-            _store_sole(out[column], sole)
-            continue
-        met, row = 0, first
-        for tap in taps:
-            met = _add_block(scorer, met, latest[uint64(row), column], tap)
-            row = row + 1 if row + 1 < len(latest) else 0
-        _store(scorer, met, 2.0**-TAP_BITS, out[column])
+def _count_blocks(
+    codes: Array,
+    kind_of: Array,
+    left: int,
+    place: tuple[int, int],
+    blur: Blur,
+    planes: Planes,
+    count: int,
+) -> int:
+    """Likewise for larger blocks, of which only the commonest classes count."""
+    (row, stride), sums, met = place, planes.sums, planes.met
+    for column in range(stride if len(codes) else 0):
+        start = max(left + column * blur.across, 0)
+        stop = min(left + (column + 1) * blur.across, codes.shape[1])
+        found = _tally(codes, kind_of, start, stop, sums, met) if start < stop else 0
+        for rank in range(_COUNTED if found > _COUNTED else 0):
+            for other in range(rank + 1, found):
+                if (sums[met[other]], met[rank]) > (sums[met[rank]], met[other]):
+                    met[rank], met[other] = met[other], met[rank]
+        for rank in range(found):
+            if rank < _COUNTED:
+                count = _add(planes, count, met[rank], row, row * stride + column, sums[met[rank]])
+            sums[met[rank]] = 0
+    return count
 
 
 @inlined
-def _add_block(scorer: Scorer, met: int, block: np.record, tap: int) -> int:
-    for entry in range(uint64(block.listed if tap else 0)):
-        met = _add(scorer, met, block.kinds[entry], int64(tap) * block.scores[entry])
-    return met
+def _tally(codes: Array, kind_of: Array, start: int, stop: int, sums: Array, met: Array) -> int:
+    """Sum the pixels of some columns by class, and return the number of classes met."""
+    if _is_uniform(codes, start, stop):
+        met[0] = kind_of[codes[0, start]]
+        sums[met[0]] = len(codes) * (stop - start)
+        return 1
+    found = 0
+    for row in codes:
+        for x in range(uint64(start), uint64(stop)):
+            kind = kind_of[row[x]]
+            met[uint64(found)] = kind
+            found += sums[kind] == 0
+            sums[kind] += 1
+    return found
 
 
 @inlined
-def _add(scorer: Scorer, met: int, kind: int, amount: int) -> int:
-    """Add a positive amount to a class, and return the number of classes met."""
-    scorer.met[uint64(met)] = kind
-    met += scorer.sums[uint64(kind)] == 0
-    scorer.sums[uint64(kind)] += amount
-    return met
+def _add(planes: Planes, count: int, kind: int, row: int, at: int, pixels: int) -> int:
+    """Add to a class's plane, opening one if need be, and return the number of planes."""
+    plane = int64(planes.plane_of[kind])
+    if plane == _NO_PLANE:
+        plane, count = count, count + 1
+        planes.plane_of[kind] = plane
+        planes.scores[plane, :] = 0
+        planes.candidates[plane].kind, planes.candidates[plane].first_row = kind, row
+    planes.candidates[uint64(plane)].stop_row = row + 1
+    planes.scores[uint64(plane), uint64(at)] += np.float32(pixels)
+    return count
+
+
+@helper
+def _blur(
+    blur: Blur, tile: Tile, rows: int, plane: Array, spare: Array, candidate: np.record
+) -> None:
+    """Turn counts into scores, in the rows that the class reaches. The rim is left meaningless."""
+    candidate.first_row = max(candidate.first_row - tile.rim_down, tile.rim_down)
+    candidate.stop_row = min(candidate.stop_row + tile.rim_down, rows - tile.rim_down)
+    start, stop = candidate.first_row * tile.stride, candidate.stop_row * tile.stride
+    band = tile.top // (TILE_ROWS * blur.down)
+    _convolve(
+        plane, blur.taps_down[band, : tile.rim_down + 1], tile.stride, start, spare[start:stop]
+    )
+    start, stop = start + tile.rim_across, stop - tile.rim_across
+    _convolve(
+        spare, blur.taps_across[band, : tile.rim_across + 1], int64(1), start, plane[start:stop]
+    )
 
 
 @inlined
-def _store_sole(block: np.record, kind: int) -> None:
-    block.sole, block.listed = kind, kind != HIDDEN
-    block.kinds[0], block.scores[0] = kind, FULL_SCORE
+def _convolve(given: Array, taps: Array, step: int, start: int, out: Array) -> None:
+    middle, tap = given[start:], taps[0]
+    for at in range(len(out)):
+        out[at] = middle[at] * tap
+    for distance in range(1, len(taps)):
+        before, after = given[start - distance * step :], given[start + distance * step :]
+        tap = taps[distance]
+        for at in range(len(out)):
+            out[at] += (before[at] + after[at]) * tap
+
+
+@kernel
+def parts_of_cell(size: int) -> Array:
+    """How far along a cell the centre of each of its pixels is."""
+    parts = np.empty(size, np.float32)
+    for pixel in range(size):
+        parts[pixel] = (2 * pixel + 1 - size % 2) / (2 * size)
+    return parts
 
 
 @inlined
-def _store(scorer: Scorer, met: int, to_score: float, block: np.record) -> None:
-    """List the best of the classes met, and clear their sums for the next block."""
-    sums, kinds = scorer.sums, scorer.met
-    for place in range(LISTED if met > LISTED else 0):
-        for other in range(place + 1, met):
-            if (sums[kinds[other]], kinds[place]) > (sums[kinds[place]], kinds[other]):
-                kinds[place], kinds[other] = kinds[other], kinds[place]
-    block.sole, block.listed = MIXED, min(met, LISTED)
-    for place in range(uint64(met)):
-        kind = kinds[place]
-        if place < LISTED:
-            block.kinds[place], block.scores[place] = (
-                kind,
-                max(int64(sums[kind] * to_score + 0.5), 1),
-            )
-        sums[kind] = 0
+def between(one: float, other: float, part: float) -> float:
+    return one + (other - one) * part
+
+
+@inlined
+def edges_of(plane: Array, corner: int, stride: int, part: float) -> tuple[float, float]:
+    """The scores on a cell's left and right edges, this far down it."""
+    west = between(plane[uint64(corner)], plane[uint64(corner + stride)], part)
+    return west, between(plane[uint64(corner + 1)], plane[uint64(corner + stride + 1)], part)

@@ -1,8 +1,8 @@
 """The vote: each class's mask is blurred, and each pixel takes the class that is highest there.
 
-A strip of width w keeps the majority at its middle while the blur's σ is under about 0.75 w, so
-that σ removes what is narrower. A window is read with a margin, and gets the pixels that a vote on
-the whole raster would give it. First all the windows are polled, for the classes' weights.
+A strip keeps the majority at its middle if it is wider than 1.35 times the blur's σ, which tells σ
+from the width. A window is read with a margin, and gets the pixels that a vote on the whole raster
+would give it. Before that, all the windows are polled, to find the classes' weights.
 """
 
 import math
@@ -17,27 +17,28 @@ from rasterpoly.pipeline.trace import Pixels
 from rasterpoly.pipeline.vote.ballots import HIDDEN, ballots_of, pixels_of
 from rasterpoly.pipeline.vote.paint import paint
 from rasterpoly.pipeline.vote.poll import Poll, poll_of
-from rasterpoly.pipeline.vote.scores import TAP_BITS, Blur
+from rasterpoly.pipeline.vote.scores import TILE_ROWS, Blur
 from rasterpoly.pipeline.vote.shares import Weights, fixed_kinds, weigh
 
-_SIGMA_PER_WIDTH = 0.75
-_BLOCK_PER_SIGMA = 1.0
+_WIDTH_PER_SIGMA = 1.35
+_SLACK = 0.7  # pixels, so that a strip of just the width stays, and one a pixel narrower goes
+_BLOCK_PER_SIGMA = 0.8
 _REACH = 2.5  # of the blur, in σ
 _MOST_STRETCH = 8  # of the usual pixel. Near a pole they are taken to be no narrower than this.
-_FEWEST_POLLED, _MOST_POLLED, _POLLED_PER_BLOCK = 2**14, 2**19, 1 / 4  # pixels
+_POLLED_PER_BLOCK, _FEWEST_POLLED, _MOST_POLLED = 1 / 16, 2**13, 2**19  # pixels
 
 
 class Vote(NamedTuple):
     blur: Blur
     height: int
-    polled: float  # pixels for each block
+    polled: float  # the share of the pixels
     protected: Protected | None
     weights: Weights | None = None  # known after the poll
 
     @property
     def margin(self) -> int:
         """The most rows that a window needs above it, and below."""
-        return (self.blur.taps_down.shape[1] // 2 + 2) * self.blur.down
+        return (self.blur.taps_down.shape[1] + 1) * self.blur.down
 
     def rows_for(self, top: int, bottom: int) -> tuple[int, int]:
         """The rows to read for a window."""
@@ -73,24 +74,23 @@ def plan_vote(shape: tuple[int, int], widths: Array, protected: Protected | None
     if widths.max() <= 1 or 0 in shape:
         return None
     widths = np.minimum(widths, _MOST_STRETCH * np.median(widths, axis=0))
-    sigmas = np.minimum(widths, shape) * _SIGMA_PER_WIDTH
-    down, across = (
-        max(round(sigma * _BLOCK_PER_SIGMA), 1) for sigma in sigmas.min(axis=0).tolist()
-    )
-    rows, columns = math.ceil(shape[0] / down), math.ceil(shape[1] / across)
-    centres, known = (np.arange(rows) + 0.5) * down, np.linspace(0, shape[0], len(sigmas))
+    sigmas = (np.minimum(widths, shape) - _SLACK).clip(0) / _WIDTH_PER_SIGMA
+    down, across = np.rint(sigmas.min(axis=0) * _BLOCK_PER_SIGMA).clip(1).astype(int).tolist()
+    tops = np.arange(0, shape[0], TILE_ROWS * down)
+    middles = (tops + np.append(tops[1:], shape[0])) / 2
     taps_down, taps_across = (
-        _taps(np.interp(centres, known, each), size)
+        _taps(np.interp(middles, np.linspace(0, shape[0], len(each)), each), size)
         for each, size in zip(sigmas.T, (down, across), strict=True)
     )
-    polled = min(max(rows * columns * _POLLED_PER_BLOCK, _FEWEST_POLLED), _MOST_POLLED)
+    pixels = math.prod(shape)
+    polled = min(max(pixels / (down * across) * _POLLED_PER_BLOCK, _FEWEST_POLLED), _MOST_POLLED)
     blur = Blur(down, across, taps_down, taps_across)
-    return Vote(blur, shape[0], min(polled / (rows * columns), float(down * across)), protected)
+    return Vote(blur, shape[0], min(polled / pixels, 1.0), protected)
 
 
 def _taps(sigmas: Array, size: int) -> Array:
-    """Gaussians over blocks of a size, less the blur that counting and interpolating those adds."""
-    sigmas = np.sqrt(np.maximum(sigmas**2 - (size**2 - 1) / 4, 0.01))[:, None] / size
-    radius = max(round(_REACH * sigmas.max()), 1)
-    heights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigmas) ** 2)
-    return np.rint(heights * (2**TAP_BITS / heights.sum(axis=1, keepdims=True))).astype(np.uint16)
+    """Half of each Gaussian, in blocks, less the blur that counting and interpolating add."""
+    sigmas = np.sqrt((sigmas**2 - (size**2 - 1) / 4).clip(0.01))[:, None] / size
+    radii = np.rint(_REACH * sigmas)
+    distances = np.arange(radii.max() + 1)
+    return (np.exp(-0.5 * (distances / sigmas) ** 2) * (distances <= radii)).astype(np.float32)
