@@ -13,6 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels cast with this. On a constant it also stops Numba compiling a callee anew for that value.
 int64 = cast(Callable[[Any], int], np.int64)
 uint64 = cast(Callable[[Any], int], np.uint64)
+float32 = cast(Callable[[Any], float], np.float32)
 
 
 def kernel(function: Function) -> Function:

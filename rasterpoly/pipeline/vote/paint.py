@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, helper, inlined, kernel, uint64
+from rasterpoly.core.jit import Array, float32, helper, inlined, kernel, uint64
 from rasterpoly.pipeline.vote.ballots import HIDDEN, Ballots
 from rasterpoly.pipeline.vote.scores import (
     TILE_COLUMNS,
@@ -132,7 +132,7 @@ def _decide(
             _runner(painter, planes, kinds[3], corner, stride, parts_down[y]),
         )
         for x in range(uint64(cell.shape[1])):
-            best, holder = np.float32(-1), kinds[0]
+            best, holder = float32(-1), kinds[0]
             for kind, west, east in runners:
                 score = between(west, east, painter.parts_across[x])
                 holder = kind if beats(score, kind, best, holder) else holder

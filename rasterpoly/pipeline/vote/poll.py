@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record, uint64
+from rasterpoly.core.jit import Array, float32, helper, inlined, int64, kernel, record, uint64
 from rasterpoly.pipeline.vote.ballots import FIRST_KEY, HIDDEN, Ballots
 from rasterpoly.pipeline.vote.paint import beats
 from rasterpoly.pipeline.vote.scores import (
@@ -113,7 +113,7 @@ def _list_classes(
     voter: np.record,
 ) -> None:
     """List them from the highest score down, as far as weights could make up the difference."""
-    scores, kinds, listed, best = planes.spare, planes.met, 0, np.float32(0)
+    scores, kinds, listed, best = planes.spare, planes.met, 0, float32(0)
     row = corner // stride
     for plane in range(uint64(count)):
         candidate = planes.candidates[plane]

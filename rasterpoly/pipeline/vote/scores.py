@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record, uint64
+from rasterpoly.core.jit import Array, float32, helper, inlined, int64, kernel, record, uint64
 from rasterpoly.pipeline.vote.ballots import HIDDEN, Ballots
 
 TILE_ROWS, TILE_COLUMNS = 32, 40  # cells
@@ -219,7 +219,7 @@ def _add(planes: Planes, count: int, kind: int, row: int, at: int, pixels: int) 
         planes.scores[plane, :] = 0
         planes.candidates[plane].kind, planes.candidates[plane].first_row = kind, row
     planes.candidates[uint64(plane)].stop_row = row + 1
-    planes.scores[uint64(plane), uint64(at)] += np.float32(pixels)
+    planes.scores[uint64(plane), uint64(at)] += float32(pixels)
     return count
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpoly.core.jit import Array, inlined, kernel, uint64
+from rasterpoly.core.jit import Array, float32, inlined, kernel, uint64
 from rasterpoly.pipeline.sheet import Protected
 from rasterpoly.pipeline.vote.ballots import FIRST_KEY, HIDDEN, LEFT_OUT
 from rasterpoly.pipeline.vote.poll import MOST_WEIGHT, Poll, joined
@@ -67,7 +67,7 @@ def _balance(voters: Array, is_fixed: Array) -> Array:
 
 @inlined
 def _winner(voter: np.record, weights: Array) -> int:
-    best, holder = np.float32(0), voter.own
+    best, holder = float32(0), voter.own
     for entry in range(uint64(voter.listed)):
         score = voter.scores[entry] * weights[voter.kinds[entry]]
         holder = voter.kinds[entry] if score > best else holder
