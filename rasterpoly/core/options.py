@@ -14,7 +14,7 @@ from rasterpoly.core.checks import check_amount, check_choice, is_number, spelt
 
 MAX_SMOOTH = 8
 # What `map_scale` sets, in millimetres on the paper, and the power of a length that each is.
-_ON_PAPER = {"min_width": (0.5, 1), "min_area": (2.0, 2), "simplify": (0.1, 1)}
+_ON_PAPER = {"min_width": (0.5, 1), "min_area": (2.0, 2), "simplify": (0.05, 1)}
 _SMOOTH_ON_PAPER = 2
 
 
