@@ -106,15 +106,15 @@ def _plan_job(raster: Raster, options: Options, window: int | None, variant: Var
     """Cut the raster into windows of `window` rows."""
     plan, threads = plan_for(raster, options, variant), thread_count(options.threads)
     height, width, start = raster.height, raster.width, 0
+    margin = 0 if plan.vote is None else plan.vote.margin
     if window is None:
         rows = window_rows(raster.source, threads, plan, len(raster.view.dtypes))
-        if rows < height:
-            start = -(raster.rows.start % raster.source.block_rows % rows)  # at a block's edge
+        if rows < height:  # each is read from a block's edge
+            start = -((raster.rows.start - margin) % raster.source.block_rows % rows)
     else:
         check_count("window", window, least=1)
         rows = min(int(window), max(height, 1))
-    margins = 0 if plan.vote is None else 2 * plan.vote.margin
-    window_bytes = min((rows + margins) * threads, height) * width * 2 * raster.pixel_bytes
+    window_bytes = min((rows + 2 * margin) * threads, height) * width * 2 * raster.pixel_bytes
     require_memory(window_bytes, f"reading {rows:,} rows at a time", "pass a smaller window")
     tops = range(start, height if width else 0, rows)
     windows = [(max(top, 0), min(top + rows, height)) for top in tops]

@@ -197,7 +197,13 @@ def test_the_source_is_not_changed_and_a_pixel_is_no_width():
 
 COVER = blobs(np.random.default_rng(6), (150, 150), 4, 2)
 PLACED = {"transform": UTM, "crs": 32612}
-AT_250_000 = {"min_width": 125, "min_area": 125_000, "simplify": 12.5, "smooth": 2, "units": "metre"}
+AT_250_000 = {
+    "min_width": 125,
+    "min_area": 125_000,
+    "simplify": 12.5,
+    "smooth": 2,
+    "units": "metre",
+}
 
 
 @pytest.mark.parametrize(

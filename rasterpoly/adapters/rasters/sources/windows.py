@@ -1,11 +1,14 @@
 """Reading windows of a file or an open dataset."""
 
 import contextvars
+import math
 import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -67,6 +70,7 @@ class WindowReader:
         self.context = contextvars.copy_context()  # where rasterio keeps a dataset's `opener`
         self.options = getattr(dataset, "options", None) or {}
         self.layout = dataset.shape, dataset.dtypes
+        self.block_rows = dataset.block_shapes[0][0] if dataset.count else 1
         self.has_mask_band = [has_mask_band(flags) for flags in dataset.mask_flag_enums]
         self.is_portable = dataset.mode == "r" and not name.startswith(_IN_THIS_PROCESS)
         self.path, self.file = name, local_file(name, dataset)
@@ -82,19 +86,30 @@ class WindowReader:
     def read(
         self, bands: tuple[int, ...], top: int, bottom: int, columns: slice
     ) -> tuple[Array, Array | None]:
-        def read_window(dataset: DatasetReader) -> tuple[Array, Array | None]:
-            indexes = [band + 1 for band in bands]
-            window = ((top, bottom), columns.indices(dataset.width)[:2])
-            pixels = dataset.read(indexes, window=window)
-            self.cached_bytes += pixels.nbytes
-            if not self.has_mask_band[bands[0]]:
-                return pixels, None
-            return pixels, dataset.read_masks(indexes[0], window=window) != 0
+        (_, width), dtypes = self.layout
+        left, right, _ = columns.indices(width)
+        indexes, shape = [band + 1 for band in bands], (bottom - top, right - left)
+        pixels = np.empty((len(bands), *shape), dtypes[bands[0]])
+        counted = np.empty(shape, bool) if self.has_mask_band[bands[0]] else None
+
+        def read_rows(start: int, stop: int, dataset: DatasetReader) -> None:
+            window, own = ((start, stop), (left, right)), slice(start - top, stop - top)
+            dataset.read(indexes, out=pixels[:, own], window=window)
+            if counted is not None:
+                counted[own] = dataset.read_masks(indexes[0], window=window)
 
         if self.is_stack and bands != self.last_bands and self.cached_bytes > _MOST_CACHED_BYTES:
             self._ask(self._reopen, "another band")
         self.last_bands = bands
-        return self._ask(read_window, f"rows {top} to {bottom}")
+        self.cached_bytes += pixels.nbytes
+        # GDAL keeps all the blocks that it has read until the file closes, so tall windows are cut.
+        block_bytes = max(self.block_rows * pixels[:, :1].nbytes, 1)
+        step = self.block_rows * math.ceil(_MOST_CACHED_BYTES / block_bytes)
+        for start, stop in pairwise(
+            [top, *range(top - top % self.block_rows + step, bottom, step), bottom]
+        ):
+            self._ask(partial(read_rows, start, stop), f"rows {top} to {bottom}")
+        return pixels, counted
 
     def legend_of(self, band: int) -> Legend:
         described = self._ask(lambda dataset: description_of(dataset, band), "the legend")
