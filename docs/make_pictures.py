@@ -157,6 +157,7 @@ def recipes():
         step.plot(ax=axes, color="#568cc8")
         axes.set(title=f"{time:%Y-%m-%d}: {step['area'].sum() / 1e4:.0f} ha", xticks=[], yticks=[])
     save(figure, "floods.png")
+    for_print(made["maps"])
     scores(made["classes"])
     change(made["both"], made["change"])
 
@@ -180,6 +181,13 @@ def class_colours():
     cover = rasterpoly.vectorize(DATA / "tiles", dissolve=True, columns=["name", "color"])
     colours = dict(zip(cover["name"], cover["color"], strict=True))
     return colours | {"Farmland": colours["Crops"]}
+
+
+def for_print(maps):
+    figure, all_axes = panels(*(f"1:{each:,}" for each in maps))
+    for axes, frame in zip(all_axes, maps.values(), strict=True):
+        frame.plot(ax=axes, color=frame["color"], edgecolor="0.25", linewidth=0.5)
+    save(figure, "print.png")
 
 
 def scores(frame):

@@ -7,7 +7,7 @@ import numpy as np
 from rasterpoly.adapters.rasters.sources.bands import Bands
 from rasterpoly.pipeline.engine import Plan
 
-_WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**22, 2**26
+_WINDOW_PIXELS, _MOST_WIDENED, _MOST_WINDOW_PIXELS = 2**22, 2**25, 2**26
 _WINDOWS_PER_THREAD = 6
 _LEAST_ROWS, _ROWS_PER_MARGIN = 80, 4
 _LEAST_SHARED_PIXELS = 2**19  # below this, threads cost an average raster more than they save
@@ -34,7 +34,7 @@ def window_rows(source: Bands, threads: int, plan: Plan, bands: int) -> int:
         rows = max(least, math.ceil(height / min(most, each * threads)))
     rows = min(rows, max(_WINDOW_PIXELS, min(_LEAST_ROWS * width, _MOST_WINDOW_PIXELS)) // width)
     if plan.vote is not None:  # the margins are read twice, so they must not outweigh the window
-        rows = max(rows, min(_ROWS_PER_MARGIN * plan.vote.margin, _MOST_WINDOW_PIXELS // width))
+        rows = max(rows, min(_ROWS_PER_MARGIN * plan.vote.margin, _MOST_WIDENED // width))
     return max(1, math.ceil(rows / block_rows)) * block_rows
 
 

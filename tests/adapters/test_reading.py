@@ -18,7 +18,7 @@ from rasterio.vrt import WarpedVRT
 from rasterpoly import iter_vectorize, vectorize
 from rasterpoly.adapters.rasters.sources import open_bands
 from tests.checker import assert_same_rows
-from tests.common import blobs, save_raster
+from tests.common import UTM, blobs, save_raster
 
 PIXELS = blobs(np.random.default_rng(0), (60, 70), 3, 2)
 
@@ -148,3 +148,14 @@ def test_netcdf_without_its_last_pixels(tmp_path, kind, growing, names):
         pytest.raises(OSError, match="truncated"),
     ):
         vectorize(opened["a"], band=3)
+
+
+def test_a_tall_window_is_read_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr("rasterpoly.adapters.rasters.sources.windows._MOST_CACHED_BYTES", 1)
+    rng = np.random.default_rng(0)
+    scores, known = rng.random((3, 70, 40)), rng.random((70, 40)) < 0.9
+    path = save_raster(tmp_path / "in.tif", scores, tiled=True, blockxsize=16, blockysize=16)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.write_mask(known)
+    frame = pd.concat(iter_vectorize(path, band="argmax", window=37))
+    assert_same_rows(frame, vectorize(scores, band="argmax", mask=known, transform=UTM, crs=32612))
