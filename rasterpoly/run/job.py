@@ -65,8 +65,6 @@ class Job(SheetJob):
         if vote is None:
             return self.raster.read(*window)
         pixels, surface = self.raster.read(*vote.rows_for(*window))
-        if surface is not None:
-            surface = self.raster.read(*window)[1]
         return vote.hold(pixels, *window), surface
 
     def trace(self, window: RowRange) -> Sheet:

@@ -116,3 +116,17 @@ def test_valid_polygons_are_left_as_they_are(seed):
     frame = vectorize(random_raster(np.random.default_rng(seed)), dissolve=True, simplify=seed % 2)
     zones = zones_of(flatten(frame.geometry.to_numpy()))
     assert untangled(zones) is zones
+
+
+@pytest.mark.parametrize("broken", [np.inf, np.nan])
+def test_a_polygon_that_is_not_finite_is_refused(broken):
+    with np.errstate(invalid="ignore"):
+        polygons = [shapely.box(0, 0, 2, 2), shapely.Polygon([(0, 0), (broken, 1), (0, 3)])]
+    pixels, placed = np.ones((4, 4)), {"transform": Affine.identity()}
+    for call in (
+        lambda: zonal_stats(polygons, pixels),
+        lambda: rasterize(polygons, shape=(4, 4), **placed),
+        lambda: vectorize(pixels, mask=polygons),
+    ):
+        with pytest.raises(ValueError, match="polygon 1 has a coordinate that is not finite"):
+            call()

@@ -9,10 +9,10 @@ from rasterpoly.core.geometries import flatten
 from rasterpoly.core.jit import Array
 
 
-def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:
+def flatten_areas(geometries: Array, must_be_finite: bool = False) -> tuple[Flat, Strays | None]:
     """Polygons as the index takes them, and the lines and points of any collections among them.
 
-    A polygon that is not finite becomes an empty row, and so matches nothing.
+    A polygon that is not finite is refused, or becomes an empty row and so matches nothing.
     """
     areas, strays = flatten(geometries), None
     if np.count_nonzero(areas.kinds != POLYGON):
@@ -21,9 +21,14 @@ def flatten_areas(geometries: Array) -> tuple[Flat, Strays | None]:
             areas = flatten(geometries)
         require_polygons(geometries, areas.kinds)
     if not np.isfinite(areas.coords).all():
-        broken = np.flatnonzero(~np.isfinite(areas.coords).all(axis=1))
+        broken = areas.rows_of(np.flatnonzero(~np.isfinite(areas.coords).all(axis=1)))
+        if must_be_finite:
+            raise ValueError(
+                f"polygon {broken[0]} has a coordinate that is not finite, as a failed "
+                "reprojection leaves; pass it in its first CRS, or leave it out"
+            )
         geometries = geometries.copy()
-        geometries[areas.rows_of(broken)] = None
+        geometries[broken] = None
         areas = flatten(geometries)
     return areas, strays
 

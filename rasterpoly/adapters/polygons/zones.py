@@ -40,7 +40,7 @@ class Grid(NamedTuple):
 
 def place_on(grid: Grid, frame: GeoDataFrame) -> Zones:
     """A zone for each row. It is an error if there are polygons and none meets the grid."""
-    given = shapes = flatten_areas(as_geometries(frame))[0]
+    given = shapes = flatten_areas(as_geometries(frame), must_be_finite=True)[0]
     crs = frame.crs
     if crs and grid.crs and not same_crs(crs, grid.crs):
         from rasterpoly.geodesy.footprint import onto_footprint  # the others need not load it

@@ -40,9 +40,11 @@ class Poll(NamedTuple):
     voters: Array
 
 
-def poll_of(ballots: Ballots, keys: Array, blur: Blur, rate: float, top: int, bottom: int) -> Poll:
-    """About one in every `1 / rate` of the pixels in rows `top` to `bottom`."""
-    voters = _draw(ballots, blur, rate, top, bottom)
+def poll_of(
+    ballots: Ballots, keys: Array, blur: Blur, rate: float, window: tuple[int, int], height: int
+) -> Poll:
+    """The share `rate` of the pixels in a window, of a raster with this height."""
+    voters = _draw(ballots, blur, rate, *window, height)
     is_met = _kinds_met(voters, FIRST_KEY + len(keys))
     _renumber(voters, np.cumsum(is_met) - 1)
     return Poll(keys[is_met[FIRST_KEY:]].astype(np.uint64), voters)
@@ -59,25 +61,24 @@ def joined(polls: Sequence[Poll]) -> Poll:
 
 
 @kernel
-def _draw(ballots: Ballots, blur: Blur, rate: float, top: int, bottom: int) -> Array:
+def _draw(ballots: Ballots, blur: Blur, rate: float, top: int, bottom: int, height: int) -> Array:
     planes, width = new_planes(ballots, blur), ballots.codes.shape[1]
     parts_down, parts_across = parts_of_cell(blur.down), parts_of_cell(blur.across)
-    rows, columns = TILE_ROWS * blur.down, TILE_COLUMNS * blur.across
-    voters, count = np.empty(0, VOTER), 0
-    for row in range(top // rows, (bottom - 1) // rows + 1):
-        for column in range((width - 1) // columns + 1):
-            tile, draw = (
-                tile_at(blur, row, column, top, bottom, width),
-                _hashed(_hashed(row) + column),
-            )
+    voters, count, step = np.empty(0, VOTER), 0, TILE_ROWS * blur.down
+    for row in range(top // step, (bottom - 1) // step + 1):
+        for column in range((width - 1) // (TILE_COLUMNS * blur.across) + 1):
+            # Pixels are drawn from the whole tile, also where it is outside the window.
+            tile = tile_at(blur, row, column, top, bottom, width)
+            rows, columns = min(step, height - row * step), tile.right - tile.left
+            draw = _hashed(_hashed(row) + column)
             wanted = int64(rate * rows * columns + draw / _MODULUS)
             candidates = score_tile(ballots, blur, tile, planes) if wanted else 0
             if count + wanted > len(voters):
                 voters = _resized(voters, count, 2 * (count + wanted))
             for _ in range(wanted if candidates else 0):
                 draw = _hashed(draw)
-                y, x = row * rows + draw % rows, tile.left + _hashed(draw + 1) % columns
-                if tile.top <= y < tile.bottom and x < tile.right:
+                y, x = row * step + draw % rows, tile.left + _hashed(draw + 1) % columns
+                if tile.top <= y < tile.bottom:
                     voter, corner = voters[count], corner_of(blur, tile, y, x)
                     voter.own = ballots.kind_of[ballots.codes[y - ballots.top, x]]
                     parts = parts_down[y % blur.down], parts_across[x % blur.across]

@@ -54,7 +54,7 @@ class Planes(NamedTuple):
     candidates: Array  # one for each plane in use
     plane_of: Array  # by class
     spare: Array  # one more plane
-    column_of: Array  # the block that each column of pixels is in
+    column_of: Array  # the block that each column of pixels is in, if blocks are small
     sums: Array  # by class, in the block at hand
     met: Array  # the classes whose sums are not 0
 
@@ -69,7 +69,7 @@ def new_planes(ballots: Ballots, blur: Blur) -> Planes:
         np.empty(most, _CANDIDATE),
         np.full(classes, _NO_PLANE, np.int32),
         np.empty(size, np.float32),
-        np.arange(stride * blur.across) // blur.across,
+        np.arange(stride * min(blur.across, _COUNTED)) // blur.across,
         np.zeros(classes, np.int64),
         np.empty(classes + 1, np.uint32),
     )

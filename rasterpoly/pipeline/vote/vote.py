@@ -47,7 +47,7 @@ class Vote(NamedTuple):
     def poll(self, pixels: Pixels, top: int, bottom: int) -> Poll:
         """A window's part of the poll. `pixels` are those of `rows_for`."""
         ballots, keys = ballots_of(pixels, self.rows_for(top, bottom)[0])
-        return poll_of(ballots, keys, self.blur, self.polled, top, bottom)
+        return poll_of(ballots, keys, self.blur, self.polled, (top, bottom), self.height)
 
     def weighed(self, polls: Sequence[Poll]) -> "Vote":
         return self._replace(weights=weigh(polls, self.protected))
