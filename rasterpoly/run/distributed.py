@@ -166,7 +166,12 @@ def _rows_from(blocks: Array, tops: list[int], top: int, bottom: int) -> Array:
     pieces = [
         blocks[at][:, max(top - tops[at], 0) : bottom - tops[at]] for at in range(first, stop)
     ]
-    return delayed(np.concatenate)(pieces, axis=1)
+    return delayed(_stacked)(pieces)
+
+
+def _stacked(pieces: list[Array]) -> Array:
+    arrays = np.ma if any(map(np.ma.isMaskedArray, pieces)) else np
+    return arrays.concatenate(pieces, axis=1)
 
 
 def _with_readers(job: Job, pixels: _WindowOfArray | None, mask: _WindowOfArray | None) -> Job:

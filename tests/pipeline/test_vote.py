@@ -158,9 +158,10 @@ def test_more_classes_than_sixteen_bits_hold():
 
 def test_a_width_in_map_units_allows_for_long_pixels():
     pixels, transform = np.ones((100, 100), "u1"), Affine.scale(1, -5)
-    pixels[20:23, :] = pixels[90:, 60:63] = 2  # 15 units wide, and 3
+    pixels[20:23, :] = pixels[50:, 60:63] = 2  # 15 units wide, and 3
+    pixels = np.hstack([pixels, 3 - pixels])  # so that neither class needs a weight
     after = voted(pixels, transform, min_width=8, units="map")
-    assert (after[21, 30], after[96, 61]) == (2, 1)
+    assert (after[21, 30], after[80, 61]) == (2, 1)
 
 
 def test_a_width_in_metres_follows_the_latitude():
@@ -180,8 +181,12 @@ def test_a_width_in_metres_follows_the_latitude():
 def test_on_dask(window, more):
     rng = np.random.default_rng(0)
     surface, mask = ndimage.gaussian_filter(rng.normal(size=(60, 45)), 2), blobs(rng, (60, 45)) > 0
+    surface = np.ma.masked_greater(surface, 0.2)
     options = {"bins": [-0.05, 0.05], "min_width": 3, **more}
-    chunked, hiding = dask.array.from_array(surface, 13), dask.array.from_array(mask, 20)
+    chunked, hiding = (
+        dask.array.from_array(surface, 13, asarray=False),
+        dask.array.from_array(mask, 20),
+    )
     lazy = vectorize_dask(chunked, mask=hiding, window=window, **options)
     assert_same_rows(lazy.compute(scheduler="sync"), vectorize(surface, mask=mask, **options))
 

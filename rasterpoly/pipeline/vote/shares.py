@@ -15,7 +15,7 @@ from rasterpoly.pipeline.vote.ballots import FIRST_KEY, HIDDEN, LEFT_OUT
 from rasterpoly.pipeline.vote.poll import MOST_WEIGHT, Poll, joined
 
 _ROUNDS = 8
-_DOUBT = 4  # pixels, so that a class that the poll hardly met stays near a plain weight
+_CHANCE = 1.0  # standard deviations
 
 
 class Weights(NamedTuple):
@@ -46,22 +46,23 @@ def fixed_kinds(keys: Array, protected: Protected | None) -> Array:
 
 @kernel
 def _balance(voters: Array, is_fixed: Array) -> Array:
-    """Fixed classes keep plain weights, and the others share out what they lose to those."""
-    weights, had, free = np.ones(len(is_fixed), np.float32), np.zeros(len(is_fixed), np.int64), 0
+    """Fixed classes keep plain weights, and what they take is made up to nobody."""
+    weights, had = np.ones(len(is_fixed), np.float32), np.zeros(len(is_fixed), np.int64)
     for voter in voters:
         had[voter.own] += 1
-        free += not is_fixed[voter.own]
     for _ in range(_ROUNDS):
-        won, kept = np.zeros(len(had), np.int64), 0
+        gains, losses = np.zeros(len(had), np.int64), np.zeros(len(had), np.int64)
         for voter in voters:
-            if not is_fixed[voter.own]:
-                winner = _winner(voter, weights)
-                won[winner] += 1
-                kept += not is_fixed[winner]
+            winner = _winner(voter, weights)
+            if winner != voter.own and not is_fixed[voter.own] and not is_fixed[winner]:
+                gains[winner] += 1
+                losses[voter.own] += 1
         for kind in range(len(had)):
-            if not is_fixed[kind]:
-                change = (had[kind] * kept / max(free, 1) + _DOUBT) / (won[kind] + _DOUBT)
-                weights[kind] = min(max(weights[kind] * change, 1 / MOST_WEIGHT), MOST_WEIGHT)
+            # Chasing what is only the poll's chance would move borders for nothing.
+            lack, chance = losses[kind] - gains[kind], _CHANCE * (losses[kind] + gains[kind]) ** 0.5
+            sure = lack - min(max(lack, -chance), chance)
+            change = 1 + sure / (had[kind] - lack + 1)
+            weights[kind] = min(max(weights[kind] * change, 1 / MOST_WEIGHT), MOST_WEIGHT)
     return weights
 
 
