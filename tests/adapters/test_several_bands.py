@@ -260,3 +260,27 @@ def test_rasters_must_be_on_one_grid(tmp_path, band, change, message):
     ]
     with pytest.raises(ValueError, match=message):
         vectorize(files, band=band)
+
+
+@pytest.mark.parametrize("masked", [(0, 1), (0,), (1,)])
+def test_each_band_has_its_own_mask_band(tmp_path, masked):
+    scores = np.array([[[9, 9, 9, 1, 1]], [[5, 5, 5, 5, 5]]], "uint8")
+    shown = np.array([[[1, 0, 0, 1, 1]], [[1, 1, 0, 0, 1]]], "uint8")
+    shown[[band not in masked for band in range(2)]] = 1
+    save_raster(
+        tmp_path / "all.tif", np.concatenate([scores, 255 * shown]), photometric="minisblack"
+    )
+
+    def band(number, inner=""):
+        return (
+            f'<VRTRasterBand dataType="Byte"><SimpleSource><SourceFilename>{tmp_path}/all.tif'
+            f"</SourceFilename><SourceBand>{number}</SourceBand></SimpleSource>{inner}"
+            "</VRTRasterBand>"
+        )
+
+    bands = (band(at + 1, f"<MaskBand>{band(at + 3)}</MaskBand>" * (at in masked)) for at in (0, 1))
+    path = tmp_path / "masked.vrt"
+    path.write_text(f'<VRTDataset rasterXSize="5" rasterYSize="1">{"".join(bands)}</VRTDataset>')
+    for how in ("argmax", "combine"):
+        expected = vectorize(np.ma.masked_array(scores, shown == 0), band=how)
+        pd.testing.assert_frame_equal(table(vectorize(path, band=how)), table(expected))

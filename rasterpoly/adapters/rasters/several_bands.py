@@ -99,7 +99,8 @@ def _read_once(source: Bands) -> Bands:
         files = {identity: _read_once(file) for identity, file in files.items()}
         origins = tuple((files[id(file)], band) for file, band in reader.origins)
         return replace(source, reader=FileStack(origins))
-    if source.are_pages or len(source.dtypes) == 1 or len(set(source.dtypes)) > 1:
+    are_unlike = source.are_pages or source.has_band_masks or len(set(source.dtypes)) > 1
+    if are_unlike or len(source.dtypes) == 1:
         return source
     return replace(source, reader=_HeldWindow(source))
 

@@ -84,6 +84,7 @@ class Bands:
     more_nodata: tuple[Any, ...] = ()  # further missing values, in every band
     colour_key: tuple[float, ...] | None = None  # hides a pixel that matches it in every band
     has_mask_band: bool = False
+    has_band_masks: bool = False  # the reader's mask may differ from band to band
     packing: tuple[Packing, ...] = ()  # for each band, or for none
     unpacked_by: Packing | None = None  # what xarray has applied to a file's integers already
     lost_mask: str | None = None  # the file whose mask band or alpha the pixels came without

@@ -189,6 +189,7 @@ def _describe(dataset: DatasetReader, reader: WindowReader) -> Bands:
         more_nodata=clear if len(clear) > 1 else (),  # GDAL's nodata is a lone one
         colour_key=parse_colour_key(dataset.tags(), dataset.count) if has_key else None,
         has_mask_band=has_mask_band(flags[0]),
+        has_band_masks=any(not kinds for kinds in flags),  # GDAL's flags for a band's own mask
         packing=tuple(map(Packing, dataset.scales, dataset.offsets)),
         alpha=roles.index(ColorInterp.alpha) if ColorInterp.alpha in roles else None,
         is_picture=roles[:3] == (ColorInterp.red, ColorInterp.green, ColorInterp.blue),
