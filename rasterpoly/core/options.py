@@ -190,7 +190,7 @@ class Options:
                 f"map_scale must be a number, 1 or more, such as 50_000 for 1:50,000; got {scale!r}"
             )
         sizes: dict[str, float] = {
-            name: _Metres(size * (scale / 1000) ** power)
+            name: _Metres(size * math.prod([float(scale) / 1000] * power))
             for name, (size, power) in _ON_PAPER.items()
         }
         sizes["smooth"] = _SMOOTH_ON_PAPER

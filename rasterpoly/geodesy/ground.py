@@ -37,6 +37,7 @@ def measure_ground(transform: Affine, height: int, width: int, crs: pyproj.CRS) 
         if not is_coarse.any() or cells.prod() > _MOST_CORNERS:
             break
     forms = np.stack([_filled(_filled(each).T).T for each in np.moveaxis(forms, 2, 0)], axis=2)
+    forms = np.ascontiguousarray(forms)  # as a pickled copy is, so that sums of it round alike
     return Measures(ground_from(_filled(_filled(density).T).T, height, width), forms)
 
 

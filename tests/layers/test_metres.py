@@ -1,5 +1,7 @@
 """Metres on the ground, against `pyproj.Geod`."""
 
+import pickle
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -117,3 +119,23 @@ def test_a_local_grid_is_flat_and_no_crs_is_an_error():
     assert_same_rows(frame, rasterpoly.vectorize(PIXELS, min_area=4, **place))
     with pytest.raises(ValueError, match="no CRS to tell metres by"):
         rasterpoly.vectorize(PIXELS, units="metre")
+
+
+@pytest.mark.parametrize("grid", ["UTM", "the globe"])
+def test_another_process_draws_the_same_lines(grid):
+    transform, crs = GRIDS[grid]
+    pixels = np.random.default_rng(0).integers(0, 3, (12, 16)).repeat(5, 0).repeat(5, 1)
+    metres = 45 if grid == "UTM" else 7e5
+    options = {
+        "transform": transform,
+        "crs": crs,
+        "units": "metre",
+        "simplify": metres,
+        "smooth": 2,
+    }
+    sent = pickle.loads(pickle.dumps(rasterpoly.vectorize_dask(pixels, **options)))
+    assert_same_rows(sent.compute(), rasterpoly.vectorize(pixels, **options))
+
+
+def test_a_scale_too_small_to_show_anything():
+    assert rasterpoly.vectorize(np.eye(9), map_scale=1e200, transform=UTM, crs=32612).empty
