@@ -9,7 +9,7 @@ ones are dropped::
     score 2      │     ▪▪ │ ▪▪▪▪▪▪ │ ▪▪▪▪▪▪ │ ▪▪     │
     their sum    │  high  │ middle │  low   │ dropped
 
-A mean is thus good to 11 digits of the largest score, and to 16 decimals if all are under 2.
+A mean is thus good to 11 digits of the largest score, and to 15 decimals if all are under 2.
 """
 
 import math
@@ -24,6 +24,8 @@ _DIGIT_BITS = 19  # so that 2**44 digits, one for each pixel of the largest rast
 _DIGIT, _DIGIT_MASK = 2.0**_DIGIT_BITS, 2**_DIGIT_BITS - 1
 _TOO_LARGE = _DIGIT**3
 _FIRST_SCALE = _TOO_LARGE / 2 * _DIGIT**50  # scores under 2 fill all three places of a later one
+# A Shapefile refuses more decimals. Smaller means need them, and larger ones have no more.
+_DECIMALS, _LEAST_ROUNDED, _MOST_ROUNDED = 15, 1e-4, 8
 
 SUM = record(
     scale="f8",  # a score times this is in units of the low place
@@ -54,7 +56,10 @@ def means_of(sums: Array) -> Array:
     """NaN where no pixel has a score."""
     total = (sums["high"] * _DIGIT + sums["middle"]) * _DIGIT + sums["low"]
     with np.errstate(invalid="ignore"):
-        return np.asarray(total / sums["count"] / sums["scale"] + sums["infinite"])
+        means = np.asarray(total / sums["count"] / sums["scale"] + sums["infinite"])
+    is_too_long = (np.abs(means) >= _LEAST_ROUNDED) & (np.abs(means) < _MOST_ROUNDED)
+    means[is_too_long] = means[is_too_long].round(_DECIMALS)
+    return means
 
 
 @kernel

@@ -2,13 +2,14 @@
 
 import math
 
+import geopandas
 import numpy as np
 import pytest
 
-from rasterpoly import vectorize
+from rasterpoly import convert, vectorize
 from tests.adapters.test_several_bands import same_in_every_window, scores_of
 from tests.checker import burn
-from tests.common import seeds
+from tests.common import UTM, seeds
 
 
 def exact_mean(scores):
@@ -78,3 +79,12 @@ def test_infinite_scores_no_rows_and_stacks():
 def test_it_needs_a_score(options):
     with pytest.raises(ValueError, match='needs band="argmax", or threshold'):
         vectorize(np.zeros((2, 5, 5)), columns="confidence", **options)
+
+
+def test_a_shapefile_holds_it(tmp_path):
+    scores = np.geomspace(1e-4, 1e6, 4000).reshape(40, 100)
+    scores[::2] = scores[:, ::4] = 0
+    options = {"threshold": 0, "columns": "confidence", "transform": UTM, "crs": 32612}
+    convert(scores, tmp_path / "a.shp", **options)
+    written = geopandas.read_file(tmp_path / "a.shp")["confidence"]
+    assert sorted(written) == sorted(vectorize(scores, **options)["confidence"])
