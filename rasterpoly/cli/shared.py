@@ -94,7 +94,10 @@ def _new_values(text: str) -> Any:
 
 
 def _scale(text: str) -> Any:
-    return number(re.sub(r",(?=\d{3}\b)", "", text.removeprefix("1:")))
+    """Scales are whole numbers, so in 1:50.000 the point marks thousands, as in much of Europe."""
+    text = re.sub(r"^1\s*[:/]", "", text.strip()).strip()
+    is_grouped = re.fullmatch(r"\d{1,3}([,.'\s])\d{3}(\1\d{3})*", text)
+    return number(re.sub(r"\D", "", text) if is_grouped else text)
 
 
 BANDS = parsed("n,...|all|alpha|rgb", _bands)

@@ -2,6 +2,7 @@
 
 import geopandas
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import xarray
@@ -161,3 +162,10 @@ def test_the_flag(tmp_path, capsys):
 def test_values_points_to_it():
     with pytest.raises(ValueError, match="pass it as reclass="):
         vectorize(PIXELS, values={1: 9})
+
+
+def test_a_series_with_missing_values():
+    assert_same_rows(
+        vectorize(PIXELS, reclass=pd.Series(MERGED, dtype="Int64")),
+        vectorize(PIXELS, reclass=MERGED),
+    )

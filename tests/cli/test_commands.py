@@ -262,3 +262,10 @@ def test_outline_in_every_format(cli):
 
     features = json.loads(cli("outline", SPRITE, "-", "--grid", "64x128").out)["features"]
     assert {each["properties"]["frame"] for each in features} == {0, 1}
+
+
+@pytest.mark.parametrize("scale", ["1:250.000", "1 : 250 000", "1/250'000", "2.5e5", "250000.0"])
+def test_a_scale_is_read_as_any_country_writes_it(scale, tmp_path):
+    out = tmp_path / "map.parquet"
+    assert run(["vectorize", str(LANDCOVER), str(out), "--map-scale", scale]) == 0
+    assert_same_rows(geopandas.read_parquet(out), vectorize(LANDCOVER, map_scale=250_000))

@@ -29,7 +29,7 @@ _HEADERS = {
     "classvalue code classcode gridcode dn classid id class",
 }
 _RANGE_HEADERS = {"start": "from min lower start", "end": "to max upper end"}
-_LEFT_OUT = ("none", "nodata", "null", "na", "n/a", "nan")
+_LEFT_OUT = ("none", "nodata", "null", "na", "n/a", "nan", "<na>")
 _SLOTS_PER_VALUE, _MOST_SPARSE_SLOTS = 64, 2**16
 
 
