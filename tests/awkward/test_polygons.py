@@ -141,12 +141,11 @@ def test_a_stored_index_comes_back():
 
 def test_parquets_own_type_for_geometry():
     duckdb = pytest.importorskip("duckdb", minversion="1.5")
+    pytest.importorskip("pyarrow", minversion="21")  # the first that knows the type
     duckdb.sql(
         f"COPY (SELECT '{SHAPES[1]}'::GEOMETRY AS g) TO 'a.parquet' (GEOPARQUET_VERSION NONE)"
     )
     assert b"geo" not in (pq.read_schema("a.parquet").metadata or {})
-    if "Geometry" not in str(pq.ParquetFile("a.parquet").schema):
-        pytest.skip("this Arrow does not know the type")
     assert read_polygons("a.parquet").geometry.tolist() == [SHAPES[1]]
 
 

@@ -34,7 +34,7 @@ def from_image(image: "Image") -> Bands:
         raise ValueError(f"{name} was closed before its pixels were read; pass it while it is open")
     try:
         image.load()
-    except (OSError, SyntaxError) as error:
+    except (OSError, SyntaxError, ValueError) as error:
         raise OSError(f"cannot read {name}: {error}") from error
     plain, key = image, image.info.get("transparency")
     if image.mode not in _PLAIN_MODES:
