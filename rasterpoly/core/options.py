@@ -15,7 +15,7 @@ from rasterpoly.core.checks import check_amount, check_choice, is_number, spelt
 MAX_SMOOTH = 8
 # What `map_scale` sets, in millimetres on the paper, and the power of a length that each is.
 _ON_PAPER = {"min_width": (0.5, 1), "min_area": (2.0, 2), "simplify": (0.05, 1)}
-_SMOOTH_ON_PAPER = 2
+_FAIR_SMOOTH = 2
 
 
 class _NotGiven(int):
@@ -152,6 +152,10 @@ class Options:
             object.__setattr__(self, "protect", _numbers("protect", self.protect, or_none=True))
         if self.map_scale is not None:
             self._follow_scale(self.map_scale)
+        is_shaped = self.simplify or self.square or not isinstance(self.smooth, _NotGiven)
+        if self.subpixel and self.min_width and not is_shaped:
+            # The vote moves most borders off their crossings, and would leave them as stairs.
+            object.__setattr__(self, "smooth", _FAIR_SMOOTH)
         if self.columns is not None:
             names = [self.columns] if isinstance(self.columns, str) else list(self.columns)
             for name in names:
@@ -193,7 +197,7 @@ class Options:
             name: _Metres(size * math.prod([float(scale) / 1000] * power))
             for name, (size, power) in _ON_PAPER.items()
         }
-        sizes["smooth"] = _SMOOTH_ON_PAPER
+        sizes["smooth"] = _FAIR_SMOOTH
         for name, size in sizes.items():
             is_replaced = self.square and name in ("simplify", "smooth")
             if isinstance(getattr(self, name), _NotGiven) and not is_replaced:

@@ -96,6 +96,8 @@ def prepare_each(
 ) -> list[Job]:
     """Open a source, and plan a job for each band that is asked for. No pixels are traced yet."""
     rasters = open_rasters(source, options, streamed)
+    if options.protect:  # its keys follow each band's dtype and nodata
+        return [_plan_job(raster, options, window, REGIONS) for raster in rasters]
     job = _plan_job(rasters[0], options, window, REGIONS)
     return [job, *(replace(job, raster=raster) for raster in rasters[1:])]
 

@@ -47,6 +47,33 @@ def test_what_is_narrower_goes_and_what_is_wider_stays(min_width, turns):
         assert (middle[135 * scale], middle[45 * scale]) == ((2, 1) if stays else (1, 2))
 
 
+@pytest.mark.parametrize("thickness", [1, 2, 3, 5])
+def test_a_class_that_is_one_line_stays_down_to_a_third_of_the_width(thickness):
+    pixels = np.ones((100, 100), "u1")
+    pixels[50 : 50 + thickness] = 7
+    for min_width in range(2, 24):
+        kept = (voted(pixels, min_width=min_width) == 7).sum() / 100
+        if min_width <= 2 * thickness:
+            assert kept == thickness
+        elif min_width > 3 * thickness + 1:
+            assert kept == 0
+
+
+def test_with_subpixel_the_new_borders_are_curves():
+    cone = -np.hypot(*np.ogrid[-40:40, -40:40]) + np.random.default_rng(0).normal(0, 2, (80, 80))
+    options = {"threshold": -25, "subpixel": True, "min_width": 8}
+    assert vectorize(cone, **options).length.sum() == pytest.approx(50 * np.pi, rel=0.03)
+    assert vectorize(cone, **options, smooth=0).length.sum() > 55 * np.pi
+
+
+def test_each_band_of_a_stack_protects_in_its_own_dtype(tmp_path):
+    land = np.ones((40, 40))
+    land[20] = 7
+    paths = [save_raster(tmp_path / f"{dtype}.tif", land.astype(dtype)) for dtype in ("f4", "u1")]
+    frame = vectorize(paths, band="all", min_width=6, min_area=50, protect=[7])
+    assert frame["value"].tolist() == [1, 7, 1] * 2
+
+
 def test_a_neck_is_parted():
     pixels = np.zeros((40, 80), bool)
     pixels[10:30, 10:35] = pixels[10:30, 45:70] = pixels[19:21, 35:45] = True

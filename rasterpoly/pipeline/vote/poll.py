@@ -27,7 +27,9 @@ from rasterpoly.pipeline.vote.scores import (
     tile_at,
 )
 
-MOST_WEIGHT = 3.0  # and the least is its inverse. More lets a class win where it is hardly found.
+# With a wider range, a class could keep lines of under a third of the width.
+LEAST_WEIGHT, MOST_WEIGHT = 0.6, 2.7
+_MOST_RATIO = MOST_WEIGHT / LEAST_WEIGHT
 _LISTED = 6
 _MODULUS, _MULTIPLIER = 2**31, 0x2C1B3C6D
 
@@ -122,7 +124,7 @@ def _list_classes(
             continue
         west, east = edges_of(planes.scores[plane], corner, stride, parts[0])
         kind, score = candidate.kind, between(west, east, parts[1])
-        if score * MOST_WEIGHT**2 > best and kind != HIDDEN:
+        if score * _MOST_RATIO > best and kind != HIDDEN:
             best, place, listed = max(best, score), listed, min(listed + 1, _LISTED)
             while place and beats(score, kind, scores[place - 1], kinds[place - 1]):
                 scores[place], kinds[place] = scores[place - 1], kinds[place - 1]
@@ -131,7 +133,7 @@ def _list_classes(
     voter.listed = 0
     for place in range(listed):
         voter.scores[place], voter.kinds[place] = scores[place], kinds[place]
-        voter.listed += scores[place] * MOST_WEIGHT**2 > best
+        voter.listed += scores[place] * _MOST_RATIO > best
 
 
 @kernel

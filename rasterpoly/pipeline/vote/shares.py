@@ -4,6 +4,7 @@ A plain vote feeds the common classes. So it is first tried on the pixels of a p
 rounds, and each round raises the weights of the classes that lost.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,10 +13,9 @@ import numpy as np
 from rasterpoly.core.jit import Array, float32, inlined, kernel, uint64
 from rasterpoly.pipeline.sheet import Protected
 from rasterpoly.pipeline.vote.ballots import FIRST_KEY, HIDDEN, LEFT_OUT
-from rasterpoly.pipeline.vote.poll import MOST_WEIGHT, Poll, joined
+from rasterpoly.pipeline.vote.poll import LEAST_WEIGHT, MOST_WEIGHT, Poll, joined
 
-_ROUNDS = 8
-_CHANCE = 1.0  # standard deviations
+_ROUNDS, _MOST_STEP = 12, 0.5
 
 
 class Weights(NamedTuple):
@@ -46,24 +46,44 @@ def fixed_kinds(keys: Array, protected: Protected | None) -> Array:
 
 @kernel
 def _balance(voters: Array, is_fixed: Array) -> Array:
-    """Fixed classes keep plain weights, and what they take is made up to nobody."""
-    weights, had = np.ones(len(is_fixed), np.float32), np.zeros(len(is_fixed), np.int64)
+    """The weights of the best round. A thin class goes all at once, so the last may overshoot."""
+    count = len(is_fixed)
+    weights, had = np.ones(count, np.float32), np.zeros(count, np.int64)
     for voter in voters:
         had[voter.own] += 1
+    paces, last_lacks, best, least_moved = np.ones(count), np.zeros(count), weights.copy(), np.inf
     for _ in range(_ROUNDS):
-        gains, losses = np.zeros(len(had), np.int64), np.zeros(len(had), np.int64)
-        for voter in voters:
-            winner = _winner(voter, weights)
-            if winner != voter.own and not is_fixed[voter.own] and not is_fixed[winner]:
-                gains[winner] += 1
-                losses[voter.own] += 1
-        for kind in range(len(had)):
-            # Chasing what is only the poll's chance would move borders for nothing.
-            lack, chance = losses[kind] - gains[kind], _CHANCE * (losses[kind] + gains[kind]) ** 0.5
-            sure = lack - min(max(lack, -chance), chance)
-            change = 1 + sure / (had[kind] - lack + 1)
-            weights[kind] = min(max(weights[kind] * change, 1 / MOST_WEIGHT), MOST_WEIGHT)
-    return weights
+        lacks, moved = _lacks(voters, weights, is_fixed), 0.0
+        for lack in lacks:
+            moved += abs(lack)
+        if moved < least_moved:
+            best, least_moved = weights.copy(), moved
+        for kind, lack in enumerate(lacks):
+            paces[kind] /= 2 if lack * last_lacks[kind] < 0 else 1
+            step = min(max(lack / (had[kind] - lack + 1), -_MOST_STEP), _MOST_STEP)
+            weight = weights[kind] * (1 + paces[kind] * step)
+            weights[kind] = min(max(weight, LEAST_WEIGHT), MOST_WEIGHT)
+        last_lacks = lacks
+    return best
+
+
+@kernel
+def _lacks(voters: Array, weights: Array, is_fixed: Array) -> Array:
+    """What each class would lose, beyond the poll's chance; chasing that would move borders.
+
+    Fixed classes lack nothing, and what they take is made up to nobody.
+    """
+    gains, losses = np.zeros(len(weights)), np.zeros(len(weights))
+    for voter in voters:
+        winner = _winner(voter, weights)
+        if winner != voter.own and not is_fixed[voter.own] and not is_fixed[winner]:
+            gains[winner] += 1
+            losses[voter.own] += 1
+    lacks = np.empty(len(weights))
+    for kind in range(len(weights)):
+        lack, chance = losses[kind] - gains[kind], math.sqrt(losses[kind] + gains[kind])
+        lacks[kind] = lack - min(max(lack, -chance), chance)
+    return lacks
 
 
 @inlined
