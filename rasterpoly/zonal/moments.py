@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from rasterpoly.adapters.rasters.sources.bands import Packing
-from rasterpoly.core.jit import Array, helper, inlined, kernel, record
+from rasterpoly.core.bits import prefetch
+from rasterpoly.core.jit import Array, helper, inlined, int64, kernel, record
 from rasterpoly.zonal.weights import Weighed, weight_of
 
 NAMES = ("count", "sum", "mean", "std", "min", "max")
+_SPANS_AHEAD = 32  # each row of a zone is far from the last in memory, so it is asked for early
 
 
 def no_moments(count: int, dtype: np.dtype[Any]) -> Array:
@@ -75,6 +77,8 @@ def _sum_spans(
     covered = totals = weights = weighted = 0.0
     for index in range(found.offsets[place], found.offsets[place + 1]):
         span, weight = found.spans[np.uint64(index)], weight_of(weighed, index)
+        coming = found.spans[np.uint64(min(index + _SPANS_AHEAD, len(found.spans) - 1))]
+        prefetch(pixels, int64(coming.row) * pixels.shape[1] + coming.start)
         row, count, total = np.uint64(span.row), 0, zero
         # The compiler does as much for integers by itself.
         if isinstance(zero, float) and span.stop - span.start >= 8:

@@ -83,13 +83,17 @@ def test_a_neck_is_parted():
 
 @pytest.mark.parametrize("min_width", [2, 4, 7, 20])
 def test_between_equal_classes_it_is_a_plain_blur(min_width):
-    pixels = blobs(np.random.default_rng(0), (300, 320), 3, 0.8 * min_width)
-    masks = np.stack([pixels == each for each in range(3)]).astype(float)
-    sigma = np.array([0, 1, 1]) * (min_width - 0.7) / 1.35
-    plain = ndimage.gaussian_filter(masks, sigma, mode="constant").argmax(axis=0)
-    after = voted(pixels, min_width=min_width)
-    assert measures.wrong(plain, after) < 0.1
-    assert measures.moved(pixels, after) < 0.3 * measures.moved(pixels, plain)
+    """Shares are judged over several maps, since the weights come from a sample."""
+    sigma, moved = np.array([0, 1, 1]) * (min_width - 0.7) / 1.35, []
+    for seed in range(6):
+        pixels = blobs(np.random.default_rng(seed), (300, 320), 3, 0.8 * min_width)
+        masks = np.stack([pixels == each for each in range(3)]).astype(float)
+        plain = ndimage.gaussian_filter(masks, sigma, mode="constant").argmax(axis=0)
+        after = voted(pixels, min_width=min_width)
+        assert measures.wrong(plain, after) < 0.1
+        moved.append([measures.moved(pixels, each) for each in (after, plain)])
+    ours, plainly = np.mean(moved, axis=0)
+    assert ours < 0.3 * plainly
 
 
 @pytest.mark.parametrize("min_width", [2, 4, 5, 11])

@@ -58,6 +58,8 @@ def _balance(voters: Array, is_fixed: Array) -> Array:
             moved += abs(lack)
         if moved < least_moved:
             best, least_moved = weights.copy(), moved
+        if moved == 0:
+            break
         for kind, lack in enumerate(lacks):
             paces[kind] /= 2 if lack * last_lacks[kind] < 0 else 1
             step = min(max(lack / (had[kind] - lack + 1), -_MOST_STEP), _MOST_STEP)

@@ -25,7 +25,7 @@ _SLACK = 0.7  # pixels, so that a strip of just the width stays, and one a pixel
 _BLOCK_PER_SIGMA = 0.8
 _REACH = 2.5  # of the blur, in σ
 _MOST_STRETCH = 8  # of the usual pixel. Near a pole they are taken to be no narrower than this.
-_POLLED_PER_BLOCK, _FEWEST_POLLED, _MOST_POLLED = 1 / 16, 2**14, 2**19  # pixels
+_POLLED_PER_BLOCK, _FEWEST_POLLED, _MOST_POLLED = 1 / 16, 2**13, 2**19  # pixels
 
 
 class Vote(NamedTuple):
