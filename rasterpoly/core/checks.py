@@ -41,4 +41,6 @@ def refuse_layer(layer: str | None, option: str | None, source: str) -> None:
 
 
 def is_number(given: object) -> bool:
+    if isinstance(given, (int, float)):
+        return True  # many times faster than asking `Real`, which tells in a small call
     return isinstance(given, Real) or getattr(getattr(given, "dtype", None), "kind", "") == "b"
