@@ -11,8 +11,6 @@ import numpy as np
 from rasterpoly.core.jit import Array, float32, helper, inlined, kernel, uint64
 from rasterpoly.pipeline.vote.ballots import HIDDEN, Ballots
 from rasterpoly.pipeline.vote.scores import (
-    TILE_COLUMNS,
-    TILE_ROWS,
     Blur,
     Planes,
     Tile,
@@ -23,7 +21,7 @@ from rasterpoly.pipeline.vote.scores import (
     new_planes,
     parts_of_cell,
     score_tile,
-    tile_at,
+    tiles_in,
 )
 
 
@@ -46,18 +44,16 @@ def paint(ballots: Ballots, blur: Blur, weights: Array, top: int, bottom: int) -
     painter = _Painter(
         weights, ballots.code_of, winners, parts_of_cell(blur.down), parts_of_cell(blur.across)
     )
-    for row in range(top // (TILE_ROWS * blur.down), (bottom - 1) // (TILE_ROWS * blur.down) + 1):
-        for column in range((width - 1) // (TILE_COLUMNS * blur.across) + 1):
-            tile = tile_at(blur, row, column, top, bottom, width)
-            out = codes[tile.top - top : tile.bottom - top]
-            count = score_tile(ballots, blur, tile, planes)
-            if count == 0:
-                kind = ballots.kind_of[ballots.codes[tile.top - ballots.top, tile.left]]
-                _fill(out, tile.left, tile.right, ballots.code_of[kind])
-            else:
-                _find_winners(planes, count, tile.stride, weights, winners)
-                _paint_tile(painter, planes, blur, tile, out)
-                forget(planes, count)
+    for tile in tiles_in(blur, top, bottom, width):
+        out = codes[tile.top - top : tile.bottom - top]
+        count = score_tile(ballots, blur, tile, planes)
+        if count == 0:
+            kind = ballots.kind_of[ballots.codes[tile.top - ballots.top, tile.left]]
+            _fill(out, tile.left, tile.right, ballots.code_of[kind])
+        else:
+            _find_winners(planes, count, tile.stride, weights, winners)
+            _paint_tile(painter, planes, blur, tile, out)
+            forget(planes, count)
     return codes
 
 

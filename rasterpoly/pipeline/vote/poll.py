@@ -13,7 +13,6 @@ from rasterpoly.core.jit import Array, float32, helper, inlined, int64, kernel, 
 from rasterpoly.pipeline.vote.ballots import FIRST_KEY, HIDDEN, Ballots
 from rasterpoly.pipeline.vote.paint import beats
 from rasterpoly.pipeline.vote.scores import (
-    TILE_COLUMNS,
     TILE_ROWS,
     Blur,
     Planes,
@@ -24,7 +23,7 @@ from rasterpoly.pipeline.vote.scores import (
     new_planes,
     parts_of_cell,
     score_tile,
-    tile_at,
+    tiles_in,
 )
 
 # With a wider range, a class could keep lines of under a third of the width.
@@ -67,27 +66,25 @@ def _draw(ballots: Ballots, blur: Blur, rate: float, top: int, bottom: int, heig
     planes, width = new_planes(ballots, blur), ballots.codes.shape[1]
     parts_down, parts_across = parts_of_cell(blur.down), parts_of_cell(blur.across)
     voters, count, step = np.empty(0, VOTER), 0, TILE_ROWS * blur.down
-    for row in range(top // step, (bottom - 1) // step + 1):
-        for column in range((width - 1) // (TILE_COLUMNS * blur.across) + 1):
-            # Pixels are drawn from the whole tile, also where it is outside the window.
-            tile = tile_at(blur, row, column, top, bottom, width)
-            rows, columns = min(step, height - row * step), tile.right - tile.left
-            draw = _hashed(_hashed(row) + column)
-            wanted = int64(rate * rows * columns + draw / _MODULUS)
-            candidates = score_tile(ballots, blur, tile, planes) if wanted else 0
-            if count + wanted > len(voters):
-                voters = _resized(voters, count, 2 * (count + wanted))
-            for _ in range(wanted if candidates else 0):
-                draw = _hashed(draw)
-                y, x = row * step + draw % rows, tile.left + _hashed(draw + 1) % columns
-                if tile.top <= y < tile.bottom:
-                    voter, corner = voters[count], corner_of(blur, tile, y, x)
-                    voter.own = ballots.kind_of[ballots.codes[y - ballots.top, x]]
-                    parts = parts_down[y % blur.down], parts_across[x % blur.across]
-                    _list_classes(planes, candidates, corner, tile.stride, parts, voter)
-                    is_settled = voter.listed == 1 and voter.kinds[0] == voter.own
-                    count += voter.own != HIDDEN and not is_settled
-            forget(planes, candidates)
+    for tile in tiles_in(blur, top, bottom, width):
+        # Pixels are drawn from the whole tile, also where it is outside the window.
+        rows, columns = min(step, height - tile.row * step), tile.right - tile.left
+        draw = _hashed(_hashed(tile.row) + tile.column)
+        wanted = int64(rate * rows * columns + draw / _MODULUS)
+        candidates = score_tile(ballots, blur, tile, planes) if wanted else 0
+        if count + wanted > len(voters):
+            voters = _resized(voters, count, 2 * (count + wanted))
+        for _ in range(wanted if candidates else 0):
+            draw = _hashed(draw)
+            y, x = tile.row * step + draw % rows, tile.left + _hashed(draw + 1) % columns
+            if tile.top <= y < tile.bottom:
+                voter, corner = voters[count], corner_of(blur, tile, y, x)
+                voter.own = ballots.kind_of[ballots.codes[y - ballots.top, x]]
+                parts = parts_down[y % blur.down], parts_across[x % blur.across]
+                _list_classes(planes, candidates, corner, tile.stride, parts, voter)
+                is_settled = voter.listed == 1 and voter.kinds[0] == voter.own
+                count += voter.own != HIDDEN and not is_settled
+        forget(planes, candidates)
     return _resized(voters, count, count)
 
 

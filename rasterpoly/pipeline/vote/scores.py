@@ -40,6 +40,8 @@ class Blur(NamedTuple):
 
 
 class Tile(NamedTuple):
+    row: int  # in the grid of tiles
+    column: int
     top: int  # its pixels that are in the window
     bottom: int
     left: int
@@ -75,14 +77,18 @@ def new_planes(ballots: Ballots, blur: Blur) -> Planes:
     )
 
 
-@helper
-def tile_at(blur: Blur, row: int, column: int, top: int, bottom: int, width: int) -> Tile:
-    """One of the grid's tiles, within rows `top` to `bottom`."""
-    rim_down, rim_across = _radius(blur.taps_down[row]), _radius(blur.taps_across[row])
-    rows, columns = TILE_ROWS * blur.down, TILE_COLUMNS * blur.across
-    top, bottom = max(row * rows, top), min((row + 1) * rows, bottom)
-    left, right = column * columns, min((column + 1) * columns, width)
-    return Tile(top, bottom, left, right, rim_down, rim_across, TILE_COLUMNS + 1 + 2 * rim_across)
+@kernel
+def tiles_in(blur: Blur, top: int, bottom: int, width: int) -> list[Tile]:
+    """The grid's tiles in rows `top` to `bottom`, cut to those."""
+    rows, columns, tiles = TILE_ROWS * blur.down, TILE_COLUMNS * blur.across, []
+    for row in range(top // rows, (bottom - 1) // rows + 1):
+        rim_down, rim_across = _radius(blur.taps_down[row]), _radius(blur.taps_across[row])
+        upper, lower = max(row * rows, top), min((row + 1) * rows, bottom)
+        stride = TILE_COLUMNS + 1 + 2 * rim_across
+        for column, left in enumerate(range(0, width, columns)):
+            right = min(left + columns, width)
+            tiles.append(Tile(row, column, upper, lower, left, right, rim_down, rim_across, stride))
+    return tiles
 
 
 @inlined
@@ -231,13 +237,12 @@ def _blur(
     candidate.first_row = max(candidate.first_row - tile.rim_down, tile.rim_down)
     candidate.stop_row = min(candidate.stop_row + tile.rim_down, rows - tile.rim_down)
     start, stop = candidate.first_row * tile.stride, candidate.stop_row * tile.stride
-    band = tile.top // (TILE_ROWS * blur.down)
     _convolve(
-        plane, blur.taps_down[band, : tile.rim_down + 1], tile.stride, start, spare[start:stop]
+        plane, blur.taps_down[tile.row, : tile.rim_down + 1], tile.stride, start, spare[start:stop]
     )
     start, stop = start + tile.rim_across, stop - tile.rim_across
     _convolve(
-        spare, blur.taps_across[band, : tile.rim_across + 1], int64(1), start, plane[start:stop]
+        spare, blur.taps_across[tile.row, : tile.rim_across + 1], int64(1), start, plane[start:stop]
     )
 
 
