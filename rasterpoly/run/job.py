@@ -57,7 +57,8 @@ class Job(SheetJob):
     def poll(self, window: RowRange) -> "Poll":
         vote = self.plan.vote
         assert vote is not None
-        return vote.poll(self.raster.read(*vote.rows_for(*window))[0], *window)
+        pixels, _ = replace(self.raster, subpixel=False).read(*vote.rows_for(*window))
+        return vote.poll(pixels, *window)
 
     def read(self, window: RowRange) -> tuple[Pixels, Surface | None]:
         """A window's pixels after any vote, and the surface that they were classed from."""

@@ -38,7 +38,7 @@ REGIONS = Variant()
 def plan_for(raster: Raster, options: Options, variant: Variant) -> Plan:
     if options.units == "map" and is_in_degrees(raster.crs):
         _check_degrees(options, raster.source, abs(raster.transform.determinant))
-    measures = raster.measures if options.needs_ground else None
+    measures = raster.measures
     shape, corner = (raster.height, raster.width), (raster.columns.start, raster.rows.start)
     ground = None if measures is None else measures.ground
     plan = plan_on_grid(

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from rasterpoly.core.threads import Item, Result
-from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean, rule_on, survey
+from rasterpoly.pipeline.clean.passes import Ruling, Step, Survey, clean
 from rasterpoly.pipeline.engine import Settled, settle, settle_window
 from rasterpoly.pipeline.regions import Regions
 from rasterpoly.pipeline.sheet import Sheet
@@ -75,9 +75,7 @@ def follow_recipe(job: SheetJob, scheduler: Scheduler) -> Iterable[Regions]:
         return scheduler.settle(_settle_whole, [(strips[0], [None] * len(steps))])
     work: list[tuple[Strip, Rulings]] = [(strip, []) for strip in strips]
     for step in steps:
-        rulings = scheduler.rule(
-            partial(rule_on, step), scheduler.survey(partial(_survey, step), work)
-        )
+        rulings = scheduler.rule(step.rule, scheduler.survey(partial(_survey, step), work))
         work = [
             (strip, [*earlier, ruling])
             for (strip, earlier), ruling in zip(work, rulings, strict=True)
@@ -95,7 +93,7 @@ def _weigh(vote: "Vote", polls: list["Poll"]) -> list["Vote"]:
 
 
 def _survey(step: Step, strip: Strip, rulings: Rulings) -> Survey:
-    return survey(step, strip.sheet(rulings), strip.is_kept)
+    return step.survey(strip.sheet(rulings), strip.is_kept)
 
 
 def _settle(strip: Strip, rulings: Rulings) -> Settled:

@@ -7,7 +7,6 @@ from scipy import ndimage
 
 from rasterpoly import iter_vectorize, vectorize
 from rasterpoly.pipeline.clean.graph import lot_at
-from rasterpoly.pipeline.clean.passes import survey
 from rasterpoly.pipeline.clean.specks import Specks
 from rasterpoly.pipeline.trace import Pixels, trace
 from tests.checker import IDENTITY, assert_same_rows, burn, check_exact, checked
@@ -157,7 +156,7 @@ def test_on_noise_a_survey_follows_the_seams_and_gives_the_whole_result(classes,
     pixels = np.random.default_rng(least).integers(0, classes, (1024, 256), "u1")
     step = Specks(least, diagonal=classes == 5)
     sheet = trace(Pixels(pixels), 0, step.diagonal)
-    assert len(survey(step, sheet).groups) < 20 * 256
+    assert len(step.survey(sheet, is_kept=False).groups) < 20 * 256
     options = {"min_area": least, "connectivity": 8 if step.diagonal else 4}
     assert_same_rows(
         pd.concat(iter_vectorize(pixels, window=100, **options)), vectorize(pixels, **options)

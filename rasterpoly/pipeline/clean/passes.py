@@ -55,15 +55,6 @@ class Step(Protocol):
         """A `PAINT` for each face."""
 
 
-def survey(step: Step, sheet: Sheet, is_kept: bool = False) -> Survey:
-    return step.survey(sheet, is_kept)
-
-
-def rule_on(step: Step, surveys: Sequence[Survey]) -> list[Ruling]:
-    """One ruling for each window of the raster."""
-    return step.rule(surveys)
-
-
 def clean(step: Step, sheet: Sheet, ruling: Ruling | None, width: int) -> Sheet:
     """The sheet as it would be traced from cleaned pixels. A whole raster needs no ruling."""
     paint = step.paint(sheet, ruling)
